@@ -54,6 +54,25 @@ class FileChange(Struct, frozen=True, omit_defaults=True):
     """For small text files of the skill: what changed, for people to read."""
 
 
+class Process(Struct, frozen=True, omit_defaults=True):
+    """A program that the sandbox saw a command start. A process that runs several in turn gives one each."""
+
+    program: str
+    """The path given to `execve`: absolute, normalised, and as the trial sees it. Links aren't followed."""
+    arguments: tuple[str, ...]
+    """From `argv[0]` on. Very long ones are cut."""
+    cwd: str
+    """Absolute."""
+    exit_code: int | None = None
+    """None if it was killed, is still running or never started."""
+    signal: int | None = None
+    """The signal that killed it, unless the trial's other processes or aeval sent that."""
+    parent: int | None = None
+    """The position, in the same list, of the program that it replaced or its nearest recorded ancestor."""
+    started: bool = True
+    """False if it couldn't: no such file, not executable, or a bad interpreter."""
+
+
 class Step(Struct, omit_defaults=True, kw_only=True):
     number: int
     """From 1, in the order in which the steps ended."""
@@ -83,6 +102,8 @@ class Step(Struct, omit_defaults=True, kw_only=True):
     seconds: float = 0
     changes: list[FileChange] = []
     contacts: list[Contact] = []
+    processes: list[Process] = []
+    """run_command: what it started, in order. Its own shell isn't among them."""
     agent: str = ""
     """The delegate that took it; empty for the main agent."""
     said: str = ""
@@ -105,5 +126,7 @@ class Transcript(Struct, omit_defaults=True, kw_only=True):
     """Names of the skills that it loaded or ran a file of."""
     used_device: bool = False
     """It had a granted GPU or Docker."""
+    observed: bool = False
+    """The steps list their processes. With `--sandbox none` nothing can see those."""
     usage: Usage = Usage()
     seconds: float = 0

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from aeval.paths import is_within
 from aeval.records.layout import TRIAL
-from aeval.records.transcript import Contact
+from aeval.records.transcript import Contact, Process
 
 GB = 1 << 30
 
@@ -97,3 +97,7 @@ class Completed(Struct):
     contacts: list[Contact] = []
     limit: str = ""
     """If the command was ended for passing one of the `Limits`: which. The output says so too."""
+    processes: list[Process] = []
+    """What it started, in order. Its own shell isn't among them."""
+    observed: bool = False
+    """False with no sandbox, where nothing can see processes."""
