@@ -66,7 +66,7 @@ def _program(name: str, *, needed: bool, remedy: str) -> Check:
 
 
 def _version(text: str) -> str:
-    return match[0] if (match := re.search(r"\d+(\.\d+)+", text)) else ""
+    return match[0] if (match := re.search(r"(?<!\d)\d+(\.\d+)+", text)) else ""
 
 
 def _sandboxes() -> Iterator[Check]:

@@ -15,7 +15,7 @@ from aeval.grade.symptoms import Symptom, diagnose
 
 _PYTHON_WANTED = re.compile(r"python(?:-version|_requires)?\W{0,12}3\.(\d+)", re.IGNORECASE)
 _MISSING_FILE = re.compile(
-    r"No such file or directory: '([^']+)'|ENOENT[^'\n]*'([^']+)'|(/\S+): No such file"
+    r"No such file or directory: '([^']+)'|ENOENT[^'\n]{0,200}'([^']+)'|(/\S{1,300}): No such file"
 )
 _SHELL_ERROR = r": (line )?\d+: ([Ss]yntax error(?!.*error token)|Bad subst|set: Illegal)"
 _OLDER_NODE = re.compile(r"outside a module|token 'export'|: [A-Z]\w+ is not defined|is not a function")
@@ -44,7 +44,7 @@ def lost_argument(manual: Manual, entry: Documented) -> str:
 def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Fault | None:
     manual, complaint = subject.manual, complaint_in(outcome.output)
     python, source = is_python(manual, entry), subject.files[entry.tool].text
-    raised = "Traceback" in outcome.output if python else re.search(r"(?m)^\s+at ", outcome.output)
+    raised = "Traceback" in outcome.output if python else re.search(r"(?m)^[ \t]+at ", outcome.output)
     wanted = _PYTHON_WANTED.findall(f"{manual.text}\n{source}") if python else []
     if not raised or any(int(minor) > sys.version_info.minor for minor in wanted):
         return None
@@ -54,7 +54,7 @@ def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Sympt
         version = f"This is Python 3.{sys.version_info.minor}; if it needs a newer one, say which."
         return Fault([symptom], True, version if python else "") if symptom.file in subject.files else None
     # What is unbound, or raised on purpose, may be so only for want of real input.
-    if outcome.guessed or re.search(r"(?m)^\s+(raise|throw|assert)\b|^UnboundLocal", outcome.output):
+    if outcome.guessed or re.search(r"(?m)^[ \t]+(raise|throw|assert)\b|^UnboundLocal", outcome.output):
         return None
     if "partially initialized" in complaint and "sys.path" in source:
         return Fault([symptom], False, "It seems to want a module of that name from outside the skill.")

@@ -18,12 +18,12 @@ LIGHT = frozenset({
 """The only packages that `check` ever downloads: small ones, whose names aren't guesses."""
 
 _PYTHON_LIST = re.compile(
-    r"(^|/)([\w.-]*requirements[\w./-]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile"
+    r"(^|/)([\w.-]{0,99}requirements[\w./-]{0,99}\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile"
     r"|environment\.ya?ml|[\w-]*manifest\.ya?ml)$",
     re.IGNORECASE,
 )
-_INSTALLER = re.compile(r"(^|/)(Dockerfile[\w.-]*|[\w-]*(install|setup|bootstrap)[\w-]*\.sh)$", re.IGNORECASE)
-_INLINE_LIST = re.compile(r"(?s)# /// script(?:(?!# ///).)*?dependencies *= *\[(.*?)\]\s*\n")
+_INSTALLER = re.compile(r"(^|/)(Dockerfile[\w.-]*|[\w-]*(install|setup|bootstrap)[\w-]{0,99}\.sh)$", re.I)
+_INLINE_LIST = re.compile(r"(?s)# /// script(?:(?!# ///).)*?dependencies *= *\[((?:(?!# ///).)*?)\]\s*\n")
 _LISTS_PACKAGES = re.compile(r"requirements|dependenc", re.IGNORECASE)
 _REQUIREMENT = re.compile(r"(?m)^([\w.-]+)(?:\[.*\])? *[<>=~]=[\d.]+")
 _NODE_LIST = re.compile(r'(?i)"\w*dependencies"\s*:\s*\{([^}]*)')

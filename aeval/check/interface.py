@@ -131,8 +131,8 @@ def _refused_in_output(subject: Subject, entry: Documented, outcome: Outcome) ->
 
 
 def _offers_other_actions(output: str, word: str) -> bool:
-    usage = "".join(re.findall(r"(?im)^\W*usage\b.*\n?.*", output))
-    lists_actions = len(usage) < 400 and re.search(r"[\w-]+ ?\| ?[\w-]+|\{[\w-]+,", usage)
+    usage = "".join(re.findall(r"(?im)^[^\w\n]*usage\b.*\n?.*", output))
+    lists_actions = len(usage) < 400 and re.search(r"[\w-] ?\| ?[\w-]|\{[\w-]+,", usage)
     return bool(lists_actions) and not word.startswith("-") and not contains_word(output, word)
 
 

@@ -13,7 +13,7 @@ from aeval.examine.snapshots import LINK
 from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
 
-_LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]+)[^()\n]*\)")
+_LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
 _NO_RELATIVE_PATH = re.compile(r"^([\w+.-]+:|[/~]|www\.)|[{$*]|\.\.\.")
 _SUFFIX = re.compile(r"\.\w+$")
 

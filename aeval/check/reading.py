@@ -6,7 +6,7 @@ import re
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import Argument, arguments_of
 
-_RUN = re.compile(r"\b(run|runs|running|execute|call|invoke|use|using|with|via|try)\b[^`.]*$", re.IGNORECASE)
+_RUN = re.compile(r"\b(run|runs|running|execute|call|invoke|use|using|with|via|try)\b[^`.]{0,300}$", re.I)
 _STAND_IN = re.compile(
     r"(^|[_.-])(my|your|some|example|sample|foo|bar|xxx|name|path)([_.-]|$)|^(script|tool|file|x)\d?(\.|$)"
     r"|…|\.\.\.",
@@ -35,12 +35,12 @@ _FOR_MAINTAINERS = re.compile(
     re.IGNORECASE,
 )
 _SHOWN_FAILING = re.compile(
-    r"#\W*((this|it) (will )?)?(fails?|errors?( out)?|is (rejected|invalid))\b(:|$| with| because)", re.I
+    r"#\W{0,9}((this|it) (will )?)?(fails?|errors?( out)?|is (rejected|invalid))\b(:|$| with| because)", re.I
 )
 _ERROR_OUTPUT = re.compile(r"[#\s→>=-]*([\w.]+: )?(error|usage): ", re.IGNORECASE)
 _SKILLS_FOLDER = re.compile(r"skill|base_?dir|plugin|dirname", re.IGNORECASE)
 # After `open(` in another language's code, or after a backslash that a comment has cut off.
-_MID_STATEMENT = re.compile(r"(\w\(|\\[ \t]+(#.*)?\n[ \t]*)\Z")
+_MID_STATEMENT = re.compile(r"(\w\(|\\[ \t]+(#.{0,300})?\n[ \t]*)\Z")
 _MOVES = {"cd", "pushd"}
 _MAKERS = {"cp", "mv", "ln", "curl", "wget", "tee", "git", "touch", "install", "scp", "docker", "rsync"}
 
@@ -110,7 +110,10 @@ def is_fragment(entry: Documented) -> bool:
         or not words
         or unquoted_variable
         or any(map(_opens_bracket, words))
-        or any(re.search(r"\.\.\.|…|^\[|^\(|(?i:<.*(arg|option|flag|param).*>)", word) for word in words)
+        or any(
+            re.search(r"\.\.\.|…|^\[|^\(|(?i:<.{0,40}(arg|option|flag|param).{0,40}>)", word)
+            for word in words
+        )
         or bool(re.match(r"\|\S|\s*\| *--|\s*[\\(<\[]", rest_of_line))
     )
 

@@ -6,9 +6,7 @@ from aeval.check.subject import Subject
 from aeval.grade.symptoms import Symptom
 
 NEEDS_REASON = "The `aeval: ignore` comment here was refused: write the reason after it."
-_COMMENT = re.compile(
-    r"(?:<!--|#|//)\s*aeval:?[ -]ignore\b[\s:,–—]*(?:--? )?(.*?)\s*(?:-->|$)", re.IGNORECASE
-)
+_COMMENT = re.compile(r"(?:<!--|#|//)\s*aeval:?[ -]ignore\b[\s:,–—]*+(?:--? )?(.*?)(?:-->|$)", re.IGNORECASE)
 
 
 def written_reason(subject: Subject, symptom: Symptom) -> str | None:
@@ -24,5 +22,5 @@ def written_reason(subject: Subject, symptom: Symptom) -> str | None:
         above = next((line for line in reversed(lines[max(0, first - 3) : first - 1]) if line.strip()), "")
         found = _COMMENT.match(above.strip()) or _COMMENT.search(" ".join(lines[first - 1 : last]).strip())
         if found:
-            return found[1] if re.search(r"\w", found[1]) else ""
+            return found[1].strip() if re.search(r"\w", found[1]) else ""
     return None

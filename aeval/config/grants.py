@@ -18,7 +18,7 @@ _OURS = re.compile(
 
 def parse_host(text: str) -> str | None:
     """`host` or `host:port`, from that or from a URL."""
-    host = re.sub(r"^[a-z]+://|/.*$", "", text.strip().lower())
+    host = re.sub(r"(?s)^[a-z]+://|/.*", "", text.strip().lower())
     match = _HOST.fullmatch(host)
     return host if match and 0 < int(match["port"] or 1) < 65536 else None
 

@@ -28,8 +28,8 @@ _TAKES_VALUE = {
     "-o",
 }
 _INLINE_CODE = re.compile(r"-[a-z]*c|-e|--eval|-")
-_INSTALL_FOLDER = re.compile(r"(^|/)(\.[\w-]+|mnt|\$\{?\w+\}?)(/[\w.-]+)*/skills(/[\w.-]+)+$")
-_UP_FROM_SKILL = re.compile(r"^(\{baseDir\}|[$<{][^/]*skill[^/]*)/(?=\.\./)", re.IGNORECASE)
+_INSTALL_FOLDER = re.compile(r"(^|/)(\.[\w-]+|mnt|\$\{?\w+\}?)(/[\w.-]+){0,9}/skills(/[\w.-]+){1,9}$")
+_UP_FROM_SKILL = re.compile(r"^(\{baseDir\}|[$<{][^/]*skill[^/]{0,99})/(?=\.\./)", re.IGNORECASE)
 _SOMEONES_HOME = re.compile(r"/(home|Users)/|[A-Za-z]:[\\/]")
 HOST_VARIABLES = frozenset(
     [

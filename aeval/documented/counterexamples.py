@@ -58,7 +58,7 @@ def _comment_on(block: Block, command: Command) -> str:
     """Its own, or else the last one above it."""
     if own_comment := block.text[command.end :].partition("\n")[0].partition(" #")[2]:
         return own_comment
-    return "".join(re.findall(r"(?m)^\s*#(.*)", block.text[: command.start])[-1:])
+    return "".join(re.findall(r"(?m)^[ \t]*#(.*)", block.text[: command.start])[-1:])
 
 
 def _title_of(block: Block) -> str:

@@ -192,7 +192,9 @@ class Manual:
         if not setting or setting.block is not entry.block or setting.command.words:
             return None
         return (
-            None if re.search(rf"\bexport\b.*\b{name}\b|\bset -\w*a|\$\{{?{name}\b", self.text) else setting
+            None
+            if re.search(rf"\bexport\b.{{0,300}}\b{name}\b|\bset -\w*a|\$\{{?{name}\b", self.text)
+            else setting
         )
 
     def prose_around(self, entry: Written) -> list[str]:

@@ -23,7 +23,8 @@ _EDIT = re.compile(
     re.IGNORECASE,
 )
 _ON_FAILURE = re.compile(
-    r"\b(if|when|where|should|unless|without)\b.*\b(fail|error|unavailable|missing|absent|crash|complain|refus|reject"
+    r"\b(if|when|where|should|unless|without)\b.{0,300}"
+    r"\b(fail|error|unavailable|missing|absent|crash|complain|refus|reject"
     r"|not\b|n't\b|cannot|no\b|non-?zero|exits?\b|down\b|unreachable|offline|times? out)"
     r"|\botherwise\b|\bfall(s|ing)? ?back\b",
     re.IGNORECASE,
@@ -42,7 +43,7 @@ _CHANGES = re.compile(
     r"\bin[ -]place\b|\b(updates|rewrites|modifies|overwrites|is (updated|rewritten))\b", re.I
 )
 _ONLY_SHOWS = re.compile(
-    r"preview|dry[ -]run|stdout|standard output|\b(not|never|nothing)\b[^.]*\b(modif|chang|writ)", re.I
+    r"preview|dry[ -]run|stdout|standard output|\b(not|never|nothing)\b[^.]{0,300}\b(modif|chang|writ)", re.I
 )
 _PRODUCES = re.compile(
     r"\b(writes|written|saves|saved|creates|created|produces|generates|outputs|goes|lands)\b", re.IGNORECASE
@@ -133,7 +134,7 @@ def prescribes_edit(manual: Manual, file: str) -> bool:
     name = posixpath.basename(file)
     if any(entry.tool == file for entry in manual.tools):
         return any(
-            re.search(rf"(?<!not )(?<!never )\bedit\b[^.]*{re.escape(name)}", s, re.I)
+            re.search(rf"(?<!not )(?<!never )\bedit\b[^.]{{0,300}}{re.escape(name)}", s, re.I)
             for s in _sentences(manual, name)
         )
     return any(_EDIT.search(sentence) for sentence in _mentions_outside_commands(manual, name))
@@ -141,7 +142,7 @@ def prescribes_edit(manual: Manual, file: str) -> bool:
 
 def prescribes_mode(manual: Manual, file: str) -> bool:
     name = posixpath.basename(file)
-    told = re.compile(r"`chmod |(^|[.:,] |\bplease |\bfirst )make\b[^.]*\bexecutable\b", re.IGNORECASE)
+    told = re.compile(r"`chmod |(^|[.:,] |\bplease |\bfirst )make\b[^.]{0,300}\bexecutable\b", re.IGNORECASE)
     return any(
         entry.tool == "chmod" and (name in entry.text or "*" in entry.text) for entry in manual.commands
     ) or any(

@@ -15,7 +15,7 @@ PLACEHOLDER = re.compile(
     r"|(?<![$@])\{[A-Za-z][\w.|/ -]*\}"  # {name}, {a|b}
     r"|(?<![^\s=/\"'])\[[^\s\[\]](?:[^\[\]\n]|\[[^\[\]\n]*\])*\](?![^\s/.\"'])"  # [--option VALUE]
 )
-VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?[-=?]([^}]*))?\}|([A-Za-z_]\w*))")
+VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?[-=?]([^}]{0,300}))?\}|([A-Za-z_]\w*))")
 
 
 class Word(Struct, frozen=True):

@@ -26,10 +26,10 @@ _INVOCATION = re.compile(
         | skill:?\ {_MARK}{_NAME}                     # load skill `review`
         | [\w-]+:([\w-]+)                             # use plugin:review
     )
-    | {_VERB}\ `([\w-]+-[\w-]+)`                      # invoke `code-review`
+    | {_VERB}\ `([\w-]{{1,64}}-[\w-]{{1,64}})`                      # invoke `code-review`
     | \bskill\(\s*(?:\w+\s*[=:]\s*)?["']?{_NAME}      # Skill("review")
     | \brequired\ [\w\ -]{{0,20}}:[^:]{{0,40}}?\b[\w-]+:([\w-]+)   # REQUIRED SUB-SKILL: plugin:review
-    | ^\s*/{_NAME}(?:\s|$)                            # /review, as a line of its own
+    | ^[\ \t]*/{_NAME}(?:\s|$)                            # /review, as a line of its own
     """,
     re.IGNORECASE | re.VERBOSE,
 )

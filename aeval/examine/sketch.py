@@ -20,7 +20,7 @@ from aeval.text import one_line
 MOST_CASES = 3
 _OUTPUT = re.compile(r"(^|[\W_])(o|out|output|outfile|outdir)($|[\W_\d])", re.IGNORECASE)
 _FILE_NAME = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.(?!(com|org|net|io|ai|dev)$)[A-Za-z]\w{0,5}")
-_SOMEBODYS_PATH = re.compile(r"(.*/)?path/to/.*|([A-Z]+_)*(FILE|PATH|DIR|INPUT|OUTPUT)(_[A-Z]+)*")
+_SOMEBODYS_PATH = re.compile(r"(.*/)?path/to/.*|([A-Z]+_)*(FILE|PATH|DIR|INPUT|OUTPUT)(_[A-Z]+){0,9}")
 
 
 def sketch_contract(bundle: Bundle) -> dict[str, Any]:

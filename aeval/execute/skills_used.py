@@ -10,7 +10,7 @@ from aeval.records.skill import Skill
 from aeval.records.transcript import Step
 
 _LISTING = re.compile(r"\s*(ls|tree|stat|du|test|\[|find(?!.* -exec))\s")
-_MANIFEST = re.compile(r"""([^\s/'"]+)/SKILL\.md""", re.IGNORECASE)
+_MANIFEST = re.compile(r"""(?<![^\s/'"])([^\s/'"]+)/SKILL\.md""", re.IGNORECASE)
 _INSTALLED = re.compile(r"""\.(?:agents|claude|codex)/skills/['"]?""")
 _NAME_GOES_ON = re.compile(r"[\w.-]")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from aeval.text import one_line, printable
 
 _SPAN_OR_WORD = re.compile(r"`([^`]+)`|([^\s`]+|`)")
-_PUNCTUATED = re.compile(r"""([("']*)(.*?)([)"'.,:;?]*)""")
+_PUNCTUATED = re.compile(r"""([("']*+)(.*?)([)"'.,:;?]{0,20})""")
 _PLAIN = re.compile(r"""(?:[^\x00-\x7f]|[A-Za-z0-9])(?:[^\x00-\x7f]|[A-Za-z0-9',-])*|[\d.]+%?|""")
 
 

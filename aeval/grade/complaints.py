@@ -16,8 +16,8 @@ INTERPRETER_TROUBLE = re.compile(
 )
 NO_INPUT_CAUSES = re.compile(
     r"\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation|Tab|Reference|NotImplemented)Error\b"
-    r"(?!.*JSON)|AttributeError: (module|'Namespace')"
-    r"|TypeError: .*(unexpected keyword|positional argument|is not a function)"
+    r"(?!.{0,300}JSON)|AttributeError: (module|'Namespace')"
+    r"|TypeError: .{0,300}(unexpected keyword|positional argument|is not a function)"
     r"|Cannot find (module|package)|unbound variable|[Ss]yntax error|bad interpreter|Bad substitution"
 )
 """Errors that come from a script's own text, whatever it is given."""
@@ -26,25 +26,26 @@ _TROUBLE = re.compile(r"errors?\b|unknown|invalid|cannot|can't|not found|denied|
 _SHELLS_PREFIX = re.compile(r"^(/\S*/)?(bash|environment|main): (eval: )?line \d+: ")
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) '([^']+)'")
 _MISSING_PROGRAM = re.compile(
-    r"([^\s:'‘’]+)['’]?: (?:command )?not found|env: ['‘]?([^\s:'’]+)['’]?: No such file"
+    r"(?<![^\s:'‘’])([^\s:'‘’]+)['’]?: (?:command )?not found"
+    r"|env: ['‘]?([^\s:'’]+)['’]?: No such file"
     r"|in _execute_child\n(?: .*\n){,3}FileNotFoundError: .*: '([^'/]+)'|\bspawn(?:Sync)? ([^\s/]+) ENOENT"
 )
 _MISSING_PATH = re.compile(
-    r"(?:No such file or directory[:,]|ENOENT[^'\n]*) (?:\w+ )?'([^']+)'"
-    r"|([^\s:'‘]+)['’]?: (?:Cannot \w+: )?No such file"
+    r"(?:No such file or directory[:,]|ENOENT[^'\n]{0,200}) (?:\w+ )?'([^']+)'"
+    r"|(?<![^\s:'‘])([^\s:'‘]+)['’]?: (?:Cannot \w+: )?No such file"
 )
 _REFUSED = re.compile(r"unrecognized arguments: (-.*)|(?:invalid choice:|No such (?:option:?|command)) (\S+)")
-_BAD_VALUE = re.compile(r"invalid \w+ value: '(.+)'|Invalid value for .*: '(.+)' is not")
+_BAD_VALUE = re.compile(r"invalid \w+ value: '(.{1,300})'|Invalid value for .{0,99}: '(.{1,300})' is not")
 _NO_SUCH_WORD = re.compile(
     r"(?:(?:unknown|unsupported|invalid|unrecogni[sz]ed|no such) "
     r"(?:action|(?:sub)?command|choice|option|arguments?|operation))[:=]? ['\"`]?(-{0,2}[A-Za-z][\w-]*)",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(
-    r"KeyError: '([A-Z][A-Z\d_]+)'|\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b|([A-Za-z_]\w*): unbound variable"
+    r"KeyError: '([A-Z][A-Z\d_]+)'|\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b|\b([A-Za-z_]\w*): unbound variable"
 )
 _FRAME = re.compile(
-    r'File "([^"]+)", line (\d+)|([^\s(\'"]+\.[cm]?js):(\d+)|\((/[^\s()]+):(\d+):\d+\)'
+    r'File "([^"]+)", line (\d+)|(?<![^\s(\'"])([^\s(\'"]+\.[cm]?js):(\d+)|\((/[^\s()]+):(\d+):\d+\)'
     r"|(?m:^)([^\s:]+): (?:line )?(\d+):"
 )
 _PACKAGE_OF = {

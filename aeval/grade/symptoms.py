@@ -338,7 +338,7 @@ class _Failure:
 
     def _signature(self) -> str:
         """The message without what belongs to one task, or to one way of calling the script."""
-        text = re.sub(r"[^\s'\"]*/(?=[^\s'\"])", "", self.complaint)
+        text = re.sub(r"(?<![^\s'\"])[^\s'\"]*/(?=[^\s'\"])", "", self.complaint)
         for value in sorted(set(map(posixpath.basename, self.values)) - {""}, key=len, reverse=True):
             text = re.sub(rf"(?<![\w-]){re.escape(value)}(?!\w)", "_", text)
         text = re.sub(

@@ -33,7 +33,7 @@ _UV_VARIABLES = {
     "UV_EXTRA_INDEX_URL": "extra-index-url",
     "UV_INDEX": "extra-index-url",
 }
-_CREDENTIAL = re.compile(r"://\S*[@?]|auth|passw|token|secret|key", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"://\S{0,400}[@?]|auth|passw|token|secret|key", re.IGNORECASE)
 
 
 class Indexes:
@@ -190,8 +190,8 @@ class Indexes:
         places = ("/etc/npmrc", f"{prefix}/etc/npmrc", variables.get("globalconfig"))
         found = {}
         for text in self._texts(*places, variables.get("userconfig", "~/.npmrc")):
-            for name, value in re.findall(r"^\s*([^#;=\s]+)\s*=\s*(.*?)\s*$", text, re.MULTILINE):
-                found[name] = os.path.expandvars(value.strip("\"'"))
+            for name, value in re.findall(r"^[ \t]*([^#;=\s]+)[ \t]*=(.*)", text, re.MULTILINE):
+                found[name] = os.path.expandvars(value.strip().strip("\"'"))
         return found | variables
 
 

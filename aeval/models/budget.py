@@ -15,8 +15,8 @@ BYTES_PER_TOKEN = 2
 SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
 TOKENS_AS_PRICE = Price(input=1_000_000, output=1_000_000)
 
-_DOLLARS = re.compile(r"\$(\d*\.?\d+)|(\d*\.?\d+) ?(?:usd|\$|dollars?)|(\d*\.\d+|\d\d?)")
-_TOKENS = re.compile(r"(\d*\.?\d+)([km]?) ?(?:tokens?)?")
+_DOLLARS = re.compile(r"\$(\d*\.\d+|\d+)|(\d*\.\d+|\d+) ?(?:usd|\$|dollars?)|(\d*\.\d+|\d\d?)")
+_TOKENS = re.compile(r"(\d*\.\d+|\d+)([km]?) ?(?:tokens?)?")
 
 
 class Budget:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from aeval.records.transcript import Step
 
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.MULTILINE)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *+(.*\S)", re.MULTILINE)
 
 
 def edited_paths(arguments: dict[str, Any], cwd: str) -> list[str]:

@@ -1,0 +1,30 @@
+"""No regular expression takes more than linear time, whatever a skill or a tool prints.
+
+A pattern that fails here usually needs a limit on a repeat (`.{0,300}`), or a look-behind that lets it start
+only where a word does.
+"""
+
+import re
+
+import pytest
+
+from tests.support.patterns import Use, slow_text, uses_in_package
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"(\S+): not found", r"(?m)^\s+at ", r"if .*fails", r"(a+)+$", r"x(.*?)\s*$"]
+)
+def test_a_pattern_that_outgrows_its_text_is_noticed(pattern):
+    assert slow_text(Use("", re.compile(pattern), "search"))
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+def test_every_pattern_in_the_package_is_linear(seed):
+    uses = [
+        use
+        for use in uses_in_package()
+        if not re.match("aeval/(grade/attribution|suggest|calibrate)/", use.place)
+    ]
+
+    assert len(uses) > 50
+    assert {use.place: text for use in uses if (text := slow_text(use, seed))} == {}
