@@ -152,6 +152,7 @@ def _record(
         detail=outcome.detail,
         skills_used=list(dict.fromkeys(recorder.skills_used)),
         used_device=recorder.sandbox.policy.gpu or recorder.sandbox.policy.docker,
+        observed=recorder.sandbox.observed,
         usage=allowance.usage,
         seconds=round(time.monotonic() - started, 3),
     )

@@ -19,11 +19,13 @@ from aeval.records.contract import Case
 from aeval.records.transcript import FileChange, Step
 from aeval.sandbox import Completed, Sandbox, files, open_sandbox
 from aeval.sandbox.masking import mask
+from aeval.sandbox.process_log import ProcessLog
 from aeval.text import one_line
 
 MAX_OUTPUT = 100_000
 MOST_START_UP = 20
 """Seconds that a repeated background job may keep the next step waiting."""
+_PAUSE = "read -t 1 <> <(:) || :"  # `sleep 1` would be listed among the step's processes
 WRITING_TOOLS = ("run_command", "write_file", "edit_file")
 
 
@@ -53,6 +55,7 @@ class Recorder:
         self._on_step = on_step
         self._timeout = 600.0
         self._snapshot: Snapshot | None = None
+        self._logs: list[tuple[Step, ProcessLog]] = []
         self._lock = threading.RLock()
 
     def set_up(self, case: Case) -> None:
@@ -88,7 +91,7 @@ class Recorder:
     def repeat(self, step: Step, timeout: float | None = None) -> Step:
         """Performs a recorded step again. One that can't have changed anything is only copied."""
         if step.refused or step.tool not in WRITING_TOOLS:
-            return self.record(replace(step, changes=[], contacts=[]))
+            return self.record(replace(step, changes=[], contacts=[], processes=[]))
         if timeout is None and step.timed_out and step.seconds:
             timeout = step.seconds
         blank = replace(step, exit_code=0, output="", timed_out=False, changes=[], contacts=[])
@@ -142,8 +145,15 @@ class Recorder:
             return [replace(each, path=self.mask(each.path), diff=self.mask(each.diff)) for each in changes]
         return changes
 
+    def list_processes(self, step: Step, log: ProcessLog) -> None:
+        """Gives the step those so far, and at `finish` what its background jobs have come to."""
+        step.processes = self.sandbox.processes(log)
+        self._logs.append((step, log))
+
     def finish(self) -> None:
         """What background jobs changed after the last command is put down to that command."""
+        for step, log in self._logs:
+            step.processes = self.sandbox.processes(log)
         commands = [step for step in self.steps if step.tool == "run_command" and not step.refused]
         if commands:
             commands[-1].changes = commands[-1].changes + self.changes()
@@ -161,11 +171,12 @@ class Recorder:
                     self.sandbox.run(session.WHERE, timeout=file_tools.TIMEOUT).output.removesuffix("\n")
                 )
         elif step.background:
-            command = f"( {command}\n) >/dev/null 2>&1 & sleep 1"
-        done = self.sandbox.run(command, cwd=absolute(cwd), timeout=timeout, output_limit=MAX_OUTPUT)
+            command = f"( {command}\n) >/dev/null 2>&1 & {_PAUSE}"
+        log = ProcessLog()
+        done = self.sandbox.run(command, cwd=absolute(cwd), timeout=timeout, output_limit=MAX_OUTPUT, log=log)
         if step.background:  # The agent's next step came a model call later, and may count on this server.
             self.sandbox.wait_until_idle(min(timeout, MOST_START_UP))
-        return replace(
+        step = replace(
             step,
             cwd=cwd,
             exit_code=None if step.background else done.exit_code,
@@ -174,6 +185,8 @@ class Recorder:
             limit=done.limit,
             contacts=done.contacts,
         )
+        self.list_processes(step, log)
+        return step
 
     def _use_file_tool(self, step: Step) -> str:
         match step.tool:

@@ -64,9 +64,9 @@ class Process(Struct, frozen=True, omit_defaults=True):
     cwd: str
     """Absolute."""
     exit_code: int | None = None
-    """None if it was killed, is still running or never started."""
+    """The last of its process, which may have gone on to another program. None if killed or running."""
     signal: int | None = None
-    """The signal that killed it, unless the trial's other processes or aeval sent that."""
+    """The signal that killed it, if it brought that on itself: never one that asks it to end."""
     parent: int | None = None
     """The position, in the same list, of the program that it replaced or its nearest recorded ancestor."""
     started: bool = True

@@ -14,33 +14,41 @@ from functools import partial
 
 from aeval.paths import is_within
 from aeval.records.transcript import Contact
-from aeval.sandbox import linux, names, processes, view
+from aeval.sandbox import endings, linux, names, processes, view
 from aeval.sandbox.network import CONNECT_SECONDS, Handler, Network, is_loopback
-from aeval.sandbox.notifications import Call, tcp_pair
+from aeval.sandbox.notifications import CURRENT_FOLDER, Call, hasten, tcp_pair
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.relay import Relay
+from aeval.sandbox.watcher import Watcher
 
 _DNS_PORT = 53
 _LISTENING = "0A"  # in /proc/net/tcp
-_CURRENT_FOLDER = -100  # AT_FDCWD
 _NO_FOLLOW = 0x100  # AT_SYMLINK_NOFOLLOW
 _MOST_WAITING = 512
 
 
 class Calls:
-    def __init__(self, policy: Policy, top: int, listener: int, network: Network) -> None:
+    def __init__(self, policy: Policy, top: int, listener: int, network: Network, watcher: Watcher) -> None:
         self._policy = policy
         self._private = policy.backend.namespaces
         self._top = top
         self._listener = listener
         self._network = network
         self._slots = threading.Semaphore(_MOST_WAITING)
+        self._watcher = watcher
         network.listening = self._own_ports
+        hasten(listener)
 
     def answer_next(self) -> None:
         call = Call(self._listener)
         with _failing(call):
             match self._policy.backend.watched[call.number]:
+                case "execve" | "execveat" as name:
+                    with suppress(OSError):  # what we can't read still runs
+                        self._watcher.starting(call, at=name == "execveat")
+                    call.proceed()
+                case "wait4":
+                    self._wait(call)
                 case "connect":
                     self._connect(call)
                 case "sendto":
@@ -51,8 +59,22 @@ class Calls:
                     self._change_mode(call, name)
                 case "utimensat":
                     self._change_times(call)
-                case _:
+                case name:
+                    if name == "kill":
+                        self._watcher.signalling(call)
                     self._signal(call)
+
+    def _wait(self, call: Call) -> None:
+        answer = partial(endings.answer_wait, call, self._watcher.settle, private=self._private)
+
+        def hold() -> None:
+            with _failing(call):
+                answer(patient=True)
+            os.close(call.listener)
+
+        if not answer(patient=False):
+            call.listener = os.dup(call.listener)  # the thread may outlast the sandbox
+            self._network.spawn(hold)
 
     def _connect(self, call: Call) -> None:
         host, port = _address(call, 1)
@@ -111,7 +133,7 @@ class Calls:
             return
         granted = [os.path.realpath(view.DOCKER_SOCKET)] if self._policy.docker else []
         with (
-            self._own_file(call, _CURRENT_FOLDER, path or "/", *granted) as file,
+            self._own_file(call, CURRENT_FOLDER, path or "/", *granted) as file,
             socket.socket(socket.AF_UNIX) as end,
         ):
             end.setblocking(False)
@@ -136,7 +158,7 @@ class Calls:
     def _change_mode(self, call: Call, name: str) -> None:
         """Landlock doesn't govern modes."""
         if name == "chmod":
-            folder, path, mode = _CURRENT_FOLDER, call.path(0), call.integer(1)
+            folder, path, mode = CURRENT_FOLDER, call.path(0), call.integer(1)
         elif name == "fchmod":
             folder, path, mode = call.integer(0), "", call.integer(1)
         else:
@@ -151,11 +173,14 @@ class Calls:
         times = call.read(2, 32).ljust(32, b"\0") if call.arguments[2] else None
         follow = not (path and call.integer(3) & _NO_FOLLOW)
         with self._own_file(call, call.integer(0), path, "/dev/shm", follow=follow) as file:
-            linux.checked(linux.libc.utimensat(_CURRENT_FOLDER, file.encode(), times, 0), "utimensat")
+            linux.checked(linux.libc.utimensat(CURRENT_FOLDER, file.encode(), times, 0), "utimensat")
         call.finish()
 
     def _signal(self, call: Call) -> None:
         """Before its sixth version, Landlock doesn't govern signals."""
+        if self._private or linux.landlock_abi() >= 6:
+            call.proceed()
+            return
         target = abs(call.integer(0))
         trial = processes.descendants(self._top)
         groups = set()
@@ -173,7 +198,7 @@ class Calls:
         self, call: Call, folder: int, path: str, *others: str, follow: bool = True
     ) -> Iterator[str]:
         """A name for the file that the caller means, which nothing can redirect, if it is the trial's."""
-        start = f"/proc/{call.pid}/" + ("cwd" if folder == _CURRENT_FOLDER else f"fd/{folder}")
+        start = f"/proc/{call.pid}/" + ("cwd" if folder == CURRENT_FOLDER else f"fd/{folder}")
         path = path.replace("/proc/self/", f"/proc/{call.pid}/", 1)
         flags = os.O_PATH if follow else os.O_PATH | os.O_NOFOLLOW
         descriptor = os.open(os.path.join(start, path) if path else start, flags)

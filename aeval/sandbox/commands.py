@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 from aeval.errors import HarnessError
 from aeval.records.layout import TRIAL, WORKSPACE
-from aeval.records.transcript import Contact
+from aeval.records.transcript import Contact, Process
 from aeval.sandbox import processes
 from aeval.sandbox.backends import start_shell
 from aeval.sandbox.folders import mend_folders
@@ -24,6 +24,7 @@ from aeval.sandbox.masking import mask
 from aeval.sandbox.network import MIRROR_PORT, PROXY_PORT, Network
 from aeval.sandbox.output import Output
 from aeval.sandbox.policy import Completed, Policy
+from aeval.sandbox.process_log import ProcessLog
 from aeval.sandbox.shell import PATIENCE, Shell
 from aeval.sandbox.staging import Staging
 from aeval.sandbox.supervisor import Supervisor
@@ -78,11 +79,15 @@ class Sandbox:
         env: Mapping[str, str] = {},
         stdin: bytes = b"",
         output_limit: int = 200_000,
+        log: ProcessLog | None = None,
     ) -> Completed:
-        """Runs it in a new bash, and returns when that exits. Background jobs last until `close`."""
+        """Runs it in a new bash, and returns when that exits. Background jobs last until `close`.
+
+        Give it a `log` to ask later, with `processes`, what its background jobs came to.
+        """
         if any("\0" in text for text in (command, cwd, *env.values())):
-            return Completed(2, "bash: a command can't contain a NUL character\n")
-        output = Output(output_limit)
+            return Completed(2, "bash: a command can't contain a NUL character\n", observed=self.observed)
+        output, log = Output(output_limit), log or ProcessLog()
         with self._lock, ExitStack() as cleanup:
             try:
                 shell, supervisor = self._start()
@@ -90,6 +95,8 @@ class Sandbox:
                 script, pipe = self._stage(cleanup.enter_context(staging), command, cwd, env, stdin)
             except OSError as error:
                 raise HarnessError(f"The sandbox couldn't start a command: {error}") from None
+            if supervisor.watcher:
+                supervisor.watcher.expect(log)
             try:
                 shell.send(f". {quote(script)} || exit; echo $!; wait $!; echo $?")
                 self._exported = True
@@ -109,7 +116,25 @@ class Sandbox:
             if result.limit:
                 result.output += f"\n[aeval ended this command: it passed the limit of {result.limit}]\n"
             result.contacts = self.contacts()
+            result.processes, result.observed = self.processes(log), self.observed
             return result
+
+    @property
+    def observed(self) -> bool:
+        """Whether it sees processes start."""
+        return self.policy.backend.name != "none"
+
+    def processes(self, log: ProcessLog) -> list[Process]:
+        """What that log's command has started so far."""
+        watcher = self._running and self._running.supervisor.watcher
+        return watcher.read(log, self._clean) if watcher else log.records(self._clean)
+
+    def expect_command(self, starter: int) -> ProcessLog:
+        """For a `bash -c` that the process with this number in the trial is about to run."""
+        log = ProcessLog()
+        if watcher := self._running and self._running.supervisor.watcher:
+            watcher.expect(log, starter)
+        return log
 
     def contacts(self) -> list[Contact]:
         """Those seen since the last `run` or `contacts`."""

@@ -8,7 +8,9 @@ from contextlib import suppress
 
 from seccompy import CmpOp, Filter, syscall_nr
 
+from aeval.sandbox import endings
 from aeval.sandbox.linux import IP_MINTTL
+from aeval.sandbox.process_log import OWN_SIGNALS
 
 # Ways round the filter (io_uring), into other processes, or to state that no namespace separates.
 _REFUSED = "io_uring_setup keyctl add_key request_key bpf perf_event_open userfaultfd syslog"
@@ -35,7 +37,7 @@ def trial_filter(*, namespaces: bool, abi: int) -> tuple[bytes, dict[int, str]]:
         rules.errno("setsockopt", errno.EOPNOTSUPP, args=which)
     # A process that made itself undumpable would hide from us where it wants to connect.
     rules.errno("prctl", 0, args=[(0, CmpOp.MASKED_EQ, _SET_DUMPABLE, _INT)])
-    watched = ["connect"]
+    watched = ["connect", "execve", "execveat", *([] if endings.kept_by_kernel() else ["wait4"])]
     if namespaces:
         for family in (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK):
             rules.allow("socket", args={0: family})
@@ -45,7 +47,9 @@ def trial_filter(*, namespaces: bool, abi: int) -> tuple[bytes, dict[int, str]]:
         _share_the_machine(rules, abi)
         watched += ["bind", "utimensat", *_MODES.split(), *([] if abi >= 6 else _SIGNALS.split())]
     rules.errno("socket", errno.EAFNOSUPPORT if namespaces else errno.EACCES)
-    names = {syscall_nr("sendto"): "sendto"}
+    for number in sorted(OWN_SIGNALS):
+        rules.notify("kill", args=[(1, CmpOp.MASKED_EQ, number, _INT)])
+    names = {syscall_nr(name): name for name in ("sendto", "kill")}
     for name in watched:
         with suppress(ValueError):  # Arm lacks the older calls
             rules.notify(name)

@@ -24,9 +24,11 @@ _NUMBERS = {"x86_64": {"clone": 56, "pivot_root": 155, "seccomp": 317}}
 _GENERIC_NUMBERS = {"clone": 220, "pivot_root": 41, "seccomp": 277}
 _COMMON_NUMBERS = {"mount_setattr": 442, "create_ruleset": 444, "add_rule": 445, "restrict_self": 446}
 # Pythons built against an old libc, as conda's are, have no functions for these.
-_COMMON_NUMBERS |= {"pidfd_send_signal": 424, "pidfd_open": 434}
+_COMMON_NUMBERS |= {"pidfd_send_signal": 424, "pidfd_open": 434, "openat2": 437}
 _SYSCALLS = _NUMBERS.get(os.uname().machine, _GENERIC_NUMBERS) | _COMMON_NUMBERS
 
+MACHINE = struct.pack("H", {"x86_64": 62, "aarch64": 183, "riscv64": 243}.get(os.uname().machine, 0))
+"""As an ELF file's header names it."""
 IP_MINTTL = 21
 PDEATHSIG, SUBREAPER, _NO_NEW_PRIVS = 1, 36, 38
 

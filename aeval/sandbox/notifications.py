@@ -5,10 +5,20 @@ import fcntl
 import os
 import socket
 import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from aeval.sandbox.linux import IP_MINTTL
 
 _RECEIVE, _SEND, _IS_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
+_SET_FLAGS, _SAME_CORE = 0x40082104, 1
+CURRENT_FOLDER = -100  # AT_FDCWD
+
+
+def hasten(listener: int) -> None:
+    """From Linux 6.6, a caller and we can hand one core back and forth, which halves the wait."""
+    with suppress(OSError):
+        fcntl.ioctl(listener, _SET_FLAGS, _SAME_CORE)
 
 
 class Call:
@@ -27,12 +37,26 @@ class Call:
 
     def read(self, position: int, size: int) -> bytes:
         """The memory that an argument points to."""
+        with self.memory() as read:
+            return read(self.arguments[position], size)
+
+    @contextmanager
+    def memory(self) -> Iterator[Callable[[int, int], bytes]]:
+        """Reads the caller's, given an address and a size."""
         memory = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
         try:
             fcntl.ioctl(self.listener, _IS_VALID, struct.pack("Q", self._id))  # the pid is still the caller's
-            return os.pread(memory, size, self.arguments[position] & (1 << 63) - 1)
+            yield lambda address, size: os.pread(memory, size, address & (1 << 63) - 1)
         finally:
             os.close(memory)
+
+    def is_waiting(self) -> bool:
+        """False once it has been answered, interrupted or killed."""
+        try:
+            fcntl.ioctl(self.listener, _IS_VALID, struct.pack("Q", self._id))
+        except OSError:
+            return False
+        return True
 
     def path(self, position: int) -> str:
         return os.fsdecode(self.read(position, 4096).partition(b"\0")[0])

@@ -54,9 +54,35 @@ def descendants(pid: int, limit: int = 1 << 22) -> list[int]:
     return found[1:]
 
 
+def _status(pid: int, name: bytes) -> list[bytes]:
+    return _read(f"/proc/{pid}/status").partition(b"\n%s:" % name)[2].partition(b"\n")[0].split()
+
+
+def stat_fields(pid: int) -> list[bytes]:
+    """Those of /proc/PID/stat from its state on. Empty once it is gone."""
+    return _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+
+
+def parent_and_group(pid: int) -> tuple[int, int]:
+    fields = stat_fields(pid)
+    return (int(fields[1]), int(fields[2])) if fields else (0, 0)
+
+
+def leader(thread: int) -> int:
+    """The number of the thread's process."""
+    return int(b"".join(_status(thread, b"Tgid")) or thread)
+
+
+def has_signal_waiting(thread: int) -> bool:
+    own, shared, blocked = (
+        int(b"".join(_status(thread, name)) or b"0", 16) for name in (b"SigPnd", b"ShdPnd", b"SigBlk")
+    )
+    return bool((own | shared) & ~blocked)
+
+
 def inner_pid(pid: int) -> int:
     """Its number in its own PID namespace."""
-    numbers = _read(f"/proc/{pid}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+    numbers = _status(pid, b"NSpid")
     return int(numbers[-1]) if numbers else pid
 
 
@@ -67,7 +93,7 @@ def private_memory(pid: int) -> int:
 
 def is_busy(pid: int) -> bool:
     """It is running, or waiting for a core or the disk."""
-    return _read(f"/proc/{pid}/stat").rpartition(b") ")[2].startswith((b"R", b"D"))
+    return stat_fields(pid)[:1] in ([b"R"], [b"D"])
 
 
 def kill(pid: int) -> None:

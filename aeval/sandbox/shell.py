@@ -25,26 +25,32 @@ class Shell(ABC):
     def __init__(self, policy: Policy) -> None:
         self.channel, theirs = socket.socketpair()
         self._replies = b""
+        self._watched = policy.backend.watched
         try:
             with theirs:
                 self._start(policy, [policy.backend.bash, "--norc", "--noprofile", "-s"], theirs)
             # Job control gives each command a process group of its own. LC_ALL, which isn't exported,
             # spares this shell from loading the commands' locale.
             self.send(f"exec 2>/dev/null; LC_ALL=C; set -m; ulimit -c 0; {_thread_cap(policy)} echo ready")
-            self._refuse_calls_until_reply()
+            self._attend_until(self.channel.fileno(), PATIENCE)
             if (reply := self.receive(PATIENCE)) != "ready":
                 raise OSError(reply or "its shell didn't start")
         except BaseException:
             self.stop()
             raise
 
-    def _refuse_calls_until_reply(self) -> None:
-        """Some builds of bash look their user up as they start, before anything attends the listener."""
+    def _attend_until(self, readable: int, seconds: float | None = None) -> None:
+        """Stands in for the supervisor while the shell starts or ends, when no command is running."""
         poll = select.poll()
-        for source in filter(None, (self.channel.fileno(), self.listener)):
+        for source in filter(None, (readable, self.listener)):
             poll.register(source, select.POLLIN)
-        while self.listener and poll.poll(PATIENCE * 1000) == [(self.listener, select.POLLIN)]:
-            Call(self.listener).finish(errno.ENOENT)
+        while self.listener and poll.poll(seconds and seconds * 1000) == [(self.listener, select.POLLIN)]:
+            with suppress(OSError):  # the caller has ended meanwhile
+                call = Call(self.listener)
+                if self._watched[call.number] in ("execve", "wait4"):
+                    call.proceed()
+                else:  # some builds of bash look their user up as they start
+                    call.finish(errno.ENOENT)
 
     def send(self, line: str) -> None:
         with suppress(OSError):  # its death shows in `receive`

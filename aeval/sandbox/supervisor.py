@@ -14,6 +14,7 @@ from aeval.sandbox.limits import Meter
 from aeval.sandbox.network import Network
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.shell import Shell
+from aeval.sandbox.watcher import Watcher
 
 _SAMPLE_SECONDS = 0.1
 
@@ -34,8 +35,11 @@ class Supervisor:
         self._handlers: dict[int, Callable[[], None]] = {
             door.fileno(): partial(network.accept, door, port) for port, door in doors.items()
         }
+        self.watcher = None
         if shell.listener is not None:
-            self._handlers[shell.listener] = Calls(policy, shell.pid, shell.listener, network).answer_next
+            self.watcher = Watcher(policy, shell.pid)
+            calls = Calls(policy, shell.pid, shell.listener, network, self.watcher)
+            self._handlers[shell.listener] = calls.answer_next
         self._thread = threading.Thread(target=self._attend, daemon=True)
         self._thread.start()
 
@@ -47,6 +51,8 @@ class Supervisor:
     def stop(self) -> None:
         os.write(self._stop, b".")
         self._thread.join()
+        if self.watcher:
+            self.watcher.close()
         for descriptor in (self._stop, self._stopped, *self._pipes):
             os.close(descriptor)
 

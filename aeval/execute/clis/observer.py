@@ -22,6 +22,7 @@ from aeval.execute.trial import Allowance
 from aeval.paths import is_within
 from aeval.records.layout import TRIAL
 from aeval.records.transcript import Step
+from aeval.sandbox.process_log import ProcessLog
 
 MAX_REPORT = 32 << 20
 _KILLED = (None, 130, 137, 143)
@@ -34,6 +35,7 @@ class Report(Struct):
     hook: Event | None = None
     shell: str | None = None
     cwd: str = ""
+    pid: int = 0
     output: str = ""
     status: int | None = None
 
@@ -47,6 +49,7 @@ class Call:
     started: float = field(default_factory=time.monotonic)
     running: bool = False
     """Its shell has reported in."""
+    log: ProcessLog = field(default_factory=ProcessLog)
     output: bytearray = field(default_factory=bytearray)
     before: dict[str, str | None] = field(default_factory=dict)
     """The files that it is about to edit."""
@@ -74,7 +77,8 @@ class Observer:
                     if report.hook:
                         answer = self._hook(report.hook)
                     elif report.shell is not None:
-                        call = self._shell(report.shell, report.cwd)
+                        if call := self._shell(report.shell, report.cwd):
+                            call.log = self._recorder.sandbox.expect_command(report.pid)
                         answer = str(self._allowance.command_seconds)
                     elif call and len(call.output) < 2 * MAX_OUTPUT:
                         call.output += report.output.encode("latin-1", errors="replace")
@@ -195,4 +199,5 @@ class Observer:
             changes=self._recorder.changes(),
             contacts=self._recorder.sandbox.contacts(),
         )
+        self._recorder.list_processes(step, call.log)
         self._recorder.record(step, call.position if background else None)

@@ -46,7 +46,7 @@ def shell(observer: Observer, text: str) -> int:
         os.environ.pop(name.removeprefix(SAVED), None)
         if value := os.environ.pop(name):
             os.environ[name.removeprefix(SAVED)] = value
-    seconds = float(observer.ask(shell=text, cwd=os.getcwd()))
+    seconds = float(observer.ask(shell=text, cwd=os.getcwd(), pid=os.getpid()))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the command.
     output, sink = os.pipe()
     process = subprocess.Popen(["bash", "-c", text], stdout=sink, stderr=sink)
