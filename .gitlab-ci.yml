@@ -1,5 +1,5 @@
 include:
-  - local: aeval/gitlab/templates/aeval.gitlab-ci.yml
+  - local: aeval/forges/templates/aeval.gitlab-ci.yml
 
 variables:
   AEVAL_SOURCE: .

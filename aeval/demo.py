@@ -69,7 +69,7 @@ class Scratch:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        outer = ("CI_", "GITLAB_", "GIT_", "AEVAL_OUT")
+        outer = ("CI_", "GITLAB_", "GITHUB_", "GIT_", "AEVAL_OUT")
         self.env = {
             name: value for name, value in os.environ.items() if name != "CI" and not name.startswith(outer)
         } | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}

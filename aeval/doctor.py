@@ -13,7 +13,7 @@ from pathlib import Path
 from aeval.errors import AevalError
 from aeval.examine.repository import open_repository
 from aeval.examine.settings import load_settings
-from aeval.gitlab.diagnose import diagnose
+from aeval.forges.gitlab.diagnose import diagnose
 from aeval.install.installer import Installer
 from aeval.models.endpoint import Endpoint
 from aeval.records.contract import Case, Contract

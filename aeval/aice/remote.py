@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from aeval.config.ci import read_variables
 from aeval.git import Git, Remote
 
 
@@ -19,20 +20,21 @@ def origin_of(root: Path, token: str = "", server: str = "") -> Remote:
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2])
     if bare[:2] == urlsplit(server)[:2]:
         return _with_token(bare.geturl(), token)
-    if project := os.environ.get("CI_PROJECT_PATH"):  # A runner may clone from another address.
+    if project := read_variables().project_path:  # A runner may clone from another address.
         return _with_token(f"{server}/{project}.git", token)
     return Remote(url)
 
 
 def _with_token(url: str, token: str) -> Remote:
-    credentials = base64.b64encode(f"oauth2:{token}".encode()).decode()
+    variables = read_variables()
+    credentials = base64.b64encode(f"{variables.git_user}:{token}".encode()).decode()
     settings = [
         (f"http.{url}.extraHeader", ""),  # Drops any header that the runner has set.
         (f"http.{url}.extraHeader", f"Authorization: Basic {credentials}"),
         ("credential.helper", ""),
     ]
-    if certificates := os.environ.get("CI_SERVER_TLS_CA_FILE"):
-        settings.append(("http.sslCAInfo", certificates))
+    if variables.certificates:
+        settings.append(("http.sslCAInfo", variables.certificates))
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
     for number, (key, value) in enumerate(settings, first):

@@ -35,7 +35,7 @@ class Committer:
         """Why nothing can be committed now, or ""."""
         job = self._job
         if not job.writable or job.branch in ("", BRANCH):
-            return "The merge request is closed, or its branch is in a fork."
+            return "The request is closed, or its branch is in a fork."
         if self._result.dirty or self._result.interrupted:
             return "The run was interrupted, or tested uncommitted changes."
         if not job.current or self._git.remote_tip(job.branch) != self._head:

@@ -63,7 +63,7 @@ def follow_fixes(history: History, result: Result, job: Job, git: Git, head: str
     watched = _watched(history, job)
     if not watched:
         return
-    # GitLab shows a push with a delay, so the head on which we committed can still pass for the newest.
+    # A forge shows a push with a delay, so the head on which we committed can still pass for the newest.
     if any(fix.decided.head == head for fix in watched) and git.remote_tip(job.branch) != head:
         return
     files = git.files(head, sorted({path for fix in watched for path in fix.before}))

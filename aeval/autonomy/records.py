@@ -18,7 +18,7 @@ class Job(Struct, frozen=True, kw_only=True):
     """The checkout. The ledger and fixes are pushed to its `origin`."""
     token: str = ""
     server: str = ""
-    """GitLab's URL: the only place that the token is sent."""
+    """The forge's URL: the only place that the token is sent."""
     pipeline: str = ""
     merge_request: int | None = None
     branch: str = ""

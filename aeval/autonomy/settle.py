@@ -51,7 +51,7 @@ def settle(
     except (AevalError, OSError) as error:
         warnings.append(
             f"AICE scores and autonomy decisions weren't recorded on the branch {BRANCH}, and no fix was "
-            f"committed: {error}. GITLAB_TOKEN must be allowed to push to that branch."
+            f"committed: {error}. The token must be allowed to push to that branch."
         )
         settlement = review.unrecorded()
     settlement.warnings[:0] = warnings

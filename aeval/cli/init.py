@@ -16,7 +16,7 @@ def command(paths: tuple[str, ...], model: str | None) -> None:
     """
     repository = open_repository(Path.cwd())
     if not paths:
-        from aeval.gitlab.setup import write_ci
+        from aeval.forges.setup import write_ci
 
         for line in write_ci(repository.root):
             click.echo(printable(line))

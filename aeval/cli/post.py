@@ -16,7 +16,7 @@ def command(result: Path | None, dry_run: bool, apply: bool) -> None:
 
     The merge request comes from the CI_* variables, and the token from GITLAB_TOKEN.
     """
-    from aeval.gitlab.post import Request, post
+    from aeval.forges.post import Request, post
 
     def say(text: str) -> None:
         click.echo(printable(text))

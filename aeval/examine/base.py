@@ -1,11 +1,10 @@
 """The commit that a change is measured from: `--base`, else the merge request's, else the default branch."""
 
-import os
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from aeval.config.ci import in_ci
+from aeval.config.ci import in_ci, read_variables
 from aeval.errors import UsageError
 from aeval.examine.repository import Repository
 
@@ -17,24 +16,25 @@ class Base(NamedTuple):
     commit: str | None = None
     """None before the first commit, when everything is new."""
     source_head: str | None = None
-    """The merge request's own head, where the checkout is GitLab's merge of it."""
+    """The merge request's own head, where the checkout is the forge's merge of it."""
 
 
 @lru_cache(maxsize=8)  # settings and selection both ask, and the answer may cost a fetch
 def find_base(repository: Repository, given: str | None, may_fetch: bool) -> Base:
     if repository.head is None and not given:
         return Base()
-    source_head = None
-    if source := os.environ.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"):
+    variables, source_head = read_variables(), None
+    if source := variables.head:
         # With --base, the job's variables may be about another repository than this one.
         source_head = repository.commit(source) if given else _named_by_pipeline(repository, source)
     tip = source_head or "HEAD"
     if given:
         commit = _merge_base(repository, given, tip, may_fetch)
-    elif sha := os.environ.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"):
-        commit = _named_by_pipeline(repository, sha)
+    elif variables.base:
+        commit = _named_by_pipeline(repository, variables.base)
     else:
-        commit = _merge_base(repository, _target_branch(repository), tip, may_fetch)
+        branch = variables.target_branch or variables.default_branch
+        commit = _merge_base(repository, variables.target or _target(repository, branch), tip, may_fetch)
     return Base(commit, None if source_head == repository.head else source_head)
 
 
@@ -47,11 +47,10 @@ def refuse_empty_range(repository: Repository, base: Base) -> None:
         )
 
 
-def _target_branch(repository: Repository) -> str:
-    for variable in ("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH"):
-        if name := os.environ.get(variable):
-            local_only = not repository.commit(f"origin/{name}") and repository.commit(name)
-            return name if local_only else f"origin/{name}"
+def _target(repository: Repository, branch: str) -> str:
+    if branch:
+        local_only = not repository.commit(f"origin/{branch}") and repository.commit(branch)
+        return branch if local_only else f"origin/{branch}"
     refs = repository.git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes/origin").split()
     remote = [f"refs/remotes/origin/{name}" for name in ("HEAD", *USUAL_BRANCHES)]
     local = [f"refs/heads/{name}" for name in USUAL_BRANCHES]
@@ -79,7 +78,7 @@ def _merge_base(repository: Repository, name: str, tip: str, may_fetch: bool) ->
                 return common
     if not commit:
         raise _unknown_base(repository, name)
-    remedy = "Clone the whole history (GIT_DEPTH: 0)" if repository.shallow else "Pass another --base"
+    remedy = _whole_history() if repository.shallow else "Pass another --base"
     raise UsageError(f"The base {name!r} shares no history with HEAD. {remedy}, or use --all.")
 
 
@@ -103,5 +102,10 @@ def _named_by_pipeline(repository: Repository, sha: str) -> str:
             return commit
     raise UsageError(
         f"The merge request's commit {sha[:12]} isn't in this clone and can't be fetched from origin. "
-        "Set GIT_DEPTH: 0 for this job, or pass --base."
+        f"{_whole_history()}, or pass --base."
     )
+
+
+def _whole_history() -> str:
+    setting = "fetch-depth: 0" if read_variables().forge == "github" else "GIT_DEPTH: 0"
+    return f"Clone the whole history ({setting})"

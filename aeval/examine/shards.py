@@ -1,20 +1,17 @@
 """Splits the selected skills between parallel jobs. Each job works out the same split for itself."""
 
 import heapq
-import os
 import re
 from collections.abc import Mapping
 
+from aeval.config.ci import read_variables
 from aeval.errors import UsageError
 from aeval.records.result import Shard
 
 
 def parse_shard(flag: str | None) -> Shard | None:
     """From `--shard I/N`, or else from GitLab's `parallel:`."""
-    index, total = os.environ.get("CI_NODE_INDEX"), os.environ.get("CI_NODE_TOTAL")
-    text = flag or f"{index}/{total}"
-    # `parallel:matrix` sets those variables too, but only a shard has them in its name, as in `test 1/3`.
-    if not flag and not (index and total and text in os.environ.get("CI_JOB_NAME", text)):
+    if not (text := flag or read_variables().shard):
         return None
     match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
     if not match or not 1 <= int(match[1]) <= int(match[2]):

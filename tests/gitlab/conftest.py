@@ -1,7 +1,7 @@
 import pytest
 
 from aeval import store
-from aeval.gitlab import client
+from aeval.forges import client
 from aeval.patches import make_patch
 from aeval.records.skill import File
 from tests.support.gitlab_server import GitLab

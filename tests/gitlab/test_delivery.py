@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from aeval.gitlab import client
+from aeval.forges import client
 from aeval.records.result import Shard
 from tests.support.gitlab_server import Fault
 from tests.support.results import MANIFEST, SKILL, invoke, skill, suggestion

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from aeval.config.file import parse_config
-from aeval.gitlab import setup
+from aeval.forges import setup
 from tests.support.repos import Repo
 from tests.support.results import invoke
 

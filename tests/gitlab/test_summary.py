@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aeval.gitlab import markdown, reactions
-from aeval.gitlab.client import Client
-from aeval.gitlab.diagnose import diagnose
-from aeval.gitlab.variables import read_variables
+from aeval.config.ci import read_variables
+from aeval.forges import markdown, reactions
+from aeval.forges.gitlab.client import Client
+from aeval.forges.gitlab.diagnose import diagnose
 from aeval.records.result import AssertionChange, Comparison, Explanation, Reliability
 from aeval.records.transcript import Usage
 from tests.support.gitlab_merge_request import MARKDOWN, extract_commands, find_references

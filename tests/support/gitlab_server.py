@@ -120,7 +120,7 @@ class GitLab:
     def route(self, user, method, parts, data):
         match method, parts:
             case "GET", ["user"]:
-                return user.json()
+                return user.json() | {"bot": user is self.bot}
             case "GET", ["personal_access_tokens", "self"]:
                 return {"id": user.id, "scopes": list(user.scopes), "active": True, "expires_at": None}
             case "PUT", ["suggestions", "batch_apply"]:

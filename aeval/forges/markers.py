@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 import msgspec
 from msgspec import Struct
 
-from aeval.gitlab.records import Note, User
+from aeval.forges.records import Note, User
 from aeval.report.gone import Trace
 
 
@@ -56,7 +56,7 @@ def write_marker(marker: Marker) -> str:
 def read_marker(note: Note, bot: User) -> Marker | None:
     """Only our own notes count, and only their first line: anyone can quote a marker."""
     match = _LINE.match(note.body)
-    if not match or note.author != bot or note.system:
+    if not match or note.author.id != bot.id or note.system:
         return None
     try:
         marker: Marker = msgspec.json.decode(unquote(match[1]), type=Marker)

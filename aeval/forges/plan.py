@@ -9,27 +9,27 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from aeval.autonomy.records import Decision
-from aeval.gitlab import notes
-from aeval.gitlab.diff import Diff
-from aeval.gitlab.fixes import Fix, prepare_fix
-from aeval.gitlab.markdown import code, paragraphs
-from aeval.gitlab.markers import FindingMarker, write_marker
-from aeval.gitlab.records import Discussion, Position
-from aeval.gitlab.resolution import why_resolved
-from aeval.gitlab.threads import Posted, Thread
+from aeval.forges import notes
+from aeval.forges.dialects import Dialect
+from aeval.forges.diff import Diff
+from aeval.forges.fixes import Fix, prepare_fix
+from aeval.forges.markdown import code, paragraphs
+from aeval.forges.markers import FindingMarker, write_marker
+from aeval.forges.records import Discussion, Position
+from aeval.forges.resolution import why_resolved
+from aeval.forges.threads import Posted, Thread
 from aeval.records.result import Result, Suggestion
 from aeval.report.findings import Finding, findings, renamed, skills_by_path
 from aeval.report.gone import trace_of
-
-MAX_THREADS = 1000
-"""GitLab takes 5,000 notes on a merge request, and each thread may need replies."""
 
 
 class Start(Struct):
     body: str
     position: Position | None
     plain: str
-    """The same with the whole patch in place of a button, should GitLab refuse the position."""
+    """The same with the whole patch in place of a button, should the forge refuse the position."""
+    elsewhere: Position | None
+    """Where that goes."""
 
 
 class Reply(Struct):
@@ -64,8 +64,10 @@ def adopt_fingerprints(result: Result, posted: Posted) -> Result:
 
 
 class Planner:
-    def __init__(self, result: Result, diff: Diff | None, decisions: dict[str, Decision]) -> None:
-        self.result, self.diff, self.decisions = result, diff, decisions
+    def __init__(
+        self, result: Result, dialect: Dialect, diff: Diff | None, decisions: dict[str, Decision]
+    ) -> None:
+        self.result, self.dialect, self.diff, self.decisions = result, dialect, diff, decisions
         self.head = diff.head if diff else result.head or ""
         self.findings = findings(result)
         self.by_fingerprint = {each.suggestion.fingerprint: each.suggestion for each in self.findings}
@@ -79,28 +81,26 @@ class Planner:
             if thread := unreported.pop((finding.skill.path, finding.suggestion.fingerprint), None):
                 yield from self._finish_parts(finding, fix, thread)
                 yield from self._report_commit(finding, thread) or self._update(finding, fix, thread)
-            elif number < MAX_THREADS:
+            elif number < self.dialect.most_threads:
                 yield from self._start(finding, fix, set())
         for thread in unreported.values():
             if thread.last.state == "present" and not (thread.last.fix and thread.last.fix in fixes):
                 yield from self._resolve(thread)
 
     def _start(self, finding: Finding, fix: Fix, parts_posted: set[int]) -> Iterator[Start]:
-        found, diff = finding.suggestion, self.diff
+        found, skill, diff = finding.suggestion, finding.skill.path, self.diff
         line = diff.line_at_head(found.path, max(found.line, 1)) if diff else None
+        elsewhere = diff.last_resort(found.path, skill) if diff else None
         if not fix.blocks and not parts_posted:
             body = self._body(finding, fix, notes.account(found))
-            position = (diff.on_line(found.path, line) or diff.on_file(found.path)) if diff else None
-            yield Start(body, position, body)
+            yield Start(body, diff.place(found.path, line, skill) if diff else None, body, elsewhere)
         for part, block in enumerate(fix.blocks):
             if diff and part not in parts_posted:
-                anchor = block.anchor(line if line and block.path == found.path else block.first)
+                position = diff.place_block(block, line if line and block.path == found.path else block.first)
+                button = notes.button(block, diff.label(block, position), fix) if position else ""
                 story = notes.account(found) if part == 0 else ""
-                yield Start(
-                    self._body(finding, fix, story, part, notes.button(block, anchor, fix)),
-                    diff.on_line(block.path, anchor),
-                    self._body(finding, fix, story, part),
-                )
+                plain = self._body(finding, fix, story, part)
+                yield Start(self._body(finding, fix, story, part, button), position, plain, elsewhere)
 
     def _finish_parts(self, finding: Finding, fix: Fix, thread: Thread) -> Iterator[Start]:
         """An earlier job may have stopped between the parts of this fix."""
@@ -152,13 +152,13 @@ class Planner:
         return "", False
 
     def _button_in(self, discussion: Discussion, fix: Fix) -> str:
-        """A reply shares its thread's position, which must still be current and within the block."""
+        """A reply shares its thread's position, which must still be current and fit the block."""
         position = discussion.notes[0].position
-        if len(fix.blocks) != 1 or not position or not position.new_line or position.head_sha != self.head:
+        if len(fix.blocks) != 1 or not self.diff or not position or position.head_sha != self.head:
             return ""
-        block, line = fix.blocks[0], position.new_line
-        fits = position.new_path == block.path and block.anchor(line) == line
-        return notes.button(block, line, fix) if fits else ""
+        block = fix.blocks[0]
+        label = self.diff.label(block, position) if position.new_path == block.path else ""
+        return notes.button(block, label, fix) if label else ""
 
     def _resolve(self, thread: Thread) -> Iterator[Write]:
         skills = self.skills.get(thread.last.skill, [])
@@ -177,7 +177,7 @@ class Planner:
             write_marker(self._marker(finding, fix, part, button=bool(button))),
             notes.heading(found),
             story,
-            button or notes.patch(found, fix),
+            button or notes.patch(found, fix, self.dialect),
             notes.together(others if fix.digest else []),
             notes.autonomy(self.decisions.get(found.fingerprint) if part == 0 else None),
         )

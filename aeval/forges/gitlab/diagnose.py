@@ -4,8 +4,8 @@ import contextlib
 
 from msgspec import Struct
 
+from aeval.config.ci import read_variables
 from aeval.errors import Unavailable
-from aeval.gitlab.variables import read_variables
 from aeval.records.doctor import Check
 
 DEVELOPER = 30
@@ -34,7 +34,7 @@ def diagnose() -> list[Check]:
         remedy = "Run this in a pipeline, or set CI_SERVER_URL and CI_PROJECT_ID (a number or group/name)."
         return [Check(None, "GITLAB_TOKEN is set, but no project is named to try it on", remedy)]
 
-    from aeval.gitlab.client import Client
+    from aeval.forges.gitlab.client import Client
 
     try:
         client = Client(variables)

@@ -1,34 +1,60 @@
-"""The merge request's diff as GitLab sees it, computed from git: the API leaves large diffs out."""
+"""The merge request's diff as its forge sees it, computed from git: the APIs leave large diffs out."""
 
 import contextlib
 import functools
 import re
-from pathlib import Path
+from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from aeval.errors import Unavailable
+from aeval.forges.dialects import Dialect
+from aeval.forges.records import Block, Position, Version
 from aeval.git import Git, GitFailed
-from aeval.gitlab.records import Position, Version
 from aeval.patches import split_lines
 
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _WHOLE_FILE = ("--no-ext-diff", "--no-textconv", "--no-color", "--diff-algorithm=myers", "-U99999999")
 
 
-class Diff:
-    def __init__(self, root: Path, version: Version, evaluated: str) -> None:
+class Diff(ABC):
+    dialect: ClassVar[Dialect]
+    renames: ClassVar[str]
+    """The option with which git pairs renamed files as the forge does."""
+
+    def __init__(self, git: Git, version: Version, evaluated: str) -> None:
         """`evaluated` is the commit that findings' lines refer to: the head, or its merge with the target."""
-        self._git, self.version, self.evaluated = Git(root), version, evaluated
+        self._git, self.version, self.evaluated = git, version, evaluated
         self.base, self.head = version.base_commit_sha, version.head_commit_sha
         for commit in dict.fromkeys((self.base, self.head)):
             if not self._fetch(commit):
                 raise Unavailable(
                     f"Commit {commit[:12]} isn't in this checkout and can't be fetched. "
-                    "Run `aeval post` in a clone of the project, with `GIT_DEPTH: 0`."
+                    f"Run `aeval post` in a clone of the project, with `{self.dialect.whole_history}`."
                 )
         if not self._fetch(evaluated):
             self.evaluated = self.head  # Patches are still held against the head's own lines.
         self._object = functools.cache(self._git.object_at)
         self._pair_lines = functools.cache(self._pair_lines_once)
+
+    @abstractmethod
+    def place(self, path: str, line: int | None, skill: str) -> Position | None:
+        """Where a thread with no suggestion stands."""
+
+    @abstractmethod
+    def last_resort(self, path: str, skill: str) -> Position | None:
+        """Where it stands if the forge refuses that."""
+
+    @abstractmethod
+    def obstacle(self, block: Block) -> str:
+        """Why the forge can't offer this block, or ""."""
+
+    @abstractmethod
+    def place_block(self, block: Block, line: int) -> Position | None:
+        """Where its thread stands, as near to `line` as it can."""
+
+    @abstractmethod
+    def label(self, block: Block, position: Position) -> str:
+        """That of the fence which offers this block from there, or "" if none can."""
 
     def _fetch(self, commit: str) -> bool:
         """Whether the commit is here, after fetching it into a shallow clone that lacks it."""
@@ -37,7 +63,8 @@ class Diff:
         if self._git.has_commit(commit):
             return True
         depth = ["--depth=1"] if self._git("rev-parse", "--is-shallow-repository") == "true" else []
-        return self._git.ask("fetch", *depth, "origin", commit) is not None and self._git.has_commit(commit)
+        fetched = self._git.ask("fetch", *depth, "--", self._git.url, commit)
+        return fetched is not None and self._git.has_commit(commit)
 
     @functools.cached_property
     def skills(self) -> set[str]:
@@ -46,8 +73,8 @@ class Diff:
 
     @functools.cached_property
     def old_paths(self) -> dict[str, str]:
-        """Each changed file's path at the base, by its path now. GitLab pairs renames at 30%, not 50%."""
-        output = self._git("diff", "--name-status", "-z", "-M30%", self.base, self.head)
+        """Each changed file's path at the base, by its path now."""
+        output = self._git("diff", "--name-status", "-z", self.renames, self.base, self.head)
         fields, paths = iter(output.split("\0")[:-1]), {}
         for status in fields:
             old = next(fields)

@@ -1,8 +1,8 @@
 """Why the thread of a finding that a result no longer reports can be resolved."""
 
-from aeval.gitlab.diff import Diff
-from aeval.gitlab.markdown import prose
-from aeval.gitlab.threads import Thread
+from aeval.forges.diff import Diff
+from aeval.forges.markdown import prose
+from aeval.forges.threads import Thread
 from aeval.records.result import Result, SkillResult
 from aeval.report.gone import has_whole_change, is_gone
 
@@ -13,7 +13,7 @@ def why_resolved(thread: Thread, result: Result, skills: list[SkillResult], diff
     if not skills and found.skill not in diff.skills:
         return "The skill is no longer there"
     if not skills and has_whole_change(result) and not diff.touches(found.skill):
-        return "This merge request no longer touches the skill"
+        return f"This {diff.dialect.request} no longer touches the skill"
     for skill in skills:
         for each in skill.suppressed:
             if each.fingerprint == found.fingerprint:

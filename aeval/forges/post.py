@@ -15,17 +15,19 @@ from msgspec import Struct, structs
 from aeval import __version__, store
 from aeval.autonomy.records import Job, Settlement
 from aeval.autonomy.settle import settle
+from aeval.config.ci import Variables, read_variables
 from aeval.config.file import CONFIG_FILES, parse_config
 from aeval.errors import Unavailable, UsageError
-from aeval.gitlab.client import Client, MergeRequestClient
-from aeval.gitlab.diff import Diff
-from aeval.gitlab.plan import Planner, adopt_fingerprints
-from aeval.gitlab.reactions import read_late_reactions, read_reactions
-from aeval.gitlab.records import Version
-from aeval.gitlab.summary import write_summary
-from aeval.gitlab.threads import Posted, read_posted
-from aeval.gitlab.variables import Variables, read_variables
-from aeval.gitlab.writer import Printer, Writer
+from aeval.forges.choice import connect, offline_diff
+from aeval.forges.client import Conversation
+from aeval.forges.dialects import DIALECTS
+from aeval.forges.diff import Diff
+from aeval.forges.plan import Planner, adopt_fingerprints
+from aeval.forges.reactions import read_late_reactions, read_reactions
+from aeval.forges.records import Version
+from aeval.forges.summary import write_summary
+from aeval.forges.threads import Posted, read_posted
+from aeval.forges.writer import Printer, Writer
 from aeval.records.result import Result
 from aeval.report.findings import findings
 from aeval.report.write import HTML, write_reports
@@ -45,7 +47,7 @@ def post(request: Request) -> None:
     variables = read_variables()
     located = variables.server and variables.project and (variables.merge_request or variables.branch)
     if request.dry_run and not (located and variables.token):
-        _preview(request)
+        _preview(request, variables)
     elif not located:
         raise UsageError(
             "`aeval post` finds its merge request from CI_API_V4_URL, CI_MERGE_REQUEST_PROJECT_ID and "
@@ -63,7 +65,7 @@ def post(request: Request) -> None:
 
 def _post_to_merge_request(request: Request, variables: Variables, iid: int) -> None:
     result = _load(request.file)
-    api = MergeRequestClient(Client(variables), iid)
+    api = connect(variables).conversation(iid)
     described, version = api.describe(), api.newest_version()
     evaluated, newest = result.source_head or result.head or "no commit", version.head_commit_sha
     if evaluated != newest:
@@ -72,7 +74,7 @@ def _post_to_merge_request(request: Request, variables: Variables, iid: int) -> 
         request.say(f"Nothing is posted: the result is for {evaluated[:12]}, but !{iid} is at {newest[:12]}.")
         return
 
-    diff, posted = Diff(request.root, version, result.head or newest), _read_posted(api)
+    diff, posted = api.diff(request.root, version, result.head or newest), _read_posted(api)
     result = adopt_fingerprints(result, posted)
     present = {finding.suggestion.fingerprint for finding in findings(result)}
     reactions = read_reactions(api, described, posted, present)
@@ -105,7 +107,7 @@ class _Publisher:
 
     def __init__(
         self,
-        api: MergeRequestClient,
+        api: Conversation,
         writer: Writer | Printer,
         result: Result,
         diff: Diff,
@@ -115,14 +117,15 @@ class _Publisher:
         self._done: Counter[str] = Counter()
 
     def publish(self, settlement: Settlement) -> None:
-        result, writer = self.result, self.writer
+        result, writer, diff = self.result, self.writer, self.diff
         writer.failures.clear()  # Whatever is still missing is tried again.
         posted = _read_posted(self.api)  # Afresh, since settling can take a while.
         # The summary goes first: it then heads the threads, and is there while they wait on the rate limit.
         if posted.summary or result.skills or result.removed or result.exit_code:
-            writer.summarise(write_summary(result, self.diff.head, settlement, self.report), posted.summary)
-        for write in Planner(result, self.diff, settlement.decisions).plan(posted):
-            self._done[writer.perform(write)] += 1
+            summary = write_summary(result, diff.dialect, diff.head, settlement, self.report)
+            writer.summarise(summary, posted.summary)
+        planner = Planner(result, diff.dialect, diff, settlement.decisions)
+        self._done.update(writer.perform(list(planner.plan(posted))))
 
     def announce(self, settlement: Settlement) -> None:
         """A commit moves the head and so makes this result stale, so its thread must be there first."""
@@ -138,7 +141,7 @@ class _Publisher:
 def _record_branch(request: Request, variables: Variables) -> None:
     """There is nothing to post to, but results count, and so do reactions after a last pipeline."""
     result = _load(request.file) if request.file.exists() else Result(id="", version=__version__, started="")
-    reactions = read_late_reactions(Client(variables)) if variables.on_default_branch else []
+    reactions = read_late_reactions(connect(variables)) if variables.on_default_branch else []
     own = [path for name in CONFIG_FILES if (path := request.root / name).is_file()]
     autonomy = parse_config(own[0].read_bytes()).autonomy if own and variables.on_default_branch else {}
     settlement = settle(result, _job(request, variables), reactions, autonomy, dry_run=request.dry_run)
@@ -146,21 +149,21 @@ def _record_branch(request: Request, variables: Variables) -> None:
     request.say(f"No merge request here. Read the reactions to {plural(len(reactions), 'earlier thread')}.")
 
 
-def _preview(request: Request) -> None:
-    """What a first post would say, without asking GitLab anything."""
+def _preview(request: Request, variables: Variables) -> None:
+    """What a first post would say, without asking the forge anything."""
     result, diff = _load(request.file), None
     head = result.source_head or result.head
     if result.base and head and not result.dirty:
         with contextlib.suppress(Unavailable):
-            diff = Diff(request.root, Version(result.base, result.base, head), result.head or head)
-    printer = Printer(request.say)
-    printer.summarise(write_summary(result, head or "", Settlement(), None), None)
-    for write in Planner(result, diff, {}).plan(Posted()):
-        printer.perform(write)
+            version = Version(result.base, result.base, head)
+            diff = offline_diff(variables, request.root, version, result.head or head)
+    printer, dialect = Printer(request.say), DIALECTS[variables.forge or "gitlab"]
+    printer.summarise(write_summary(result, dialect, head or "", Settlement(), None), None)
+    printer.perform(list(Planner(result, dialect, diff, {}).plan(Posted())))
 
 
-def _read_posted(api: MergeRequestClient) -> Posted:
-    return read_posted(api.discussions(), api.client.user)
+def _read_posted(api: Conversation) -> Posted:
+    return read_posted(api.discussions(), api.forge.user)
 
 
 def _load(file: Path) -> Result:

@@ -1,7 +1,7 @@
 """Puts untrusted text into a note so that it stays text.
 
-GitLab runs a line that starts with a slash as a quick action, and turns @name, #1, !1, ~label and URLs
-into notifications and links. It does neither inside code, so whatever isn't a plain word goes there.
+GitLab runs a line that starts with a slash as a quick action, and forges turn @name, #1, GH-1, !1, ~label and
+URLs into notifications and links. Neither happens inside code, so whatever isn't a plain word goes there.
 """
 
 import re
@@ -12,6 +12,7 @@ from aeval.text import one_line, printable
 _SPAN_OR_WORD = re.compile(r"`([^`]+)`|([^\s`]+|`)")
 _PUNCTUATED = re.compile(r"""([("']*+)(.*?)([)"'.,:;?]{0,20})""")
 _PLAIN = re.compile(r"""(?:[^\x00-\x7f]|[A-Za-z0-9])(?:[^\x00-\x7f]|[A-Za-z0-9',-])*|[\d.]+%?|""")
+_GITHUB_ISSUE = re.compile(r"(?i)gh-\d")
 
 
 def code(text: str, limit: int = 200) -> str:
@@ -41,7 +42,7 @@ def some(items: list[str], most: int) -> str:
 def fence(text: str, label: str = "") -> str:
     """Holds `text` exactly, behind more backticks than it contains."""
     ticks = "`" * max(3, _longest_run(text) + 1)
-    return "\n".join([ticks + label, text.removesuffix("\n"), ticks])
+    return "\n".join([ticks + label, *[text.removesuffix("\n")] * bool(text), ticks])
 
 
 def quotation(text: str, limit: int = 4000) -> str:
@@ -64,10 +65,20 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def shortened(text: str, limit: int) -> str:
+    """Its first lines, in no more than `limit` bytes. For text without fences."""
+    if len(data := text.encode()) <= limit:
+        return text
+    kept = data[: limit - 100].rpartition(b"\n")[0].decode()
+    unclosed = kept.rfind("\n<details>") > kept.rfind("\n</details>")
+    return paragraphs(kept, "</details>" * unclosed, "The report has the rest.")
+
+
 def _word(word: str, limit: int) -> str:
     match = _PUNCTUATED.fullmatch(word)
     assert match
-    return word if _PLAIN.fullmatch(match[2]) else match[1] + code(match[2], limit) + match[3]
+    plain = _PLAIN.fullmatch(match[2]) and not _GITHUB_ISSUE.search(word)
+    return word if plain else match[1] + code(match[2], limit) + match[3]
 
 
 def _longest_run(text: str) -> int:

@@ -3,8 +3,10 @@
 import base64
 
 from aeval.autonomy.records import Decision, Factor
-from aeval.gitlab.fixes import MAX_BYTES, Block, Fix, survives_in_a_note
-from aeval.gitlab.markdown import code, fence, folded, paragraphs, prose, quotation, some, table
+from aeval.forges.dialects import Dialect
+from aeval.forges.fixes import Fix, survives_in_a_note
+from aeval.forges.markdown import code, fence, folded, paragraphs, prose, quotation, some, table
+from aeval.forges.records import Block
 from aeval.records.result import Suggestion
 from aeval.report.figures import explanation
 from aeval.text import printable
@@ -42,7 +44,7 @@ def account(suggestion: Suggestion) -> str:
     )
 
 
-def button(block: Block, anchor: int, fix: Fix) -> str:
+def button(block: Block, label: str, fix: Fix) -> str:
     offer = "**Validated fix.** It worked on a fresh install."
     if len(fix.blocks) > 1:
         others = ", ".join(code(f"{other.path}:{other.first}") for other in fix.blocks if other is not block)
@@ -50,17 +52,17 @@ def button(block: Block, anchor: int, fix: Fix) -> str:
             f"**Validated fix, part {fix.blocks.index(block) + 1} of {len(fix.blocks)}.** The parts only "
             f"work together, so apply this in one batch with {others}."
         )
-    return paragraphs(offer, fence(block.text, f"suggestion:-{anchor - block.first}+{block.last - anchor}"))
+    return paragraphs(offer, fence(block.text, label))
 
 
-def patch(suggestion: Suggestion, fix: Fix) -> str:
+def patch(suggestion: Suggestion, fix: Fix, dialect: Dialect) -> str:
     """For a fix that has no button."""
     text = suggestion.patch
     if not text:
         return "aeval has no fix that it has seen work."
     if not fix.digest and fix.obstacle:
         return f"A patch came with this finding, but it isn't offered: {fix.obstacle}."
-    if len(text.encode()) > MAX_BYTES:
+    if len(text.encode()) > dialect.longest_patch:
         return "The patch is too long for a note. It is in this job's `result.json`, for `aeval apply`."
     shown = fence(printable(text), "diff")
     if not fix.digest:
@@ -71,7 +73,7 @@ def patch(suggestion: Suggestion, fix: Fix) -> str:
         command = f"echo {base64.b64encode(text.encode()).decode()} | base64 -d | git apply"
     obstacle = fix.obstacle or "this thread isn't on the lines that it changes"
     return paragraphs(
-        f"**Validated fix.** It worked on a fresh install, but GitLab can't apply it: {obstacle}.",
+        f"**Validated fix.** It worked on a fresh install, but {dialect.name} can't apply it: {obstacle}.",
         shown,
         folded("The command that applies it, from the repository's root", fence(command, "shell")),
     )

@@ -24,7 +24,7 @@ workflow:
 
 def write_ci(root: Path) -> list[str]:
     """Returns what it did and what is left for the user, to be printed."""
-    templates = resources.files("aeval.gitlab") / "templates"
+    templates = resources.files("aeval.forges") / "templates"
     source, portable = installed_from(root)
     include = f"include:\n  - local: {TEMPLATE}\n\nvariables:\n  AEVAL_SOURCE: {json.dumps(source)}\n"
     config = next((name for name in CONFIG_FILES if (root / name).exists()), CONFIG_FILES[0])

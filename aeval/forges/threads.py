@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from aeval.gitlab.markers import FindingMarker, SummaryMarker, read_marker
-from aeval.gitlab.records import Discussion, Note, User
+from aeval.forges.markers import FindingMarker, SummaryMarker, read_marker
+from aeval.forges.records import Discussion, Note, User
 
 
 class Said(Struct):
@@ -41,10 +41,10 @@ class Thread(Struct):
 
     def resolved_by_a_person(self, bot: User) -> bool:
         notes = (discussion.notes[0] for discussion in self.discussions)
-        return any(note.resolved and note.resolved_by != bot for note in notes)
+        return any(note.resolved and bot.is_a_person(note.resolved_by) for note in notes)
 
     def line_changed(self, head: str) -> bool:
-        """GitLab leaves a thread on an older version once a push changes its line."""
+        """A forge leaves a thread on an older version once a push changes its line."""
         positions = (discussion.notes[0].position for discussion in self.discussions)
         return any(each and each.new_line and each.head_sha != head for each in positions)
 

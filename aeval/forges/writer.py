@@ -1,17 +1,17 @@
 """Carries out a plan's writes, or prints them."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from aeval.errors import Unavailable
-from aeval.gitlab.client import MergeRequestClient, Outage, Refused
-from aeval.gitlab.plan import Reply, SetResolved, Start, Write
-from aeval.gitlab.records import Note
-from aeval.gitlab.threads import duplicates
+from aeval.forges.client import Conversation, Outage, Refused
+from aeval.forges.plan import Reply, SetResolved, Start, Write
+from aeval.forges.records import Note
+from aeval.forges.threads import duplicates
 
 
 class Writer:
-    def __init__(self, api: MergeRequestClient) -> None:
+    def __init__(self, api: Conversation) -> None:
         self.api = api
         self.failures: list[str] = []
 
@@ -19,10 +19,18 @@ class Writer:
         if not existing:
             self.api.add_note(body)
         elif existing.body != body:
-            self.api.edit_note(existing.id, body)
+            self.api.edit_note(existing, body)
 
-    def perform(self, write: Write) -> str:
-        """Returns what became of the thread. One that GitLab refuses doesn't keep the others back."""
+    def perform(self, writes: Sequence[Write]) -> list[str]:
+        """Returns what became of each thread. One that is refused doesn't keep the others back."""
+        new = [(each.body, each.position) for each in writes if isinstance(each, Start)]
+        started = self.api.start_together(new)
+        return [
+            _outcome(each) if isinstance(each, Start) and each.body in started else self._perform(each)
+            for each in writes
+        ]
+
+    def _perform(self, write: Write) -> str:
         try:
             match write:
                 case Start():
@@ -39,24 +47,23 @@ class Writer:
 
     def finish(self) -> None:
         """A write that timed out can land after we looked for it, and two jobs can post at once."""
-        for note in duplicates(self.api.discussions(), self.api.client.user):
+        for note in duplicates(self.api.discussions(), self.api.forge.user):
             with contextlib.suppress(Unavailable):  # The other job got there first.
-                self.api.delete_note(note.id)
+                self.api.delete_note(note)
 
     def _start(self, write: Start) -> None:
         try:
             thread = self.api.start_thread(write.body, write.position)
         except (Refused, Outage):
-            if not write.position:
+            if write.position == write.elsewhere:
                 raise
-            # GitLab takes no position in a diff that it finds too large, or that attributes mark as binary.
             if not self.api.find(write.body):
-                self.api.start_thread(write.plain, None)
+                self.api.start_thread(write.plain, write.elsewhere)
         else:
             self._check_button(write, thread.notes[0], thread.id)
 
     def _check_button(self, write: Start | Reply, note: Note, discussion: str) -> None:
-        """GitLab accepts a block that it can't offer, and says so only by listing no suggestion."""
+        """A forge may accept a block that it can't offer, and say so only by listing no suggestion."""
         if write.body != write.plain and not note.suggestions:
             self.api.add_note(write.plain, discussion)
 
@@ -69,7 +76,10 @@ class Printer:
     def summarise(self, body: str, existing: Note | None) -> None:
         self._print("Summary note, updated" if existing else "Summary note", body)
 
-    def perform(self, write: Write) -> str:
+    def perform(self, writes: Sequence[Write]) -> list[str]:
+        return list(map(self._perform, writes))
+
+    def _perform(self, write: Write) -> str:
         match write:
             case Start(position=None):
                 self._print("New thread, outside the diff", write.body)

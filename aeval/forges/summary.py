@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from aeval.autonomy.records import Settlement
-from aeval.gitlab.markdown import code, folded, paragraphs, prose, table
-from aeval.gitlab.markers import SummaryMarker, write_marker
-from aeval.gitlab.notes import place
-from aeval.gitlab.plan import MAX_THREADS
+from aeval.forges.dialects import Dialect
+from aeval.forges.markdown import code, folded, paragraphs, prose, shortened, table
+from aeval.forges.markers import SummaryMarker, write_marker
+from aeval.forges.notes import place
 from aeval.records.result import Result, SkillResult
 from aeval.report import figures
 from aeval.report.findings import Finding, findings
@@ -19,11 +19,13 @@ _ICONS = {0: "✅", 1: "⛔", 2: "⚠️", 3: "⚠️"}
 _VERDICTS = {"fail": "⛔ fail", "error": "⚠️ error", "pass": "✅ pass", "skipped": "➖ skipped"}
 
 
-def write_summary(result: Result, head: str, settlement: Settlement, report: str | None) -> str:
-    found = findings(result)
+def write_summary(
+    result: Result, dialect: Dialect, head: str, settlement: Settlement, report: str | None
+) -> str:
+    found, most = findings(result), dialect.most_threads
     skills = figures.worst_first(result.skills)
-    present = [finding.suggestion.fingerprint[:64] for finding in found[:MAX_THREADS]]
-    return paragraphs(
+    present = [finding.suggestion.fingerprint[:64] for finding in found[:most]]
+    body = paragraphs(
         write_marker(SummaryMarker(head=head, present=present)),
         f"### {_ICONS[result.exit_code]} aeval: {figures.headline(result)}",
         figures.describe_unjudged(result),
@@ -31,15 +33,16 @@ def write_summary(result: Result, head: str, settlement: Settlement, report: str
         _skills(skills),
         _pools(result),
         _section("Findings", [_finding(finding, settlement) for finding in found]),
-        f"Only the first {MAX_THREADS:,} findings have threads." if len(found) > MAX_THREADS else "",
+        f"Only the first {most:,} findings have threads." if len(found) > most else "",
         _section("Assertions that this change removed or altered", _assertion_changes(skills), fold=False),
         _section("Suppressed findings", _suppressed(skills)),
         _section("Cases to know about", _remarks(skills)),
         _section("Skills removed", [code(path) for path in result.removed]),
         _section("AICE scores", _scores(settlement)),
         _section("Not recorded", [prose(warning) for warning in settlement.warnings]),
-        _footer(result, head, report),
     )
+    footer = _footer(result, head, report)
+    return paragraphs(shortened(body, dialect.longest_note - len(footer.encode()) - 2), footer)
 
 
 def _rates(result: Result) -> str:

@@ -1,4 +1,4 @@
-"""Turns a validated patch into "Apply suggestion" blocks, where GitLab would apply them faithfully."""
+"""Turns a validated patch into "Apply suggestion" blocks, where the forge would apply them faithfully."""
 
 import hashlib
 from itertools import pairwise
@@ -6,30 +6,15 @@ from itertools import pairwise
 import msgspec
 from msgspec import Struct
 
-from aeval.gitlab.diff import Diff
+from aeval.forges.diff import Diff
+from aeval.forges.records import Block
 from aeval.patches import Edit, FilePatch, parse_patch, split_lines, stays_inside
 from aeval.report.findings import Finding
 from aeval.text import printable
 
-REACH = 100
-"""GitLab silently clamps each of a block's two offsets to this."""
 NEAR = 8
 """Edits with no more lines than this between them share a block, and so one click."""
 MAX_BLOCKS = 5
-MAX_BYTES = 200_000
-
-
-class Block(Struct, frozen=True):
-    """Replaces the lines `first` to `last` of the head."""
-
-    path: str
-    first: int
-    last: int
-    text: str
-
-    def anchor(self, wanted: int) -> int:
-        """The line nearest to `wanted` that a note with this block can stand on."""
-        return min(max(wanted, self.first, self.last - REACH), self.last, self.first + REACH)
 
 
 class Fix(Struct, frozen=True):
@@ -57,9 +42,9 @@ def prepare_fix(finding: Finding, diff: Diff | None) -> Fix:
     digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()[:16]
     try:
         if diff is None:
-            raise _NotInOneClick("there is no merge request")
+            raise _NotInOneClick("this isn't a thread")
         blocks = tuple(block for file in files for block in _blocks(file, diff))
-        if not 0 < len(blocks) <= MAX_BLOCKS or len(patch.encode()) > MAX_BYTES:
+        if not 0 < len(blocks) <= MAX_BLOCKS or len(patch.encode()) > diff.dialect.longest_patch:
             raise _NotInOneClick("it is too large")
     except _NotInOneClick as obstacle:
         return Fix(digest, obstacle=str(obstacle))
@@ -67,7 +52,7 @@ def prepare_fix(finding: Finding, diff: Diff | None) -> Fix:
 
 
 def survives_in_a_note(text: str) -> bool:
-    """GitLab strips carriage returns, and a reviewer can't see the other control characters."""
+    """A forge strips carriage returns, and a reviewer can't see the other control characters."""
     return printable(text) == text and "\ufeff" not in text
 
 
@@ -79,12 +64,14 @@ def _blocks(file: FilePatch, diff: Diff) -> list[Block]:
     if file.path.endswith(".ipynb"):
         raise _NotInOneClick("it changes a notebook")
     if not diff.on_line(file.path, 1):
-        raise _NotInOneClick("this merge request changes no line of that file")
+        raise _NotInOneClick(f"this {diff.dialect.request} changes no line of that file")
     lines = split_lines((diff.read(file.path) or b"").decode(errors="surrogateescape"))
     edits = _join_neighbours([_at_head(edit, file.path, lines, diff) for edit in file.edits], lines)
     blocks = [_block(file.path, edit, lines) for edit in edits]
     if any(above.last >= below.first for above, below in pairwise(blocks)):
         raise _NotInOneClick("its parts overlap")
+    if obstacle := next(filter(None, map(diff.obstacle, blocks)), None):
+        raise _NotInOneClick(obstacle)
     return blocks
 
 
@@ -127,8 +114,6 @@ def _block(path: str, edit: Edit, lines: list[str]) -> Block:
     text = "".join(new)
     if new and not (new[0].strip() and new[-1].strip()):
         raise _NotInOneClick("it leaves a blank line at the edge of the file")
-    if last - first > 2 * REACH:
-        raise _NotInOneClick(f"it replaces more than {2 * REACH + 1} lines")
     if "\r" in text or "\r" in lines[last - 1]:
         raise _NotInOneClick("a suggestion can't hold CRLF line endings")
     if not survives_in_a_note(text):

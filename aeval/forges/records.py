@@ -1,10 +1,19 @@
-"""The parts of GitLab's answers that we read."""
+"""What we know of a merge request on any forge.
+
+The fields have GitLab's names, so that its answers decode into them as they are.
+"""
 
 from msgspec import Struct
 
 
 class User(Struct, frozen=True):
-    id: int
+    id: int | str
+    bot: bool = False
+    """Known for the token's own user only."""
+
+    def is_a_person(self, other: "User | None") -> bool:
+        """Whether `other` is a reviewer, as seen by the token's user. A personal token's owner is one."""
+        return not (self.bot and other and other.id == self.id)
 
 
 class Version(Struct, frozen=True):
@@ -26,9 +35,12 @@ class MergeRequest(Struct, frozen=True):
     user_notes_count: int | None = None
 
     @property
+    def fork(self) -> bool:
+        return self.source_project_id != self.target_project_id
+
+    @property
     def writable(self) -> bool:
-        """It is open, and its branch isn't in a fork."""
-        return self.state == "opened" and self.source_project_id == self.target_project_id
+        return self.state == "opened" and not self.fork
 
 
 class Position(Struct, frozen=True, omit_defaults=True):
@@ -40,10 +52,21 @@ class Position(Struct, frozen=True, omit_defaults=True):
     new_path: str | None = None
     old_line: int | None = None
     new_line: int | None = None
+    first_line: int | None = None
+    """Where a thread stands on a range, which ends at `new_line`."""
+
+
+class Block(Struct, frozen=True):
+    """A suggestion that replaces the lines `first` to `last` of the head."""
+
+    path: str
+    first: int
+    last: int
+    text: str
 
 
 class Button(Struct, frozen=True):
-    """What GitLab made of a suggestion block."""
+    """What the forge made of a suggestion block."""
 
     appliable: bool = True
     applied: bool = False
@@ -63,8 +86,3 @@ class Note(Struct, frozen=True):
 class Discussion(Struct, frozen=True):
     id: str
     notes: list[Note]
-
-
-class Award(Struct, frozen=True):
-    name: str
-    user: User

@@ -1,0 +1,44 @@
+"""Each forge's words and limits."""
+
+from msgspec import Struct
+
+from aeval.config.ci import ForgeName
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    name: str
+    request: str
+    sign: str
+    """Stands before a request's number."""
+    token: str
+    """The variable that holds it."""
+    whole_history: str
+    """The setting with which a job clones it."""
+    longest_note: int
+    longest_patch: int
+    """A note holds it twice: to be read, and in its command."""
+    most_threads: int
+
+
+DIALECTS: dict[ForgeName, Dialect] = {
+    "gitlab": Dialect(
+        name="GitLab",
+        request="merge request",
+        sign="!",
+        token="GITLAB_TOKEN",
+        whole_history="GIT_DEPTH: 0",
+        longest_note=1_000_000,
+        longest_patch=200_000,
+        most_threads=1000,  # It takes 5,000 notes on a merge request, and each thread may need replies.
+    ),
+    "github": Dialect(
+        name="GitHub",
+        request="pull request",
+        sign="#",
+        token="GITHUB_TOKEN",
+        whole_history="fetch-depth: 0",
+        longest_note=65_536,
+        longest_patch=16_000,
+        most_threads=150,  # It takes 500 writes an hour, and closing a thread needs two.
+    ),
+}

@@ -1,0 +1,1 @@
+"""GitLab: its API, its rules for positions and suggestions, and its part of `aeval doctor`."""

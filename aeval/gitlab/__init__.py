@@ -1,1 +1,0 @@
-"""Publishes a result to a GitLab merge request. Start reading at `post.py`."""
