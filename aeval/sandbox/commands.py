@@ -129,9 +129,12 @@ class Sandbox:
         watcher = self._running and self._running.supervisor.watcher
         return watcher.read(log, self._clean) if watcher else log.records(self._clean)
 
-    def expect_command(self, starter: int) -> ProcessLog:
-        """For a `bash -c` that the process with this number in the trial is about to run."""
-        log = ProcessLog()
+    def expect_command(self, starter: int, *, helpers: str) -> ProcessLog:
+        """For a `bash -c` that the process with this number in the trial is about to run.
+
+        Programs in the folder `helpers` aren't the command's.
+        """
+        log = ProcessLog(self._translate(helpers))
         if watcher := self._running and self._running.supervisor.watcher:
             watcher.expect(log, starter)
         return log

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from aeval.paths import is_within
 from aeval.records.transcript import Process
 from aeval.sandbox.programs import LONGEST_READ
 
@@ -42,11 +43,15 @@ class Entry:
 class ProcessLog:
     """The `Watcher` writes it, and `Sandbox.processes` reads it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *unlisted: str) -> None:
+        """Programs in the `unlisted` folders are left out, though not what they start."""
+        self._unlisted = unlisted
         self._entries: dict[Entry, bool] = {}
         """In order, each with whether it names an installed skill."""
 
     def add(self, entry: Entry) -> None:
+        if is_within(entry.program, *self._unlisted):
+            return
         text = b" ".join(entry.arguments).decode("latin-1")
         self._entries[entry] = bool(_IN_A_SKILL.search(f"{entry.program} {entry.cwd} {text}"))
         if len(self._entries) > 2 * MOST_PROCESSES:

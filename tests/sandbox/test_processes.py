@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from aeval.records.layout import WORKSPACE
-from aeval.sandbox import process_log
+from aeval.sandbox import endings, process_log
 from aeval.sandbox.process_log import ProcessLog
-from tests.support.trials import CONFINED, eventually, on
+from tests.support.trials import CONFINED, backend, eventually, on
 
 SKILL = ".agents/skills/tool"
 FILES = {
@@ -19,8 +19,11 @@ FILES = {
 
 
 @pytest.fixture(params=[*CONFINED, "bubblewrap before 6.15", "container before 6.15"])
-def sandbox(request, trials):
-    return trials.open(request.param, FILES)
+def sandbox(request, trials, monkeypatch):
+    mode, _, old = request.param.partition(" ")
+    if old:
+        monkeypatch.setattr(endings, "_GET_INFO", 0)  # which the kernel doesn't know
+    return trials.open(mode, FILES, policy={"backend": backend.__wrapped__(mode)})
 
 
 def ends(done):

@@ -21,7 +21,7 @@ from aeval.install import installer
 from aeval.records.contract import Case, Contract
 from aeval.records.settings import Grants, Settings
 from aeval.records.skill import Bundle, File, Package, Skill
-from aeval.sandbox import choose_backend, endings, open_sandbox
+from aeval.sandbox import choose_backend, open_sandbox
 from aeval.sandbox.backends import try_backend
 
 PRIVATE = ["bubblewrap", "landlock"]
@@ -38,9 +38,6 @@ def on(modes):
 def backend(mode):
     if mode in ("none", "auto"):
         return choose_backend(mode)
-    if mode.endswith(" before 6.15"):
-        with mock.patch.object(endings, "kept_by_kernel", return_value=False):
-            return backend.__wrapped__(mode.split()[0])
     try:
         return try_backend("bubblewrap" if mode == "bubblewrap" else "landlock", mode != "container")
     except OSError as error:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from aeval.errors import AevalError
 from aeval.execute import file_tools
+from aeval.execute.clis.cli import STATE
 from aeval.execute.clis.edits import edit_step, edited_paths
 from aeval.execute.clis.hooks import Event, asked_for
 from aeval.execute.file_tools import FileToolError, relative
@@ -78,7 +79,7 @@ class Observer:
                         answer = self._hook(report.hook)
                     elif report.shell is not None:
                         if call := self._shell(report.shell, report.cwd):
-                            call.log = self._recorder.sandbox.expect_command(report.pid)
+                            call.log = self._recorder.sandbox.expect_command(report.pid, helpers=STATE)
                         answer = str(self._allowance.command_seconds)
                     elif call and len(call.output) < 2 * MAX_OUTPUT:
                         call.output += report.output.encode("latin-1", errors="replace")
