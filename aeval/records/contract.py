@@ -62,6 +62,8 @@ class Case(Struct, frozen=True):
     check_files: Tree = {}
     """What `pytest` assertions need, by path in the skill. The agent never sees these."""
     follow: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    """In place of `follow`: shell commands that run with no agent, under any runtime."""
     values: dict[str, str] = {}
     environment: str = ""
     """Prose about the machine, for the agent."""

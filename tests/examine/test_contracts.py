@@ -88,6 +88,12 @@ def test_every_key_reaches_the_records(repo):
     ]
 
 
+def test_a_case_of_commands_needs_no_prompt_and_excludes_follow(repo):
+    (case,) = target_with(repo, "evals: [{commands: [ls, 'touch {artifacts_dir}/x']}]").contract.cases
+    assert case.commands == ("ls", "touch /aeval-trial/workspace/artifacts/x")
+    assert "not both" in target_with(repo, "evals: [{commands: ls, follow: Use}]").problem
+
+
 def test_a_contract_reads_the_same_however_it_was_saved(repo):
     clean = target_with(repo, FULL, **{"evals/cells.pgm": "P2"})
     saved = "\ufeff" + FULL.replace("prompt:", "Prompt:").replace("\n", "\r\n") + "\r\n\r\n"

@@ -67,9 +67,12 @@ def read_case(
 ) -> Written:
     fields = read_fields(node, CASE, strict=strict)
     follow = tuple(heading.strip() for heading in texts_of(fields, "follow"))
+    commands = _commands(fields) if strict else ()  # another tool's `commands` may mean anything
     if "input" in fields and isinstance(fields["input"].value, str):
         fields.setdefault("prompt", fields["input"])  # beside a prompt, it is something else
     prompt = fill(text_of(fields, "prompt"))
+    if commands:
+        prompt = prompt or "Run these commands:\n" + "\n".join(commands)
     if not prompt and not follow:
         raise node.error("this case has no `prompt`. Add the task, as a user would type it.")
     assertions = _checks(fields, strict)
@@ -81,6 +84,7 @@ def read_case(
         prompt=prompt or f"Use the {skill.name} skill, following: {'; '.join(follow)}.",
         assertions=_numbered(assertions),
         follow=follow,
+        commands=commands,
         values={placeholder: fill(value.text()) for placeholder, value in values.items()},
         replies=tuple(map(fill, texts_of(fields, "replies"))),
         timeout=_seconds(fields["timeout"]) if "timeout" in fields else _DEFAULT.timeout,
@@ -92,6 +96,13 @@ def read_case(
         **shared.plus(fields)._asdict(),
     )
     return Written(case, node, items_of(fields, "files"), [value for value in values.values() if value.null])
+
+
+def _commands(fields: Fields) -> tuple[str, ...]:
+    commands = tuple(fill(command) for command in texts_of(fields, "commands") if command.strip())
+    if commands and "follow" in fields:
+        raise fields["commands"].error("a case has `commands` or `follow`, not both. Keep one.")
+    return commands
 
 
 def _checks(fields: Fields, strict: bool) -> list[Assertion]:

@@ -229,7 +229,7 @@ def _top_level(root: Node, *, strict: bool) -> Fields:
         return {"evals": root}
     keys = [plain_key(key) for key in root.mapping()]
     if not any(TOP.get(key) == "evals" for key in keys):
-        if any(CASE.get(key) in ("prompt", "follow") for key in keys):
+        if any(CASE.get(key) in ("prompt", "follow", "commands") for key in keys):
             return _around_one_case(root)
         if keys and not _is_ours(root.file):
             raise root.error("no cases were found here. List them under `evals`.")

@@ -28,7 +28,7 @@ CASE = _table(
     "assertions expectations expected_behavior expected_behaviour",
     "must_not forbidden_behavior forbidden_behaviour",
     *("should_trigger", "expected_skill", "acceptable_skills", "expected_script", "expected_references"),
-    *("files", "follow", "values", "environment", "env", "setup", "teardown", "replies", "tags"),
+    *("files", "follow", "commands", "values", "environment", "env", "setup", "teardown", "replies", "tags"),
     *("timeout", "max_steps", "trials", "replay", "known_failure"),
     "note _doc description",
 )
