@@ -1,16 +1,22 @@
 """`aeval apply`, on stored results whose patches are made as Suggest makes them."""
 
+import errno
 import os
 import random
+import signal
 import subprocess
+import time
 
 import pytest
 
 from aeval import store
+from aeval.errors import Unavailable
 from aeval.patches import apply_patch, make_patch, parse_patch
 from aeval.records.result import SkillResult, Suggestion
 from aeval.records.skill import File
 from aeval.runs.run import new_result
+from aeval.suggest import writing
+from aeval.suggest.apply import apply_fixes
 from aeval.suggest.joining import join_patches
 from tests.support.runs import add_skill, manifest, run_all
 
@@ -144,6 +150,106 @@ def test_what_is_unvalidated_or_outside_its_skill_is_never_applied(repo):
 
     assert apply(repo) == (2, ["Reaches outside its skill"] * 2)
     assert repo.git("status", "--porcelain") == ""
+
+
+def state(folder):
+    files = folder.rglob("*")
+    return {path: (path.is_file() and path.read_bytes(), path.stat().st_mode) for path in files}
+
+
+def three_fixes(repo):
+    file = stored(
+        repo,
+        edit(b"line 5", b"five"),
+        make_patch({}, {"new/requirements.txt": File(b"PyYAML\n")}, FOLDER),
+        make_patch({"run.sh": File(b"echo\n")}, {"run.sh": File(b"echo hi\n", executable=True)}, FOLDER),
+    )
+    file.write_bytes(TEXT + b"uncommitted work\n")
+    return file, store.load(repo.root / ".aeval")
+
+
+def at_call(monkeypatch, name, number, mishap):
+    real, calls = getattr(os, name), iter(range(1, 99))
+
+    def call(*arguments, **options):
+        if next(calls) == number:
+            mishap()
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(os, name, call)
+
+
+def disk_is_full():
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("hard_linked", [False, True])
+def test_whichever_write_fails_or_is_killed_no_file_is_changed(repo, monkeypatch, hard_linked):
+    file, result = three_fixes(repo)
+    if hard_linked:
+        os.link(file, repo.root / "twin.md")
+    before, us = state(file.parent), os.getpid()
+    for mishap in (disk_is_full, lambda: os.getpid() == us or os.kill(os.getpid(), signal.SIGKILL)):
+        for name, number in [("fsync", 1), ("fsync", 5), ("replace", 1), ("replace", 2)]:
+            with monkeypatch.context() as patched, pytest.raises(Unavailable, match="No file was changed"):
+                at_call(patched, name, number, mishap)
+                apply_fixes(result, repo.root)
+            assert state(file.parent) == before
+
+    apply_fixes(result, repo.root)
+    assert b"five" in file.read_bytes() and file.stat().st_nlink == 1 + hard_linked
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_between_two_files_leaves_all_applied(tmp_path, monkeypatch, number):
+    for name in "ab":
+        (tmp_path / name).write_bytes(b"old")
+    if not (aeval := os.fork()):
+        try:
+            os.setsid()
+            group = os.getpid()
+            at_call(monkeypatch, "replace", 2, lambda: os.killpg(group, number))
+            writing.change_together([writing.Change(tmp_path / n, File(b"old"), File(b"new")) for n in "ab"])
+        finally:
+            os._exit(0)
+    os.waitpid(aeval, 0)
+    deadline = time.monotonic() + 20
+    while len(os.listdir(tmp_path)) > 2 and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new"] * 2
+
+
+def test_files_keep_their_modes_and_owners(repo):
+    file, _ = three_fixes(repo)
+    script, owner = file.with_name("run.sh"), os.getuid() or 1234
+    for path, mode in ((file, 0o400), (script, 0o640)):
+        path.chmod(mode)
+        os.chown(path, owner, -1)
+
+    assert apply(repo) == (0, ["Applied"] * 3)
+    assert [(p.stat().st_mode & 0o777, p.stat().st_uid) for p in (file, script)] == [
+        (0o400, owner),
+        (0o750, owner),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "outcome"),
+    [
+        ("docs/the text.md", "Applied"),
+        ("../outside.md", "Reaches outside its skill"),
+        (".gitlab-ci.yml", "Reaches outside its skill"),
+    ],
+)
+def test_a_link_is_followed_within_the_repository(repo, target, outcome):
+    file, real = stored(repo, edit(b"line 5", b"five")), repo.root / target
+    real.parent.mkdir(exist_ok=True)
+    file.rename(real)
+    file.symlink_to(f"../../{target}")
+
+    assert apply(repo)[1] == [outcome]
+    assert file.is_symlink() and (b"five" in real.read_bytes()) == (outcome == "Applied")
 
 
 def test_with_no_run_it_says_to_run_first(repo):
