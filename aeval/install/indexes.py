@@ -33,7 +33,8 @@ _UV_VARIABLES = {
     "UV_EXTRA_INDEX_URL": "extra-index-url",
     "UV_INDEX": "extra-index-url",
 }
-_CREDENTIAL = re.compile(r"://\S{0,400}[@?]|auth|passw|token|secret|key", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"://|auth|passw|token|secret|key", re.IGNORECASE)
+"""Any part of an address may be a token."""
 
 
 class Indexes:
@@ -114,7 +115,10 @@ class Indexes:
         if plain in _PUBLIC_HOSTS and not authorization:
             return plain
         self.mirrors.append(Mirror(plain, authorization or _netrc_authorization(url.hostname or ""), ca_file))
-        return f"http://127.0.0.1:{MIRROR_PORT}/{len(self.mirrors) - 1}/{url.scheme}/{host}{url.path}"
+        inside = f"http://127.0.0.1:{MIRROR_PORT}/{len(self.mirrors) - 1}"
+        if plain.endswith((".whl", ".tar.gz", ".zip")):
+            return f"{inside}/file/{plain.rpartition('/')[2]}"
+        return f"{inside}/index{'/' * url.path.endswith('/')}"
 
     def _share(self, path: str | None, *variables: str) -> str | None:
         if not path or not os.path.exists(path := os.path.realpath(os.path.expanduser(path))):

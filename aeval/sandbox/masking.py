@@ -1,6 +1,5 @@
 """Keeps granted values out of all that is stored, shown or sent to a model."""
 
-import base64
 import functools
 import json
 import re
@@ -11,6 +10,8 @@ from urllib.parse import quote, quote_plus
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from aeval.sandbox.spellings import find_spellings
+
 T = TypeVar("T")
 
 MASK = "[masked]"
@@ -18,9 +19,15 @@ _SHORTEST = 4  # a granted "1" or "yes" is no secret, and masking it would garbl
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    """Replaces each secret, also as it appears in a URL, in JSON or in base64."""
-    pattern = _pattern(tuple(secrets))
-    return pattern.sub(MASK, text) if pattern else text
+    """Replaces each secret, also as it appears in a URL, JSON, base64, base32 or hex, and wrapped or not."""
+    secrets = tuple(secret for secret in secrets if len(secret) >= _SHORTEST)
+    if not secrets:
+        return text
+    text, kept, done = _pattern(secrets).sub(MASK, text), [], 0
+    for start, end in find_spellings(text, secrets):
+        kept += [text[done:start], MASK]
+        done = end
+    return "".join([*kept, text[done:]])
 
 
 def mask_bytes(data: bytes, secrets: Iterable[str]) -> bytes:
@@ -53,18 +60,13 @@ def cleaned_record(record: T, secrets: tuple[str, ...], names: Collection[str]) 
 
 
 @functools.lru_cache(maxsize=16)
-def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str] | None:
-    forms = {form for secret in secrets if len(secret) >= _SHORTEST for form in _forms(secret)}
-    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True)))) if forms else None
+def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str]:
+    forms = {form for secret in secrets for form in _forms(secret)}
+    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
 
 
 def _forms(secret: str) -> list[str]:
     data = secret.encode(errors="surrogateescape")
     plain = [secret, quote(data, safe=""), quote_plus(data), json.dumps(secret)[1:-1]]
-    # Inside longer base64 text, such as a Basic header, a value can start at any of three offsets.
-    encoded = [
-        base64.b64encode(bytes(shift) + data).decode()[(shift * 4 + 2) // 3 : (shift + len(data)) * 4 // 3]
-        for shift in range(3)
-    ]
     lines = [line.strip() for line in secret.splitlines()]
-    return plain + [part for part in encoded + lines if len(part) >= 8]
+    return plain + [part for part in lines if len(part) >= 8]

@@ -1,9 +1,12 @@
 """Fetches from the machine's package indexes for a sandbox, so that their credentials stay outside.
 
-Inside, mirror 0's `https://host/path` is `http://127.0.0.1:61081/0/https/host/path`. Only reading is
-passed on, and only of the index's own paths and of the downloads that it has pointed to.
+Any part of an index's address may be a token, so the sandbox sees none of it. Inside, mirror 0 is
+`http://127.0.0.1:61081/0/index`, and a download elsewhere that it points to is `…/0/link/DIGEST/NAME`. Only
+reading is passed on, and only of those.
 """
 
+import hashlib
+import os
 import re
 import shutil
 import socket
@@ -16,15 +19,17 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from aeval.paths import is_within
 from aeval.records.transcript import Contact
-from aeval.sandbox.masking import mask
+from aeval.sandbox.masking import MASK, mask
 from aeval.sandbox.network import Network, split_host
 from aeval.sandbox.policy import Mirror
 from aeval.sandbox.proxy import bypasses, read_head
 
-_TARGET = re.compile(r"(?:http://[^/]*)?/(?P<number>\d+)/(?P<scheme>https?)/(?P<host>[^/]+)(?P<path>.*)")
+_TARGET = re.compile(r"(?:http://[^/]*)?/(?P<number>\d{1,4})(?P<path>/.*)")
 _FAILURES = {401: 403, 403: 403, 404: 404, 410: 410}
 """The index's status, and ours. A 401 would have the client ask for a password."""
 _LINK = re.compile(r"""(href=["']|"(?:url|tarball)"\s*:\s*")([^"'#]+)""")
+_KEY = os.urandom(16)
+"""Without it, a digest could confirm a guess at the address."""
 
 
 def serve(network: Network, inside: socket.socket) -> None:
@@ -35,11 +40,8 @@ def serve(network: Network, inside: socket.socket) -> None:
     if method not in ("GET", "HEAD") or not parts or int(parts["number"]) >= len(mirrors):
         _reply(inside, 403)
         return
-    mirror, url = (
-        mirrors[int(parts["number"])],
-        f"{parts['scheme']}://{unquote(parts['host'])}{parts['path']}",
-    )
-    if not _belongs(url, mirror) and unquote(url).removesuffix(".metadata") not in network.links:
+    mirror = mirrors[int(parts["number"])]
+    if not (url := _outside(parts["path"], mirror, network.links)):
         _reply(inside, 403)
         return
     outgoing = request.Request(url, headers={"Accept": headers.get("accept", "*/*")}, method=method)
@@ -66,8 +68,8 @@ def _pass_on(
         kind = response.headers.get("Content-Type", "application/octet-stream")
         try:
             if outgoing.method == "GET" and ("json" in kind or "html" in kind):
-                page = _relink(response.read().decode(errors="replace"), response.url, address, network.links)
-                body = mask(page, mirror.authorization.split()[1:]).encode()
+                page = response.read().decode(errors="replace")
+                body = _relink(page, response.url, mirror, address, network.links).encode()
                 _reply(inside, 200, kind, len(body))
                 inside.sendall(body)
             else:
@@ -90,18 +92,40 @@ def _fetch(outgoing: request.Request, mirror: Mirror, proxies: dict[str, str]) -
     return response
 
 
-def _relink(page: str, page_url: str, address: str, links: set[str]) -> str:
-    """Points the page's links at the mirror, and adds them to those that may be fetched."""
-
-    def relink(match: re.Match[str]) -> str:
-        link = urlsplit(urljoin(page_url, match[2]))
+def _relink(page: str, page_url: str, mirror: Mirror, address: str, links: dict[str, str]) -> str:
+    """Points the page's links at the mirror, adds them to those that may be fetched, and masks the rest."""
+    # Whatever else repeats a part of the index's path does so between slashes.
+    in_path = [f"/{part}/" for part in urlsplit(mirror.url).path.split("/") if len(part) >= 8]
+    parts = _LINK.split(page)
+    for at in range(2, len(parts), 3):
+        link = urlsplit(urljoin(page_url, parts[at].replace("&amp;", "&").replace("\\/", "/")))
         if link.scheme not in ("http", "https"):
-            return match[0]
-        rest = link.netloc.rpartition("@")[2] + link.path + (f"?{link.query}" if link.query else "")
-        links.add(unquote(f"{link.scheme}://{rest}".replace("&amp;", "&")))
-        return f"{match[1]}{address}/{link.scheme}/{rest}"
+            continue
+        url = link._replace(netloc=link.netloc.rpartition("@")[2]).geturl()
+        if _belongs(url, mirror) and not link.query:
+            parts[at] = f"{address}/index{url.removeprefix(mirror.url)}"
+        else:
+            digest = hashlib.blake2b(url.encode(), key=_KEY, digest_size=16).hexdigest()
+            links[digest] = url
+            name = link.path.rpartition("/")[2]
+            parts[at] = f"{address}/link/{digest}/{name if '.' in name else ''}"
+    for at in range(0, len(parts), 3):
+        for part in in_path:
+            parts[at] = parts[at].replace(part, f"/{MASK}/")
+    return mask("".join(parts), mirror.authorization.split()[1:])
 
-    return _LINK.sub(relink, page)
+
+def _outside(path: str, mirror: Mirror, links: dict[str, str]) -> str | None:
+    """The address that a path of the mirror stands for, if it may be fetched."""
+    if path.startswith("/link/"):
+        url = links.get(path.split("/")[2])
+        if url and path.endswith(".metadata") and not urlsplit(url).path.endswith(".metadata"):
+            return urlsplit(url)._replace(path=f"{urlsplit(url).path}.metadata").geturl()
+        return url
+    if path.startswith("/file/"):  # the index is one archive, which pip knows by its name
+        return mirror.url
+    url = mirror.url + path.removeprefix("/index")
+    return url if path.startswith("/index") and _belongs(url, mirror) else None
 
 
 class _Redirects(request.HTTPRedirectHandler):

@@ -52,8 +52,8 @@ class Network:
         self.policy = policy
         self.names: dict[str, str] = {}
         """The made-up addresses that name lookups were answered with, and their names."""
-        self.links: set[str] = set()
-        """The downloads that mirrored indexes have pointed to."""
+        self.links: dict[str, str] = {}
+        """The downloads that mirrored indexes have pointed to, by their digests."""
         self.listening: Callable[[], set[int]] = set
         """The ports on which the trial itself is listening."""
         self._own_ports: set[int] = set()

@@ -81,6 +81,29 @@ def test_an_agent_can_use_the_index_but_not_its_password(trials, index, mode):
     assert index == []
 
 
+def test_a_token_in_an_indexes_address_or_links_stays_outside(trials, index, monkeypatch):
+    files = {name.partition("-")[0]: name for name in WHEELS}
+
+    def respond(request):
+        path, _, query = request.path.partition("?")
+        if not path.startswith("/PathToken123/") or ("/gamma-" in path and query != "a=1&key=QueryToken"):
+            return 403, "text/plain", b""
+        if (name := path.strip("/").rpartition("/")[2]) in WHEELS:
+            return 200, "application/octet-stream", WHEELS[name]
+        link = f"/PathToken123/files/{files[name]}" + "?a=1&amp;key=QueryToken" * (name == "gamma")
+        return 200, "text/html", f'<title>{path}</title><a href="{link}">{files[name]}</a>'.encode()
+
+    monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{trials.serve(respond)}/PathToken123/simple/")
+    show = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())"
+    done = trials.open().sh(
+        f"env && uv pip install -v beta gamma && python -c '{show}' ${{PIP_INDEX_URL}}gamma/"
+        " && ! grep -rE '(Path|Query)[T]oken' /aeval-trial"
+    )
+
+    assert (done.exit_code, "<title>" in done.output) == (0, True), done.output
+    assert "PathToken" not in done.output and "QueryToken" not in done.output
+
+
 @pytest.mark.slow
 @on(EVERY)
 def test_pip_installs_into_the_trials_own_interpreter(trials, index, mode):

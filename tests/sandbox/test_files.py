@@ -1,5 +1,6 @@
 import base64
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -60,6 +61,36 @@ def test_a_secret_is_masked_in_its_usual_encodings(prefix):
     secret = 'p@ss "word"/123'
     assert mask('p%40ss%20%22word%22%2F123 p@ss \\"word\\"/123', [secret]) == "[masked] [masked]"
     assert "[masked]" in mask(base64.b64encode(f"{prefix}{secret}!".encode()).decode(), [secret])
+
+
+KEY = "tok_Zx81Qm4/Lp0+Vb7Ns2Kd9Hf3Wt6Yc5RaE1uJ8gT4oB7nM2qS9wX3zD6"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "base64",
+        "(printf ci:; cat) | base64 -w 20 | sed 's/^/+  /; s/$/\\r/'",
+        "base64 -w 30 | tr +/ -_ | cat -n",
+        r"""base64 -w 16 | awk '{printf "%s\\n", $0}'""",
+        "base64 -w 16 | awk '{printf \"%s%%0A\", $0}'",
+        "base64 -w 40 | head -1",
+        "base32",
+        "od -An -tx1",
+        "fold -w 7",
+    ],
+)
+def test_a_secret_is_masked_however_it_is_wrapped(command):
+    printed = subprocess.run(command, shell=True, input=KEY, capture_output=True, text=True).stdout
+    masked = mask(f"Before.\n{printed}\nAfter.", [KEY])
+
+    assert masked.startswith("Before.") and masked.endswith("After.")
+    assert len(re.findall("[A-Za-z]", masked.replace("[masked]", ""))) <= len("BeforeAfter") + 5
+
+
+def test_text_that_only_resembles_a_granted_name_is_left():
+    text = "Read the tide tables at https://storage.example.com/public/other"
+    assert mask(text, ["tide-tables", "https://storage.example.com/public/mine"]) == text
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not linux.landlock_abi(), reason="needs Landlock")
