@@ -73,6 +73,7 @@ def _sandboxes() -> Iterator[Check]:
     remedies = {
         "bubblewrap": _USER_NAMESPACES if shutil.which("bwrap") else "Install the `bubblewrap` package.",
         "landlock": "It needs Linux 5.13 or later with `landlock` in the kernel's `lsm=` list.",
+        "namespaces": _USER_NAMESPACES,
     }
     if sys.platform != "linux":
         remedies = dict.fromkeys(remedies, "Run aeval in a Linux container or virtual machine.")
@@ -129,14 +130,14 @@ def _holes(backend: Backend) -> Iterator[Check]:
     elif not backend.namespaces:
         yield Check(
             None,
-            "Without namespaces, a skill can see which files exist and change their times, and shares "
+            "Without namespaces, a skill can see which files exist, and shares "
             "/dev/shm and its listening ports with the machine. It has no /tmp, UDP or `ps`.",
             _USER_NAMESPACES,
         )
     if sys.platform != "linux":
         yield Check(None, "Only Linux can keep the grader's process from deleting files or using the network")
-    elif not linux.landlock_abi():
-        yield Check(None, "Without Landlock, the grader's process can read your files, though it can't write")
+    elif not (linux.landlock_abi() or backend.namespaces):
+        yield Check(None, "The grader's process can read your files here, though it can't write")
 
 
 def _models(settings: Settings) -> Iterator[Check]:

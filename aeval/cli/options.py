@@ -28,7 +28,7 @@ _SELECTING = [
     click.option("--out", metavar="DIR", help="Store the result here. Default: .aeval"),
     click.option("--jobs", "-j", type=int, metavar="N", help="How much to run at once."),
     click.option("--shard", metavar="I/N", help="Take only this share of the skills."),
-    click.option("--sandbox", metavar="KIND", help="auto, bubblewrap, landlock or none."),
+    click.option("--sandbox", metavar="KIND", help="auto, bubblewrap, landlock, namespaces or none."),
 ]
 
 

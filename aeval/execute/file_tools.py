@@ -1,6 +1,7 @@
 """The agent's file tools. They act through commands in the sandbox, so no path or link leads outside."""
 
 import posixpath
+from collections.abc import Iterable
 from shlex import quote
 
 from aeval.paths import is_within
@@ -19,7 +20,9 @@ _EXISTS = '[ -e "$p" ] || { echo "No such file or directory."; exit 1; }; '
 
 
 class FileToolError(Exception):
-    pass
+    def __init__(self, message: str, denied: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.denied = list(denied)
 
 
 def absolute(path: str) -> str:
@@ -44,7 +47,8 @@ def _run(sandbox: Sandbox, path: str, script: str, stdin: bytes = b"", limit: in
     command = f"export LC_ALL=C; p={quote(target or '.')}; {script}"
     done = sandbox.run(command, timeout=TIMEOUT, stdin=stdin, output_limit=limit)
     if done.timed_out or done.exit_code:
-        raise FileToolError(f"{path}: {'It took too long.' if done.timed_out else done.output.strip()}")
+        problem = "It took too long." if done.timed_out else done.output.strip()
+        raise FileToolError(f"{path}: {problem}", done.denied)
     return done.output
 
 

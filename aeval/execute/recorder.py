@@ -91,10 +91,10 @@ class Recorder:
     def repeat(self, step: Step, timeout: float | None = None) -> Step:
         """Performs a recorded step again. One that can't have changed anything is only copied."""
         if step.refused or step.tool not in WRITING_TOOLS:
-            return self.record(replace(step, changes=[], contacts=[], processes=[]))
+            return self.record(replace(step, changes=[], contacts=[], denied=[], processes=[]))
         if timeout is None and step.timed_out and step.seconds:
             timeout = step.seconds
-        blank = replace(step, exit_code=0, output="", timed_out=False, changes=[], contacts=[])
+        blank = replace(step, exit_code=0, output="", timed_out=False, changes=[], contacts=[], denied=[])
         return self.perform(blank, timeout)
 
     def perform(self, step: Step, timeout: float | None = None) -> Step:
@@ -108,7 +108,7 @@ class Recorder:
             try:
                 step = replace(step, output=self._use_file_tool(step))
             except FileToolError as error:
-                step = replace(step, exit_code=1, output=str(error))
+                step = replace(step, exit_code=1, output=str(error), denied=error.denied)
         step.seconds = round(time.monotonic() - started, 3)
         if step.tool in WRITING_TOOLS:
             step.changes = self.changes()
@@ -158,6 +158,7 @@ class Recorder:
         if commands:
             commands[-1].changes = commands[-1].changes + self.changes()
             commands[-1].contacts = commands[-1].contacts + self.sandbox.contacts()
+            commands[-1].denied = commands[-1].denied + self.sandbox.denied()
 
     def mask(self, text: str) -> str:
         return mask(text, self.installation.policy.secrets)
@@ -184,6 +185,7 @@ class Recorder:
             timed_out=done.timed_out,
             limit=done.limit,
             contacts=done.contacts,
+            denied=done.denied,
         )
         self.list_processes(step, log)
         return step

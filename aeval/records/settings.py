@@ -8,7 +8,7 @@ from msgspec import Struct
 from aeval.records.result import Shard
 
 Runtime = Literal["literal", "builtin", "claude-code", "codex"]
-SandboxKind = Literal["auto", "bubblewrap", "landlock", "none"]
+SandboxKind = Literal["auto", "bubblewrap", "landlock", "namespaces", "none"]
 
 
 class Selection(Struct, frozen=True, kw_only=True):

@@ -102,6 +102,11 @@ class Step(Struct, omit_defaults=True, kw_only=True):
     seconds: float = 0
     changes: list[FileChange] = []
     contacts: list[Contact] = []
+    denied: list[str] = []
+    """Paths that it was refused only because this sandbox has no private copy to give, as in `/tmp`.
+
+    A failure beside one of these is the environment's.
+    """
     processes: list[Process] = []
     """run_command: what it started, in order. Its own shell isn't among them."""
     agent: str = ""

@@ -6,19 +6,19 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Literal
 
 from aeval.errors import Unavailable
 from aeval.records.settings import SandboxKind
 from aeval.sandbox import linux, view
 from aeval.sandbox.bubblewrap import BubblewrappedShell
 from aeval.sandbox.launched import LaunchedShell
-from aeval.sandbox.policy import Backend, Policy
+from aeval.sandbox.policy import Backend, Native, Policy
 from aeval.sandbox.shell import Shell
 
-CANDIDATES: tuple[tuple[Literal["bubblewrap", "landlock"], bool], ...] = (
+CANDIDATES: tuple[tuple[Native, bool], ...] = (
     ("bubblewrap", True),
     ("landlock", True),
+    ("namespaces", True),
     ("landlock", False),
 )
 """Best first, each with whether it has namespaces."""
@@ -31,7 +31,8 @@ def choose_backend(kind: SandboxKind) -> Backend:
     reasons = {}
     for name, namespaces in CANDIDATES:
         try:
-            if kind in ("auto", name):
+            # Where Landlock's first version is all there is, `landlock` still gets namespaces if it can.
+            if kind in ("auto", name) or (kind, name, linux.landlock_abi()) == ("landlock", "namespaces", 1):
                 return try_backend(name, namespaces)
         except OSError as error:
             reasons[name] = f"{name}: {error}"
@@ -41,7 +42,7 @@ def choose_backend(kind: SandboxKind) -> Backend:
     )
 
 
-def try_backend(name: Literal["bubblewrap", "landlock"], namespaces: bool) -> Backend:
+def try_backend(name: Native, namespaces: bool) -> Backend:
     """OSError says why it doesn't work here."""
     if sys.platform != "linux":
         raise OSError("it needs Linux")
@@ -52,6 +53,8 @@ def try_backend(name: Literal["bubblewrap", "landlock"], namespaces: bool) -> Ba
         raise OSError("bwrap isn't installed")
     if name == "landlock" and not linux.landlock_abi():
         raise OSError("the kernel doesn't offer it")
+    if name == "landlock" and namespaces and linux.landlock_abi() == 1:
+        raise OSError("its first version would forbid moving files between folders")
     from aeval.sandbox.filters import trial_filter
 
     seccomp, watched = trial_filter(namespaces=namespaces, abi=linux.landlock_abi())

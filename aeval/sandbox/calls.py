@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from aeval.paths import is_within
 from aeval.records.transcript import Contact
 from aeval.sandbox import endings, linux, names, processes, view
+from aeval.sandbox.file_calls import FileCalls
 from aeval.sandbox.network import CONNECT_SECONDS, Handler, Network, is_loopback
 from aeval.sandbox.notifications import CURRENT_FOLDER, Call, hasten, tcp_pair
 from aeval.sandbox.policy import Policy
@@ -22,13 +22,14 @@ from aeval.sandbox.relay import Relay
 from aeval.sandbox.watcher import Watcher
 
 _DNS_PORT = 53
-_LISTENING = "0A"  # in /proc/net/tcp
-_NO_FOLLOW = 0x100  # AT_SYMLINK_NOFOLLOW
+_LISTENING, _LINGERING = "0A", "06"  # in /proc/net/tcp
 _MOST_WAITING = 512
 
 
 class Calls:
-    def __init__(self, policy: Policy, top: int, listener: int, network: Network, watcher: Watcher) -> None:
+    def __init__(
+        self, policy: Policy, top: int, listener: int, network: Network, watcher: Watcher, files: FileCalls
+    ) -> None:
         self._policy = policy
         self._private = policy.backend.namespaces
         self._top = top
@@ -36,6 +37,7 @@ class Calls:
         self._network = network
         self._slots = threading.Semaphore(_MOST_WAITING)
         self._watcher = watcher
+        self._files = files
         network.listening = self._own_ports
         hasten(listener)
 
@@ -55,14 +57,13 @@ class Calls:
                     self._send_datagram(call)
                 case "bind":
                     self._bind(call)
-                case "chmod" | "fchmod" | "fchmodat" as name:
-                    self._change_mode(call, name)
-                case "utimensat":
-                    self._change_times(call)
-                case name:
-                    if name == "kill":
-                        self._watcher.signalling(call)
+                case "kill":
+                    self._watcher.signalling(call)
                     self._signal(call)
+                case "tkill" | "tgkill" | "rt_sigqueueinfo" | "rt_tgsigqueueinfo":
+                    self._signal(call)
+                case name:
+                    self._files.answer(call, name)
 
     def _wait(self, call: Call) -> None:
         answer = partial(endings.answer_wait, call, self._watcher.settle, private=self._private)
@@ -133,7 +134,7 @@ class Calls:
             return
         granted = [os.path.realpath(view.DOCKER_SOCKET)] if self._policy.docker else []
         with (
-            self._own_file(call, CURRENT_FOLDER, path or "/", *granted) as file,
+            self._files.own_file(call, CURRENT_FOLDER, path or "/", *granted) as file,
             socket.socket(socket.AF_UNIX) as end,
         ):
             end.setblocking(False)
@@ -149,32 +150,13 @@ class Calls:
         call.proceed()
 
     def _bind(self, call: Call) -> None:
-        """On the machine's network, another trial or program may hold the port that a skill wants."""
+        """On the machine's network, another trial or program may hold, or have just held, the port."""
         host, port = _address(call, 1)
-        if port and port in _listeners("self") and port not in self._own_ports():
+        if port is None and host:
+            self._files.note_denial(call, CURRENT_FOLDER, host)
+        elif port and port in _sockets("self", _LISTENING, _LINGERING) and port not in self._own_ports():
             self._network.record(Contact(host, port, "denied"))
         call.proceed()
-
-    def _change_mode(self, call: Call, name: str) -> None:
-        """Landlock doesn't govern modes."""
-        if name == "chmod":
-            folder, path, mode = CURRENT_FOLDER, call.path(0), call.integer(1)
-        elif name == "fchmod":
-            folder, path, mode = call.integer(0), "", call.integer(1)
-        else:
-            folder, path, mode = call.integer(0), call.path(1), call.integer(2)
-        with self._own_file(call, folder, path) as file:
-            os.chmod(file, mode & 0o1777)
-        call.finish()
-
-    def _change_times(self, call: Call) -> None:
-        """Nor does it govern dates. A null path means the descriptor, and null times mean now."""
-        path = call.path(1) if call.arguments[1] else ""
-        times = call.read(2, 32).ljust(32, b"\0") if call.arguments[2] else None
-        follow = not (path and call.integer(3) & _NO_FOLLOW)
-        with self._own_file(call, call.integer(0), path, "/dev/shm", follow=follow) as file:
-            linux.checked(linux.libc.utimensat(CURRENT_FOLDER, file.encode(), times, 0), "utimensat")
-        call.finish()
 
     def _signal(self, call: Call) -> None:
         """Before its sixth version, Landlock doesn't govern signals."""
@@ -193,36 +175,19 @@ class Calls:
         else:
             call.finish(errno.EPERM if os.path.exists(f"/proc/{target}") else errno.ESRCH)
 
-    @contextmanager
-    def _own_file(
-        self, call: Call, folder: int, path: str, *others: str, follow: bool = True
-    ) -> Iterator[str]:
-        """A name for the file that the caller means, which nothing can redirect, if it is the trial's."""
-        start = f"/proc/{call.pid}/" + ("cwd" if folder == CURRENT_FOLDER else f"fd/{folder}")
-        path = path.replace("/proc/self/", f"/proc/{call.pid}/", 1)
-        flags = os.O_PATH if follow else os.O_PATH | os.O_NOFOLLOW
-        descriptor = os.open(os.path.join(start, path) if path else start, flags)
-        try:
-            file = f"/proc/self/fd/{descriptor}"
-            if not is_within(os.readlink(file), str(self._policy.root), *others):
-                raise PermissionError(errno.EACCES, path)
-            yield file
-        finally:
-            os.close(descriptor)
-
     def _own_ports(self) -> set[int]:
         if self._private:
             # bubblewrap's own process stays on the machine's network.
             wrapped = self._policy.backend.name == "bubblewrap"
             inside = processes.children(self._top) if wrapped else [self._top]
-            return {port for pid in inside for port in _listeners(pid)}
+            return {port for pid in inside for port in _sockets(pid, _LISTENING)}
         held = set()
         for pid in processes.descendants(self._top, self._policy.limits.processes):
             with suppress(OSError):
                 for descriptor in os.listdir(f"/proc/{pid}/fd"):
                     with suppress(OSError):
                         held.add(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
-        return {port for port, sockets in _listeners("self").items() if sockets <= held}
+        return {port for port, sockets in _sockets("self", _LISTENING).items() if sockets <= held}
 
 
 @contextmanager
@@ -250,13 +215,13 @@ def _is_tcp(call: Call) -> bool:
     return b"TCP" in os.getxattr(f"/proc/{call.pid}/fd/{call.integer(0)}", "system.sockprotoname")
 
 
-def _listeners(pid: int | str) -> dict[int, set[str]]:
-    """The listening sockets on that process's network, by port."""
+def _sockets(pid: int | str, *states: str) -> dict[int, set[str]]:
+    """The sockets in these states on that process's network, by port."""
     found: dict[int, set[str]] = {}
     for table in ("tcp", "tcp6"):
         with suppress(OSError), open(f"/proc/{pid}/net/{table}") as rows:
             for row in map(str.split, rows):
                 address, state, inode = row[1], row[3], row[9]
-                if state == _LISTENING:
+                if state in states:
                     found.setdefault(int(address.rpartition(":")[2], 16), set()).add(f"socket:[{inode}]")
     return found

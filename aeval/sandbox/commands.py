@@ -18,9 +18,10 @@ from aeval.records.layout import TRIAL, WORKSPACE
 from aeval.records.transcript import Contact, Process
 from aeval.sandbox import processes
 from aeval.sandbox.backends import start_shell
+from aeval.sandbox.file_calls import FileCalls
 from aeval.sandbox.folders import mend_folders
 from aeval.sandbox.limits import Meter, amount
-from aeval.sandbox.masking import mask
+from aeval.sandbox.masking import cleaned, mask
 from aeval.sandbox.network import MIRROR_PORT, PROXY_PORT, Network
 from aeval.sandbox.output import Output
 from aeval.sandbox.policy import Completed, Policy
@@ -50,6 +51,7 @@ class Sandbox:
         self.policy = policy
         self._network = Network(policy)
         self._meter = Meter(policy)
+        self._files = FileCalls(policy)
         self._running: _Running | None = None
         self._lock = threading.Lock()
         self._numbers = itertools.count(1)
@@ -115,7 +117,7 @@ class Sandbox:
             result.output = output.text(self._clean)
             if result.limit:
                 result.output += f"\n[aeval ended this command: it passed the limit of {result.limit}]\n"
-            result.contacts = self.contacts()
+            result.contacts, result.denied = self.contacts(), self.denied()
             result.processes, result.observed = self.processes(log), self.observed
             return result
 
@@ -142,6 +144,10 @@ class Sandbox:
     def contacts(self) -> list[Contact]:
         """Those seen since the last `run` or `contacts`."""
         return self._network.drain()
+
+    def denied(self) -> list[str]:
+        """The paths refused for want of a private copy, since the last `run` or `denied`."""
+        return [cleaned(path, self.policy.secrets) for path in self._files.drain()]
 
     def wait_until_idle(self, timeout: float) -> None:
         """Returns once no background job has work to do, as when a server has got as far as listening."""
@@ -170,7 +176,7 @@ class Sandbox:
             self._stop()
         if not self._running:
             shell = start_shell(self.policy)
-            supervisor = Supervisor(self.policy, shell, self._network, self._doors, self._meter)
+            supervisor = Supervisor(self.policy, shell, self._network, self._doors, self._meter, self._files)
             self._running, self._exported = _Running(shell, supervisor), False
         return self._running
 

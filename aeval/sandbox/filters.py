@@ -15,6 +15,9 @@ from aeval.sandbox.process_log import OWN_SIGNALS
 # Ways round the filter (io_uring), into other processes, or to state that no namespace separates.
 _REFUSED = "io_uring_setup keyctl add_key request_key bpf perf_event_open userfaultfd syslog"
 _MODES = "chmod fchmod fchmodat"
+_MAKERS = "creat mkdir mkdirat mknod mknodat symlink symlinkat link linkat rename renameat renameat2"
+_OPENS = {"open": 1, "openat": 2}
+"""With the position of their flags."""
 _OLD_TIMES = "utime utimes futimesat"
 _OWNERS = "chown fchown lchown fchownat"
 _ATTRIBUTES = "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
@@ -45,14 +48,16 @@ def trial_filter(*, namespaces: bool, abi: int) -> tuple[bytes, dict[int, str]]:
             rules.notify("sendto", args={5: address_size})
     else:
         _share_the_machine(rules, abi)
-        watched += ["bind", "utimensat", *_MODES.split(), *([] if abi >= 6 else _SIGNALS.split())]
+        watched += ["bind", "utimensat", *_MODES.split(), *_MAKERS.split()]
+        watched += ["truncate"] * (abi < 3) + _SIGNALS.split() * (abi < 6)
     rules.errno("socket", errno.EAFNOSUPPORT if namespaces else errno.EACCES)
     for number in sorted(OWN_SIGNALS):
         rules.notify("kill", args=[(1, CmpOp.MASKED_EQ, number, _INT)])
-    names = {syscall_nr(name): name for name in ("sendto", "kill")}
-    for name in watched:
+    names = {}
+    for name in (*watched, "sendto", "kill", *_OPENS):
         with suppress(ValueError):  # Arm lacks the older calls
-            rules.notify(name)
+            if name in watched:
+                rules.notify(name)
             names[syscall_nr(name)] = name
     return _without_x32(rules.program), names
 
@@ -73,8 +78,15 @@ def _share_the_machine(rules: Filter, abi: int) -> None:
     _refuse(rules, _OLD_TIMES, errno.ENOSYS)  # libc has long used `utimensat` for these
     _refuse(rules, "shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semctl", errno.EPERM)
     rules.errno("prlimit64", errno.EPERM, args=[(0, CmpOp.NE, 0)])
+    for name, position in _OPENS.items():
+        with suppress(ValueError):
+            if abi < 3:  # Landlock takes this for reading, though it empties the file
+                emptying = (position, CmpOp.MASKED_EQ, os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE)
+                rules.errno(name, errno.EACCES, args=[emptying])
+            for flag in (os.O_WRONLY, os.O_RDWR):
+                rules.notify(name, args=[(position, CmpOp.MASKED_EQ, flag, flag)])
     if abi < 3:
-        rules.errno("truncate", errno.EPERM)
+        rules.errno("openat2", errno.ENOSYS)  # whose flags a filter can't see
     if abi < 6:
         rules.errno("pidfd_send_signal", errno.ENOSYS)
     for number in _NEWER:
@@ -83,17 +95,22 @@ def _share_the_machine(rules: Filter, abi: int) -> None:
         rules.errno("ioctl", errno.EPERM, args=[(1, CmpOp.MASKED_EQ, request, _INT)])
 
 
-def reading_filter() -> bytes:
-    """For the grader: no call that changes a file, starts a program or reaches another process."""
+def reading_filter(*, may_mount: bool) -> bytes:
+    """For the grader: no call that changes a file, starts a program or reaches another process.
+
+    `may_mount` spares the calls that build a new root, for a process whose mounts are all read-only.
+    """
     rules = Filter()
-    changes = "creat truncate unlink unlinkat rmdir rename renameat renameat2 mkdir mkdirat mknod mknodat"
-    changes += f" link linkat symlink symlinkat {_OLD_TIMES} utimensat mount"
+    changes = "creat truncate unlink unlinkat rmdir rename renameat renameat2"
+    changes += f" link linkat symlink symlinkat {_OLD_TIMES} utimensat"
+    if not may_mount:
+        changes += " mount mkdir mkdirat mknod mknodat"
     others = "execve execveat socket connect ptrace process_vm_writev pidfd_getfd pidfd_send_signal"
     _refuse(rules, f"{changes} {others} {_MODES} {_OWNERS} {_ATTRIBUTES}", errno.EACCES)
     _refuse(rules, f"{_REFUSED} openat2", errno.ENOSYS)
     for number in _NEWER:
         rules.errno(number, errno.ENOSYS)
-    for name, position in (("open", 1), ("openat", 2)):
+    for name, position in _OPENS.items():
         for flag in (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC):
             with suppress(ValueError):
                 rules.errno(name, errno.EACCES, args=[(position, CmpOp.MASKED_EQ, flag, flag)])

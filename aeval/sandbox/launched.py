@@ -1,4 +1,4 @@
-"""Has the launcher start a trial's shell, for the `landlock` and `none` backends."""
+"""Has the launcher start a trial's shell, for every backend but bubblewrap."""
 
 import marshal
 import os

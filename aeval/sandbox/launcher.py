@@ -1,4 +1,4 @@
-"""A small process that forks and confines the shells of the `landlock` and `none` backends.
+"""A small process that forks and confines the shells of every backend but bubblewrap.
 
 Forking aeval itself would be slow, unsafe beside its threads, and would copy its keys. A request is two
 sockets: the shell's, and a control socket on which the plan arrives and the answer goes back.
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
         mounts: list[tuple[str, str, str]]
         """Empty without namespaces."""
         rules: list[tuple[str, int]]
-        """Empty for `none`."""
+        """Empty without Landlock."""
         seccomp: bytes
+        """Empty for `none`."""
 
 
 _SIGKILL, _DEFAULT, _IGNORE = 9, 0, 1
@@ -72,6 +73,7 @@ def _become_trial(plan: "Plan", user: tuple[int, int], shell: int, control: int)
         rights = []
         if plan["rules"]:
             linux.landlock(plan["rules"])
+        if plan["seccomp"]:
             linux.drop_capabilities()
             listener = linux.load_seccomp(plan["seccomp"])
             rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))]

@@ -20,8 +20,8 @@ EVERYTHING = (1 << 16) - 1
 _RIGHTS_BY_ABI = {1: 13, 2: 14, 3: 15, 4: 15}
 _SCOPES = 3  # abstract Unix sockets and signals
 
-_NUMBERS = {"x86_64": {"clone": 56, "pivot_root": 155, "seccomp": 317}}
-_GENERIC_NUMBERS = {"clone": 220, "pivot_root": 41, "seccomp": 277}
+_NUMBERS = {"x86_64": {"clone": 56, "pivot_root": 155, "seccomp": 317, "renameat2": 316}}
+_GENERIC_NUMBERS = {"clone": 220, "pivot_root": 41, "seccomp": 277, "renameat2": 276}
 _COMMON_NUMBERS = {"mount_setattr": 442, "create_ruleset": 444, "add_rule": 445, "restrict_self": 446}
 # Pythons built against an old libc, as conda's are, have no functions for these.
 _COMMON_NUMBERS |= {"pidfd_send_signal": 424, "pidfd_open": 434, "openat2": 437}

@@ -7,8 +7,8 @@ import struct
 
 from aeval.sandbox.linux import DEVICES, checked, libc, syscall
 
-_NEW_MOUNTS = 0x20000
-_NEW_NAMESPACES = _NEW_MOUNTS | 0x10000000 | 0x20000000 | 0x40000000 | 0x08000000  # user, PID, net, IPC
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_NEW_NAMESPACES = _NEW_MOUNTS | _NEW_USERS | 0x20000000 | 0x40000000 | 0x08000000  # PID, network, IPC
 _SIGCHLD = 17
 _READ_ONLY, _NOSUID, _NODEV, _NOEXEC, _REMOUNT = 1, 2, 4, 8, 32
 _BIND, _RECURSIVE, _PRIVATE = 1 << 12, 1 << 14, 1 << 18
@@ -31,13 +31,40 @@ def protect_devices() -> None:
 
 def furnish(outer: tuple[int, int], inner: tuple[int, int], mounts: list[tuple[str, str, str]]) -> None:
     """Maps the user and group, brings loopback up, and replaces the file system with `mounts`."""
+    _map_user(outer, inner)
+    bring_up_loopback()
+    _replace_root(mounts)
+
+
+def make_all_read_only() -> None:
+    """Gives a process of one thread mounts of its own, and the right to call `show_only`."""
+    user = os.getuid(), os.getgid()
+    checked(libc.unshare(_NEW_USERS | _NEW_MOUNTS), "unshare")
+    _map_user(user, user)
+    _mount("", "/", "", _RECURSIVE | _PRIVATE)
+    _make_read_only("/", recursive=True)
+
+
+def show_only(paths: list[str]) -> None:
+    """Gives the calling thread a root that holds only these absolute paths."""
+    here, root = os.getcwd(), "/proc"  # any folder that is sure to exist, and holds none of them
+    checked(libc.unshare(_NEW_MOUNTS), "unshare")
+    _mount("tmpfs", root, "tmpfs", _NOSUID | _NODEV)
+    for folder in ("/proc", here):
+        os.makedirs(root + folder, exist_ok=True)
+    for path in sorted(filter(os.path.exists, paths)):
+        _bind(path, root + path)
+    _make_read_only(root, recursive=False)
+    os.chroot(root)
+    os.chdir(here)
+
+
+def _map_user(outer: tuple[int, int], inner: tuple[int, int]) -> None:
     maps = {"setgroups": "deny", "uid_map": f"{inner[0]} {outer[0]} 1", "gid_map": f"{inner[1]} {outer[1]} 1"}
     for name, text in maps.items():
         file = os.open(f"/proc/self/{name}", os.O_WRONLY)
         os.write(file, text.encode())
         os.close(file)
-    bring_up_loopback()
-    _replace_root(mounts)
 
 
 def bring_up_loopback() -> None:

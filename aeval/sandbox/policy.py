@@ -12,9 +12,11 @@ from aeval.records.transcript import Contact, Process
 
 GB = 1 << 30
 
+Native = Literal["bubblewrap", "landlock", "namespaces"]
+
 
 class Backend(Struct, frozen=True):
-    name: Literal["bubblewrap", "landlock", "none"]
+    name: Native | Literal["none"]
     namespaces: bool = False
     """A trial has its own mounts, network and processes, so it really is at `TRIAL` and has its own /tmp."""
     bash: str = "/bin/bash"
@@ -101,3 +103,5 @@ class Completed(Struct):
     """What it started, in order. Its own shell isn't among them."""
     observed: bool = False
     """False with no sandbox, where nothing can see processes."""
+    denied: list[str] = []
+    """As `Step.denied`."""

@@ -4,9 +4,10 @@ import functools
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from aeval.sandbox import linux
+from aeval.sandbox import linux, namespaces
 
 _LIBRARIES = (
     "/usr/lib",
@@ -17,6 +18,7 @@ _LIBRARIES = (
     "/etc/ld.so.cache",
     "/dev/urandom",
 )
+_has_own_mounts = False
 
 
 def confine_to_reading(paths: Iterable[Path | str]) -> None:
@@ -25,24 +27,43 @@ def confine_to_reading(paths: Iterable[Path | str]) -> None:
     It can read only `paths` and its own code. Call it before any thread starts. Descriptors that are
     already open keep working. Without Linux, where only `--sandbox none` runs, files just can't grow.
     """
+    global _has_own_mounts
     sys.dont_write_bytecode = True
-    if sys.platform == "linux":
-        from aeval.sandbox.filters import reading_filter
-
-        program = reading_filter()
-        narrow_reading(paths)
-        linux.drop_capabilities()
-        linux.load_seccomp(program, listen=False)
-    else:
+    if sys.platform != "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        return
+    from aeval.sandbox.filters import reading_filter
+
+    if not linux.landlock_abi():
+        with suppress(OSError):  # with neither, it can read all that its user can
+            namespaces.make_all_read_only()
+            _has_own_mounts = True
+    program = reading_filter(may_mount=_has_own_mounts)
+    _narrow(paths)
+    if not _has_own_mounts:  # or it couldn't narrow its threads' reading
+        linux.drop_capabilities()
+    linux.load_seccomp(program, listen=False)
 
 
 def narrow_reading(paths: Iterable[Path | str]) -> None:
-    """From now on the calling thread can read only `paths` and its own code. This needs Landlock."""
-    if sys.platform == "linux" and linux.landlock_abi():
-        linux.landlock([(str(path), linux.READ_FILE | linux.READ_DIR) for path in (*_code(), *paths)])
+    """From now on the calling thread can read only `paths` and its own code.
+
+    This needs Landlock, or else namespaces and an earlier `confine_to_reading`.
+    """
+    if sys.platform == "linux":
+        _narrow(paths)
+        if _has_own_mounts:
+            linux.drop_capabilities()
+
+
+def _narrow(paths: Iterable[Path | str]) -> None:
+    readable = [os.path.abspath(path) for path in (*_code(), *paths)]
+    if linux.landlock_abi():
+        linux.landlock([(path, linux.READ_FILE | linux.READ_DIR) for path in readable])
+    elif _has_own_mounts and "/" not in readable:
+        namespaces.show_only(readable)
 
 
 @functools.cache

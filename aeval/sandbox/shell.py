@@ -47,7 +47,7 @@ class Shell(ABC):
         while self.listener and poll.poll(seconds and seconds * 1000) == [(self.listener, select.POLLIN)]:
             with suppress(OSError):  # the caller has ended meanwhile
                 call = Call(self.listener)
-                if self._watched[call.number] in ("execve", "wait4"):
+                if self._watched[call.number] in ("execve", "wait4", "open", "openat"):
                     call.proceed()
                 else:  # some builds of bash look their user up as they start
                     call.finish(errno.ENOENT)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from aeval.sandbox.calls import Calls
+from aeval.sandbox.file_calls import FileCalls
 from aeval.sandbox.limits import Meter
 from aeval.sandbox.network import Network
 from aeval.sandbox.policy import Policy
@@ -23,7 +24,13 @@ class Supervisor:
     """Answers watched system calls, empties the pipes of background jobs and enforces the limits."""
 
     def __init__(
-        self, policy: Policy, shell: Shell, network: Network, doors: dict[int, socket.socket], meter: Meter
+        self,
+        policy: Policy,
+        shell: Shell,
+        network: Network,
+        doors: dict[int, socket.socket],
+        meter: Meter,
+        files: FileCalls,
     ) -> None:
         self.excess = ""
         """The limit for which the trial's processes were ended."""
@@ -38,7 +45,7 @@ class Supervisor:
         self.watcher = None
         if shell.listener is not None:
             self.watcher = Watcher(policy, shell.pid)
-            calls = Calls(policy, shell.pid, shell.listener, network, self.watcher)
+            calls = Calls(policy, shell.pid, shell.listener, network, self.watcher, files)
             self._handlers[shell.listener] = calls.answer_next
         self._thread = threading.Thread(target=self._attend, daemon=True)
         self._thread.start()

@@ -107,12 +107,16 @@ def places_in_tmp(policy: Policy) -> list[str]:
     return outermost if policy.backend.namespaces else []
 
 
+def terminals_are_unused() -> bool:
+    return glob.glob("/dev/pts/*") == ["/dev/pts/ptmx"]
+
+
 def landlock_rules(policy: Policy) -> list[tuple[str, int]]:
     if policy.backend.namespaces:  # the mounts have already hidden the rest
         writable = (TRIAL, "/tmp", "/dev/shm")
         return [("/", linux.READ), ("/dev", linux.DEVICE), *((path, linux.EVERYTHING) for path in writable)]
     devices = [f"/dev/{name}" for name in linux.DEVICES] + (gpu_devices() if policy.gpu else [])
-    if glob.glob("/dev/pts/*") == ["/dev/pts/ptmx"]:  # or it could read what is typed at someone's terminal
+    if terminals_are_unused():  # or it could read what is typed at someone's terminal
         devices += ["/dev/ptmx", "/dev/pts"]
     return [
         *_reading_rules(_boundaries(policy)),

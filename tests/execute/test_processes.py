@@ -3,13 +3,16 @@
 import os
 import shutil
 import signal
+import uuid
+from unittest import mock
 
 import msgspec
 import pytest
 
+from aeval.install import installer
 from aeval.records.transcript import Step, Transcript
 from tests.support.agent_clis import DIALECTS
-from tests.support.executions import SKILL
+from tests.support.executions import SKILL, recording
 from tests.support.model_server import run
 from tests.support.trials import backend
 
@@ -51,6 +54,20 @@ def test_file_tools_and_the_pause_after_a_background_job_are_not_listed(recorder
     assert recorder.write_file("a/b", "text").processes == recorder.read_file("a/b").processes == []
     step = recorder.repeat(Step(number=1, tool="run_command", command="sleep 60", background=True))
     assert [(each.arguments, each.exit_code) for each in step.processes] == [(("sleep", "60"), None)]
+
+
+def test_a_step_names_the_paths_that_the_sandbox_had_to_deny(tmp_path):
+    with (
+        mock.patch.object(installer, "choose_backend", return_value=backend("landlock-alone")),
+        recording(tmp_path) as recorder,
+    ):
+        path = f"/tmp/{uuid.uuid4().hex}"
+        steps = [
+            recorder.run_command(f"echo > {path}"),
+            recorder.write_file(path, ""),
+            recorder.run_command(":"),
+        ]
+    assert [step.denied for step in steps] == [[path], [path], []]
 
 
 def test_a_transcript_that_lists_no_processes_says_that_none_were_observed(trials):

@@ -10,6 +10,7 @@ import pytest
 from aeval.records.skill import File
 from aeval.sandbox import files, linux
 from aeval.sandbox.masking import mask
+from tests.support.trials import backend
 
 
 @pytest.fixture
@@ -93,8 +94,9 @@ def test_text_that_only_resembles_a_granted_name_is_left():
     assert mask(text, ["tide-tables", "https://storage.example.com/public/mine"]) == text
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not linux.landlock_abi(), reason="needs Landlock")
 def test_a_reading_process_can_do_nothing_else(tmp_path):
+    if sys.platform != "linux" or not linux.landlock_abi():
+        backend("namespaces")
     for name in ("given/one/file", "given/two/file", "other/file"):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text("kept")
@@ -114,7 +116,7 @@ def test_a_reading_process_can_do_nothing_else(tmp_path):
         f = "given/one/file"
         for code in ["open(f, 'a')", "open('given/new', 'w')", "os.chmod(f, 0)", "os.utime(f)",
                      "os.truncate(f, 0)", "subprocess.run('true')", "socket.socket()", "open('other/file')",
-                     "os.remove(f)", "os.kill(os.getppid(), 0)"]:
+                     "os.remove(f)", "os.kill(os.getppid(), 0)", "os.mkdir('given/new')"]:
             assert not works(code), code
 
         def job():

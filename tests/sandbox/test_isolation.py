@@ -98,9 +98,9 @@ def test_outside_processes_and_sockets_are_out_of_reach(trials, mode, tmp_path_f
 def test_signals_stay_inside_on_a_kernel_whose_landlock_ignores_them(trials, monkeypatch):
     from aeval.sandbox.backends import try_backend
 
-    backend("container")
+    backend("landlock-alone")
     monkeypatch.setattr(linux, "landlock_abi", lambda: 2)
-    sandbox = trials.open("container", policy={"backend": try_backend("landlock", False)})
+    sandbox = trials.open("landlock-alone", policy={"backend": try_backend("landlock", False)})
     assert "kill" in sandbox.policy.backend.watched.values()
     assert sandbox.sh("sleep 99 & kill $!; wait $!").exit_code == 143
     assert sandbox.sh(f"kill -0 {os.getpid()}").exit_code == 1
@@ -156,8 +156,18 @@ def test_tmp_is_the_trials_own(trials, mode):
     assert not sandbox.policy.denies(name)
 
 
+def test_with_no_tmp_to_give_each_write_there_is_noted(trials):
+    sandbox = trials.open("landlock-alone")
+    own = "mkdir -p $TMPDIR/a/b; mktemp; echo > f; python -c 'import tempfile; tempfile.mkdtemp()'"
+    assert sandbox.sh(f"{own}; touch /usr/new; ls /tmp/absent").denied == []
+    for attempt in ("echo > $t", "mkdir $t", "mv f $t", "ln -s f $t", "cd /tmp; touch ../tmp/${t#/tmp/}"):
+        name = f"/tmp/{uuid.uuid4().hex}"
+        assert sandbox.sh(f"t={name}; ({attempt}) 2>/dev/null || true").denied == [name], attempt
+        assert not os.path.lexists(name)
+
+
 def test_the_policy_tells_its_own_denials_from_a_skills_mistakes(trials):
-    policy = trials.install("container").policy
+    policy = trials.install("landlock-alone").policy
     assert policy.denies("/tmp/report.txt")
     assert policy.denies("/usr/bin/new")
     assert not policy.denies("/usr/bin/new", writing=False)

@@ -8,7 +8,7 @@ import pytest
 from aeval.records.transcript import Contact
 from aeval.sandbox import linux
 from aeval.sandbox.notifications import tcp_pair
-from tests.support.trials import CONFINED, EVERY, PRIVATE, on
+from tests.support.trials import CONFINED, EVERY, PRIVATE, on, unavailable
 
 # Each fetches $URL. Only `urllib` and `curl` heed the proxy variables.
 CLIENTS = {
@@ -25,7 +25,7 @@ clients = pytest.mark.parametrize(
 
 def fetch(sandbox, client, address):
     if client != "python" and not shutil.which(client):
-        pytest.skip(f"no {client}")
+        unavailable(f"no {client}")
     return sandbox.sh(CLIENTS[client], env={"URL": f"http://{address}/"})
 
 

@@ -25,19 +25,6 @@ pytestmark = [
 UID = 61234 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 USER = {"user": UID, "group": UID, "extra_groups": []}
 PACKAGES = "msgspec seccompy filelock pip uv pytest _pytest pluggy iniconfig packaging pygments py"
-# What Docker's default seccomp profile does to a container with no added capabilities.
-AS_IN_A_CONTAINER = """
-import errno, os, sys, seccompy
-rules = seccompy.Filter()
-for name in ("unshare", "setns", "mount", "pivot_root", "pidfd_getfd"):
-    rules.errno(name, errno.EPERM)
-rules.errno("clone3", errno.ENOSYS)
-rules.errno("clone", errno.EPERM, args=[(0, seccompy.CmpOp.MASKED_EQ, 0x10000000, 0x10000000)])
-rules.load()
-from aeval.sandbox import choose_backend
-assert (choose_backend("auto").name, choose_backend("auto").namespaces) == ("landlock", False)
-os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
-"""
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +58,7 @@ def as_user():
             return done.stdout
 
         run.pytest = ["-m", "pytest", "-q", f"--basetemp={home}/t", "tests/sandbox", "tests/install"]
-        run.pytest += ["--ignore=tests/sandbox/test_doctor.py"]
+        run.pytest += ["--ignore=tests/sandbox/test_doctor.py", "--ignore=tests/sandbox/test_machines.py"]
         yield run
 
 
@@ -80,10 +67,11 @@ def test_every_backend_holds(as_user):
 
 
 def test_an_unprivileged_container_gets_landlock_and_it_holds(as_user):
-    assert " passed" in as_user("-c", AS_IN_A_CONTAINER, *as_user.pytest, "-k", "not none")
+    docker = ["tests/support/machines.py", "docker", ".venv/bin/python"]
+    assert " passed" in as_user(*docker, *as_user.pytest, "-k", "not none")
 
 
-@pytest.mark.parametrize("mode", ["bubblewrap", "landlock", "container"])
+@pytest.mark.parametrize("mode", ["bubblewrap", "landlock", "landlock-alone"])
 def test_forking_without_end_ends(as_user, mode):
     program = f"""
 import pathlib

@@ -18,7 +18,7 @@ FILES = {
 }
 
 
-@pytest.fixture(params=[*CONFINED, "bubblewrap before 6.15", "container before 6.15"])
+@pytest.fixture(params=[*CONFINED, "bubblewrap before 6.15", "landlock-alone before 6.15"])
 def sandbox(request, trials, monkeypatch):
     mode, _, old = request.param.partition(" ")
     if old:

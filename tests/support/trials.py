@@ -24,9 +24,9 @@ from aeval.records.skill import Bundle, File, Package, Skill
 from aeval.sandbox import choose_backend, open_sandbox
 from aeval.sandbox.backends import try_backend
 
-PRIVATE = ["bubblewrap", "landlock"]
-CONFINED = [*PRIVATE, "container"]
-"""`container` is Landlock with no namespaces, as on an unprivileged container runner."""
+PRIVATE = ["bubblewrap", "landlock", "namespaces"]
+CONFINED = [*PRIVATE, "landlock-alone"]
+"""`landlock-alone` is Landlock with no namespaces, as on an unprivileged container runner."""
 EVERY = [*CONFINED, "none"]
 
 
@@ -34,14 +34,19 @@ def on(modes):
     return pytest.mark.parametrize("mode", modes)
 
 
+def unavailable(reason):
+    """In CI, what should have been tested and can't be is a failure."""
+    (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
+
+
 @functools.cache
 def backend(mode):
     if mode in ("none", "auto"):
         return choose_backend(mode)
     try:
-        return try_backend("bubblewrap" if mode == "bubblewrap" else "landlock", mode != "container")
+        return try_backend(mode.removesuffix("-alone"), mode != "landlock-alone")
     except OSError as error:
-        pytest.skip(f"{mode}: {error}")
+        unavailable(f"{mode}: {error}")
 
 
 def tree(files):

@@ -128,6 +128,8 @@ class Observer:
         if denial := self._admit(step):
             self._recorder.refuse(step, denial)
             return denial
+        if not self._calls:
+            self._recorder.sandbox.denied()  # what the CLI was refused for itself is no step's
         before = {relative(path): self._text(path) for path in paths}
         self._calls[event.tool_use_id] = Call(step, len(self._recorder.steps), before=before)
         return ""
@@ -137,6 +139,8 @@ class Observer:
         output = self._recorder.mask(event.output)[: file_tools.MAX_INSTRUCTIONS]
         seconds = round(time.monotonic() - call.started, 3)
         step = replace(call.step, exit_code=int(failed), output=output, seconds=seconds)
+        if step.tool in WRITING_TOOLS:
+            step.denied = self._recorder.sandbox.denied()
         if call.before:
             self._end_edit(step, call.before)
             return
@@ -199,6 +203,7 @@ class Observer:
             seconds=round(time.monotonic() - call.started, 3),
             changes=self._recorder.changes(),
             contacts=self._recorder.sandbox.contacts(),
+            denied=self._recorder.sandbox.denied(),
         )
         self._recorder.list_processes(step, call.log)
         self._recorder.record(step, call.position if background else None)
