@@ -85,7 +85,7 @@ class Pipeline:
         trials = cases.run_trials(
             partial(self.run_trial, target, manual, case, side),
             wanted,
-            deterministic=self.literal,
+            deterministic=self.literal or bool(case.commands),
             # Any trial might be the first to reach a granted host, after which no other may start.
             together=self.scheduler.share if case.replay or not target.contract.network else None,
         )
@@ -96,8 +96,9 @@ class Pipeline:
         agent, judge = self.reuse.conversations(target, case, side, number)
         installer, executor = self.services.installer, self.services.executor
         skill, contract, folder = target.skill, target.contract, None
+        literal = self.literal or bool(case.commands)
         try:
-            blocks = literal_commands(manual, case) if self.literal else []
+            blocks = literal_commands(manual, case) if literal else []
 
             # 2. Install
             with installer.install(manual.bundle, contract, case, with_skill=side != "none") as installed:
@@ -121,7 +122,7 @@ class Pipeline:
 
                 # 4. Grade
                 bench = self.bench(target, case, side, judge.ask)
-                trial = grade(bench, manual, installed, execution, literal=self.literal)
+                trial = grade(bench, manual, installed, execution, literal=literal)
         except Exception as error:  # one bad trial doesn't stop the others
             trial = failed_to_run(skills.explained(error), manual)
         trial.account(number, folder, agent, judge)

@@ -29,14 +29,22 @@ if TYPE_CHECKING:
 @click.option(
     "--approve", metavar="MODE", help="allow, ask (before each command, write and delegation) or deny."
 )
+@click.option("--record", is_flag=True, help="Keep what granted hosts and real programs answer, as fakes.")
 @click.option("--verbose", "-v", is_flag=True, help="Show each step as it happens.")
-def command(**options: Any) -> None:
+def command(*, record: bool, **options: Any) -> None:
     """Test skills on the first attempt: those at PATH, or else those that your change touches.
 
     Exits 0 if all passed, 1 for a failure or an LV1, 2 for wrong usage or an unreadable contract, and 3 if
     something couldn't be judged.
     """
-    carry_out("run", _test, **options)
+    carry_out("run", _record if record else _test, **options)
+
+
+def _record(run: "Run") -> None:
+    from aeval.runs.recording import recording
+
+    with recording(run):
+        _test(run)
 
 
 def _test(run: "Run") -> None:

@@ -23,7 +23,7 @@ OPTIONS = (
 )
 CONTRACT_KEYS = (
     "credentials", "network", "requires", "skills_dir", "include", "env", "environment",
-    "setup", "teardown", "tags",
+    "setup", "teardown", "tags", "fakes",
 )  # fmt: skip
 SECTIONS = ("prices", "autonomy", "exclude", "suppress")
 

@@ -22,6 +22,7 @@ def ask_user(step: Step) -> bool:
         "write_file": f"write {step.path}\n{step.content}",
         "edit_file": f"edit {step.path}, replacing\n{step.replaces}\nby\n{step.content}",
         "delegate_task": f"delegate to {step.path}\n{step.command}",
+        "mcp_tool": f"call {step.path}\n{step.command}",
     }[step.tool]
     question = printable(f"{step.agent or 'The agent'} wants to {action.rstrip()}").replace("\n", "\n    ")
     with _terminal:

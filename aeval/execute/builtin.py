@@ -1,12 +1,15 @@
 """The `builtin` runtime: our own agent, and the delegates that it hands work to."""
 
+import json
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, cast
 
 from msgspec.structs import replace
 
 from aeval.errors import Unavailable
 from aeval.execute import prompts
+from aeval.execute.mcp import McpTools
 from aeval.execute.recorder import Recorder
 from aeval.execute.roles import Role
 from aeval.execute.skills_used import trigger_is_settled
@@ -15,7 +18,7 @@ from aeval.execute.trial import DENIED, Allowance, OnText, Task
 from aeval.models.loop import Agent, Outcome, Tool, ToolError
 from aeval.models.wire import bare_name
 from aeval.records import transcript
-from aeval.records.messages import Ask, ToolCall
+from aeval.records.messages import Ask, Reply, Request, ToolCall
 from aeval.records.transcript import Step
 from aeval.text import one_line
 
@@ -35,11 +38,14 @@ class Builtin:
     def run(self, recorder: Recorder) -> Outcome:
         self._recorder = recorder
         system = prompts.system_prompt(self._task, self._roles.values())
-        agent = self._agent("", self._task.models[0], system, TOOLS)
+        self._mcp = McpTools(recorder)
+        agent = self._agent("", self._task.models[0], system, [*TOOLS, *self._mcp.specs])
         try:
             return agent.run(self._task.case.prompt, self._task.case.replies)
         except _Settled:
             return Outcome("answered")
+        finally:
+            self._mcp.close()
 
     def _agent(self, name: str, model: str, system: str, tools: Iterable[str]) -> Agent:
         said: list[str] = []
@@ -61,11 +67,25 @@ class Builtin:
         def use(arguments: Any) -> str:
             return self._take(signed(arguments.step()))
 
+        def use_mcp(tool: str, arguments: dict[str, Any]) -> str:
+            given = json.dumps(arguments, ensure_ascii=False)
+            return self._take(signed(Step(number=0, tool="mcp_tool", path=tool, command=given)))
+
+        def offer(tool: str) -> Tool:
+            if tool in TOOLS:
+                return Tool(tool, TOOLS[tool][1], TOOLS[tool][0], use)
+            return Tool(tool, "", dict, partial(use_mcp, tool))
+
+        def ask(request: Request) -> Reply:
+            """An MCP tool is described as its server describes it."""
+            specs = tuple(self._mcp.specs.get(spec.name, spec) for spec in request.tools)
+            return with_our_names(self._ask(replace(request, tools=specs)))
+
         return Agent(
-            lambda request: with_our_names(self._ask(request)),
+            ask,
             model,
             system,
-            [Tool(tool, TOOLS[tool][1], TOOLS[tool][0], use) for tool in tools],
+            list(map(offer, tools)),
             self._allowance,
             on_text=hear,
             on_refused=refuse,
@@ -76,6 +96,8 @@ class Builtin:
             step = self._recorder.refuse(step, DENIED)
         elif step.tool == "delegate_task":
             step = self._delegate(step)
+        elif step.tool == "mcp_tool":
+            step = self._mcp.call(step, self._allowance.command_seconds)
         else:
             step = self._recorder.perform(step, self._allowance.command_seconds)
         if step.timed_out:
@@ -90,7 +112,9 @@ class Builtin:
         role, model, note = self._cast(step.path)
         if mismatch := role.mismatch(model):
             return self._recorder.refuse(step, mismatch)
-        delegate = self._agent(role.name, model, prompts.delegate_prompt(self._task, role), role.tools)
+        is_limited = role.tools != Role("").tools
+        tools = [*role.tools, *(() if is_limited else self._mcp.specs)]
+        delegate = self._agent(role.name, model, prompts.delegate_prompt(self._task, role), tools)
         try:
             outcome = delegate.turn(step.command)
         except Unavailable as error:

@@ -80,7 +80,7 @@ class Executor:
         task = Task(
             installation=installation,
             case=case,
-            runtime=settings.runtime,
+            runtime="literal" if case.commands else settings.runtime,
             skill=bundle.main.skill.name,
             models=tuple(filter(None, (settings.model, settings.grader))),
             approval=settings.approve,

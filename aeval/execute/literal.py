@@ -28,12 +28,16 @@ def followed_blocks(manual: Manual, case: Case) -> list[Block]:
 
 
 def literal_commands(manual: Manual, case: Case) -> list[str]:
-    """One shell text for each followed block."""
+    """One shell text for each followed block, or else the case's own commands."""
+    if case.commands:
+        return list(case.commands)
     return [_shell_for(manual, block, case) for block in followed_blocks(manual, case)]
 
 
 def followed_commands(manual: Manual, case: Case) -> list[list[Documented]]:
     """The documented commands in each of those texts. A Python block is one."""
+    if case.commands:
+        return [[] for _ in case.commands]
     return [
         [_as_command(block)] if block.language in PYTHON_LANGUAGES else _commands_in(manual, block)
         for block in followed_blocks(manual, case)

@@ -67,6 +67,7 @@ class Recorder:
             done = self.sandbox.run(command, timeout=case.timeout, env=dates)
             if done.exit_code:
                 raise SetupFailed(command, done)
+        self.sandbox.calls()
         self._snapshot = None
 
     def tear_down(self, case: Case) -> list[str]:
@@ -95,7 +96,7 @@ class Recorder:
         if timeout is None and step.timed_out and step.seconds:
             timeout = step.seconds
         blank = replace(step, exit_code=0, output="", timed_out=False, changes=[], contacts=[], denied=[])
-        return self.perform(blank, timeout)
+        return self.perform(replace(blank, calls=[]), timeout)
 
     def perform(self, step: Step, timeout: float | None = None) -> Step:
         """Does what `step` asks, and records it with its results."""
@@ -121,6 +122,8 @@ class Recorder:
         """Adds a step that has ended, at the end unless it is given a position among the others."""
         with self._lock:
             position = len(self.steps) if position is None else position
+            if step.tool in ("run_command", "mcp_tool") and not step.refused:
+                step.calls = step.calls + self.sandbox.calls()
             self.steps.insert(position, step)
             for number, later in enumerate(self.steps[position:], position + 1):
                 later.number = number
@@ -159,6 +162,9 @@ class Recorder:
             commands[-1].changes = commands[-1].changes + self.changes()
             commands[-1].contacts = commands[-1].contacts + self.sandbox.contacts()
             commands[-1].denied = commands[-1].denied + self.sandbox.denied()
+        if self.steps:
+            last = (commands or self.steps)[-1]
+            last.calls = last.calls + self.sandbox.calls()
 
     def mask(self, text: str) -> str:
         return mask(text, self.installation.policy.secrets)

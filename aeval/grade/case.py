@@ -50,8 +50,10 @@ class Graded(Struct, eq=False):
 
 
 def judge(case: Case, contract: Contract, settings: Settings, run: RunTrials) -> Graded:
-    if settings.runtime == "literal" and not case.follow:
-        reason = "With no model, only a case with `follow` can run. Add that, or give --model."
+    if case.commands:
+        settings = replace(settings, runtime="literal")
+    elif settings.runtime == "literal" and not case.follow:
+        reason = "With no model, only a case with `follow` or `commands` can run. Add one, or give --model."
         return _skipped(case, reason, asked_for=settings.runtime_chosen)
     if not case.assertions:
         return _skipped(case, "It has no assertions. Add one.", asked_for=False)

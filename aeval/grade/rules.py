@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from aeval.fakes.judging import called
 from aeval.grade import outputs as workspace
 from aeval.grade.outcome import Outcome
 from aeval.records.contract import Assertion
@@ -60,6 +61,8 @@ def _observe(assertion: Assertion, transcript: Transcript, outputs: Path, skill:
             return _contains(assertion, "The answer", transcript.answer.replace("\r\n", "\n"))
         case "ran":
             return _ran(assertion, transcript)
+        case "called":
+            return called(assertion, transcript.steps, lambda request: _search(assertion, request))
         case "skill_used":
             wanted = assertion.skills or (skill.name, skill.folder)
             used = ", ".join(transcript.skills_used) or "no skill"

@@ -10,6 +10,7 @@ from aeval.documented.manual import Manual
 from aeval.errors import AevalError
 from aeval.execute.executor import Execution
 from aeval.execute.recorder import SetupFailed
+from aeval.fakes.judging import unanswered
 from aeval.grade.attribution.attribute import attribute, is_repeatable
 from aeval.grade.attribution.findings import Finding
 from aeval.grade.attribution.inquiry import Inquiry
@@ -21,6 +22,7 @@ from aeval.grade.symptoms import Symptom
 from aeval.install.declarations import DependencyError
 from aeval.install.installer import Installation
 from aeval.models.gateway import Conversation
+from aeval.records.contract import Case
 from aeval.records.result import AssertionResult, Cause, TrialResult, Verdict
 from aeval.text import one_line, sentences
 
@@ -103,6 +105,8 @@ def grade(
     if final == "error":
         first = next(each for each in results if each.verdict == "error")
         result.cause, result.reason = first.cause, first.evidence
+    if missed := unanswered(transcript.steps):
+        return _cut_short(trial, bench.case, missed, literal=literal)
     if not installation.skills:
         return trial
 
@@ -113,6 +117,22 @@ def grade(
         result.cause = cause_of(error)
         return trial
     _conclude(trial, inquiry)
+    return trial
+
+
+def _cut_short(trial: Trial, case: Case, missed: str, *, literal: bool) -> Trial:
+    """Once a fake had no answer, what follows shows nothing, though a forbidden call is still one."""
+    result = trial.result
+    forbidden = {each.id: each for each in case.assertions if each.kind == "called" and each.negate}
+    result.verdict = result.final_verdict = "error"
+    result.cause, result.reason = "environment", missed
+    for each in result.assertions:
+        if each.verdict == "fail" and each.id in forbidden:
+            result.verdict = result.final_verdict = "fail"
+            result.cause = "skill" if literal else "agent"
+            result.reason = unmet(forbidden[each.id], each.evidence)
+        elif each.verdict == "fail":
+            each.verdict = "error"
     return trial
 
 

@@ -18,11 +18,13 @@ from aeval.errors import Unavailable, UsageError
 from aeval.install.dates import set_dates
 from aeval.install.declarations import DependencyError, all_declared, declarations, listed
 from aeval.install.dependencies import Dependencies, Installed
+from aeval.install.fakes import Faker, mcp_servers, still_needed
 from aeval.install.grants import granted_hosts
 from aeval.install.indexes import Indexes
 from aeval.install.machine import SITE_PACKAGES, Loan, Toolbox, link, private_paths, search_path
 from aeval.install.workspace import EMPTY, GIT_IDENTITY, REPOSITORY, installed_packages, lay_out, under
 from aeval.records.contract import Case, Contract, Requires
+from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME, TMP, VENV, WORKSPACE
 from aeval.records.settings import Settings
 from aeval.records.skill import Bundle, File, Package, Skill, Tree
@@ -53,6 +55,8 @@ class Installation(Struct):
     policy: Policy
     skills: tuple[Skill, ...]
     """The main one first. Empty for a trial without the skill."""
+    mcp_servers: dict[str, McpServer] = {}
+    """By name. Every runtime that has an agent gives it their tools."""
 
 
 class Installer:
@@ -95,6 +99,7 @@ class Installer:
             and view.can_read(self._base, real)
         ]
         self._everyday = self._programs(("git", "node", "npm", "npx"), required=False)
+        self._faker = Faker(self._scratch / "fakes", self.backend.bash, indexes.env)
         identity = [indexes.env, [mirror.url for mirror in indexes.mirrors], indexes.npmrc]
         self._dependencies = Dependencies(settings.cache, self._prepare_build, identity)
 
@@ -124,6 +129,7 @@ class Installer:
         Without `with_dependencies`, only the packages that the contract requires are installed.
         """
         grants = self._settings.grants
+        contract = still_needed(contract, case, grants)
         hosts = granted_hosts(contract, grants)
         packages = installed_packages(bundle) if with_skill else []
         tree = lay_out(
@@ -135,6 +141,7 @@ class Installer:
         )
         installed = self._install_dependencies(packages if with_dependencies else [], contract, case, hosts)
         tree |= {place: link(f"{layer}/node_modules") for place, layer in installed.node.items()}
+        tree |= self._faker.files(case.fakes)
         programs = self._required_programs(contract.requires, installed)
         root = self._scratch / f"{next(self._numbers):06}"
         try:
@@ -153,7 +160,9 @@ class Installer:
             policy.env |= {name: value.replace("{root}", REPOSITORY) for name, value in case.env.items()}
             policy.env |= {name: grants.variables[name] for name in contract.credentials}
             policy.hosts, policy.gpu, policy.docker = hosts, contract.requires.gpu, contract.requires.docker
-            yield Installation(root, root / "workspace", policy, tuple(package.skill for package in packages))
+            self._faker.put_in_force(case.fakes, policy)
+            skills = tuple(package.skill for package in packages)
+            yield Installation(root, root / "workspace", policy, skills, mcp_servers(case.fakes))
         finally:
             files.remove_tree(root)
 

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from aeval.records.fakes import Fake
 from aeval.records.result import AssertionChange, Tier
 from aeval.records.skill import Skill, Tree
 
@@ -17,6 +18,7 @@ AssertionKind = Literal[
     "pytest",
     "ran",
     "skill_used",
+    "called",
     "unsupported",
 ]
 
@@ -30,9 +32,9 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
     path: str | None = None
     """file_exists, file_contains, json: a path or glob in the workspace. pytest: in `Case.check_files`."""
     text: str | None = None
-    """file_contains, output_contains (the final answer), ran (a command): a substring."""
+    """file_contains, output_contains (the final answer), ran (a command), called: a substring."""
     pattern: str | None = None
-    """The same three: a regular expression, in place of `text`."""
+    """The same four: a regular expression, in place of `text`."""
     key: str | None = None
     """json: a dotted path into the document, as in `regions.0.area`."""
     schema: dict[str, Any] | None = None
@@ -41,6 +43,10 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
     """command_succeeds."""
     skills: tuple[str, ...] = ()
     """skill_used: any one of these names; empty means the skill under test."""
+    fake: str | None = None
+    """called: the fake's name."""
+    times: int | None = None
+    """called: exactly how often. None means at least once."""
 
 
 class Requires(Struct, frozen=True):
@@ -69,6 +75,8 @@ class Case(Struct, frozen=True):
     """Prose about the machine, for the agent."""
     env: dict[str, str] = {}
     """May hold `{root}`, which Install fills."""
+    fakes: tuple[Fake, ...] = ()
+    """Install puts them in force, in every sandbox that is opened for the case."""
     setup: tuple[str, ...] = ()
     teardown: tuple[str, ...] = ()
     replies: tuple[str, ...] = ()

@@ -5,8 +5,16 @@ from typing import Literal
 from msgspec import Struct
 
 Tool = Literal[
-    "run_command", "read_file", "write_file", "edit_file", "list_directory", "search_files", "delegate_task"
+    "run_command",
+    "read_file",
+    "write_file",
+    "edit_file",
+    "list_directory",
+    "search_files",
+    "delegate_task",
+    "mcp_tool",
 ]
+FakeKind = Literal["command", "http", "mcp"]
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -44,6 +52,20 @@ class Contact(Struct, frozen=True):
     """One of the machine's package indexes, which need no grant."""
 
 
+class FakeCall(Struct, frozen=True, omit_defaults=True):
+    """A call to a faked program, host or MCP server. It is no contact: nothing left the sandbox."""
+
+    kind: FakeKind
+    fake: str
+    """Its name in the contract."""
+    request: str
+    """`pr view 12`, `GET /orders?page=2` or `create_issue {"title": "Crash"}`; then any input or body."""
+    matched: bool
+    """An entry answered it, or with `--record` the real one did. Otherwise it got an error."""
+    nearest: str = ""
+    """If it wasn't matched: the entry that is most like it, and where that is written."""
+
+
 class FileChange(Struct, frozen=True, omit_defaults=True):
     path: str
     """Relative to the workspace, so `../home/x` outside it. The interpreter counts as one, `../venv`."""
@@ -78,11 +100,11 @@ class Step(Struct, omit_defaults=True, kw_only=True):
     """From 1, in the order in which the steps ended."""
     tool: Tool
     command: str = ""
-    """run_command: the shell text. search_files: the pattern. delegate_task: the task."""
+    """run_command: the shell text. search_files: the pattern. delegate_task: the task. mcp_tool: JSON."""
     cwd: str = "."
     """Where the command started, relative to the workspace."""
     path: str = ""
-    """The file tools: as the agent gave it. delegate_task: the role."""
+    """The file tools: as the agent gave it. delegate_task: the role. mcp_tool: `mcp__SERVER__TOOL`."""
     content: str = ""
     """write_file: the whole file. edit_file: the new text."""
     replaces: str = ""
@@ -107,6 +129,7 @@ class Step(Struct, omit_defaults=True, kw_only=True):
 
     A failure beside one of these is the environment's.
     """
+    calls: list[FakeCall] = []
     processes: list[Process] = []
     """run_command: what it started, in order. Its own shell isn't among them."""
     agent: str = ""

@@ -10,19 +10,22 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from queue import Empty
 from shlex import quote
 from typing import NamedTuple, Self
 
+from msgspec.structs import replace
+
 from aeval.errors import HarnessError
 from aeval.records.layout import TRIAL, WORKSPACE
-from aeval.records.transcript import Contact, Process
+from aeval.records.transcript import Contact, FakeCall, Process
 from aeval.sandbox import processes
 from aeval.sandbox.backends import start_shell
 from aeval.sandbox.file_calls import FileCalls
 from aeval.sandbox.folders import mend_folders
 from aeval.sandbox.limits import Meter, amount
 from aeval.sandbox.masking import cleaned, mask
-from aeval.sandbox.network import MIRROR_PORT, PROXY_PORT, Network
+from aeval.sandbox.network import OUR_PORTS, STDIO_PORT, Network
 from aeval.sandbox.output import Output
 from aeval.sandbox.policy import Completed, Policy
 from aeval.sandbox.process_log import ProcessLog
@@ -32,6 +35,7 @@ from aeval.sandbox.supervisor import Supervisor
 
 KILLED, TIMED_OUT = 137, 124
 _LONGEST_ARGUMENT = 100_000
+_LONGEST_CALL = 20_000
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -59,7 +63,7 @@ class Sandbox:
         self._names = {} if policy.backend.namespaces else {TRIAL: str(policy.root)}
         self._doors: dict[int, socket.socket] = {}
         if policy.backend.name == "none":  # nothing catches connections, so these ports must be real
-            for port in (PROXY_PORT, MIRROR_PORT, *policy.services):
+            for port in (*OUR_PORTS, *policy.services):
                 self._doors[port] = socket.create_server(("127.0.0.1", 0))
                 self._names[f"127.0.0.1:{port}"] = f"127.0.0.1:{self._doors[port].getsockname()[1]}"
         self._exported = False
@@ -148,6 +152,20 @@ class Sandbox:
     def denied(self) -> list[str]:
         """The paths refused for want of a private copy, since the last `run` or `denied`."""
         return [cleaned(path, self.policy.secrets) for path in self._files.drain()]
+
+    def calls(self) -> list[FakeCall]:
+        """The calls to fakes since this was last asked."""
+        calls = self._network.board.drain() if self._network.board else []
+        return [replace(call, request=self._clean(call.request)[:_LONGEST_CALL]) for call in calls]
+
+    def attach(self, command: str, env: Mapping[str, str]) -> socket.socket:
+        """Starts a command in the background, and returns the other end of its standard input and output."""
+        connect = f"address=127.0.0.1:{STDIO_PORT}; exec 3<>/dev/tcp/${{address/://}}"
+        done = self.run(f"{connect} && {{ {command} <&3 >&3 3>&- 2>/dev/null & }}", timeout=PATIENCE, env=env)
+        try:
+            return self._network.streams.get(timeout=0 if done.exit_code else PATIENCE)
+        except Empty:
+            raise HarnessError(f"The sandbox couldn't start `{command}`: {done.output}") from None
 
     def wait_until_idle(self, timeout: float) -> None:
         """Returns once no background job has work to do, as when a server has got as far as listening."""

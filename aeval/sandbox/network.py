@@ -6,17 +6,24 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Literal
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 from weakref import WeakSet
 
+from aeval.records.fakes import Fake
 from aeval.records.transcript import Contact
 from aeval.sandbox.masking import mask
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.relay import Relay
 
+if TYPE_CHECKING:
+    from aeval.fakes.hosts import Host
+
 # On the sandbox's loopback, above the range that the kernel hands out.
 PROXY_PORT, MIRROR_PORT = 61080, 61081
+FAKES_PORT, STDIO_PORT = 61084, 61085
+OUR_PORTS = (PROXY_PORT, MIRROR_PORT, FAKES_PORT, STDIO_PORT)
 CONNECT_SECONDS = 15
 _MOST_CONTACTS = 100
 _MOST_CONNECTIONS = 256
@@ -47,6 +54,12 @@ def _lists(hosts: tuple[str, ...], host: str, port: int | None) -> bool:
     return any(None in (port, allowed) or port == allowed for allowed in ports)
 
 
+def fake_for(fakes: tuple[Fake, ...], host: str, port: int | None) -> Fake | None:
+    """One that names the port comes before one for the whole host."""
+    found = [fake for fake in fakes if fake.kind == "http" and _lists((fake.name,), host, port)]
+    return max(found, key=lambda fake: len(fake.name), default=None)
+
+
 class Network:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -56,6 +69,13 @@ class Network:
         """The downloads that mirrored indexes have pointed to, by their digests."""
         self.listening: Callable[[], set[int]] = set
         """The ports on which the trial itself is listening."""
+        self.streams: SimpleQueue[socket.socket] = SimpleQueue()
+        """The standard input and output of programs that `Sandbox.attach` has started."""
+        self.board = None
+        if policy.fakes:
+            from aeval.fakes.switchboard import Switchboard
+
+            self.board = Switchboard(policy.fakes)
         self._own_ports: set[int] = set()
         self._contacts: dict[Contact, None] = {}
         self._sockets: set[socket.socket] = set()
@@ -73,16 +93,24 @@ class Network:
         proxies = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct}
         return env | proxies | {name.upper(): value for name, value in proxies.items()}
 
-    def permit(self, host: str, port: int | None) -> Literal["granted", "index"] | None:
+    def permit(self, host: str, port: int | None) -> Literal["faked", "granted", "index"] | None:
         """With no port: whether any port of the host is allowed."""
+        if fake_for(self.policy.fakes, host, port):
+            return "faked"
         if _lists(self.policy.hosts, host, port):
             return "granted"
         return "index" if _lists(self.policy.index_hosts, host, port) else None
 
     def service(self, port: int) -> Handler | None:
         """What aeval itself offers on this port of the sandbox's loopback."""
-        if port not in (PROXY_PORT, MIRROR_PORT, *self.policy.services):
+        if port not in (*OUR_PORTS, *self.policy.services):
             return None
+        if port == STDIO_PORT:
+            return lambda inside: self.streams.put(inside.dup())
+        if port == FAKES_PORT:
+            from aeval.fakes import programs
+
+            return partial(programs.serve, self.board) if self.board else None
         from aeval.sandbox import proxy
 
         if port == PROXY_PORT:
@@ -93,10 +121,16 @@ class Network:
             return partial(mirror.serve, self)
         return partial(proxy.serve_unix, self.policy.services[port])
 
-    def dial(self, host: str, port: int) -> Relay:
+    def dial(self, host: str, port: int) -> "Relay | Host":
         """Connects outside and returns what will carry the traffic. OSError if denied or unreachable."""
         from aeval.sandbox import proxy
 
+        if self.board and (fake := fake_for(self.policy.fakes, host, port)):
+            from aeval.fakes.hosts import Host
+
+            recording = fake.tape and _lists(self.policy.hosts, host, port)
+            dial = partial(self._dial_to_record, host, port) if recording else None
+            return Host(self.board, fake, self.policy.certificate, dial)
         permit = self.permit(host, port)
         # With no sandbox we can't tell a skill's own server from another, and nothing keeps it from either.
         maybe_own = not permit and self.policy.backend.name == "none" and is_loopback(host)
@@ -117,6 +151,17 @@ class Network:
         with self._lock:
             self._relays.add(relay)
         return relay
+
+    def _dial_to_record(self, host: str, port: int) -> socket.socket:
+        from aeval.sandbox import proxy
+
+        try:
+            outside = proxy.connect(host, port, self.policy.proxies)
+        except OSError:
+            self.record(Contact(host, port, "unreachable"))
+            raise
+        self.record(Contact(host, port, "reached"))
+        return outside
 
     def accept(self, door: socket.socket, port: int) -> None:
         if handler := self.service(port):

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aeval.paths import is_within
+from aeval.records.fakes import Fake
 from aeval.records.layout import TRIAL
 from aeval.records.transcript import Contact, Process
 
@@ -68,6 +69,12 @@ class Policy(Struct, kw_only=True):
     """The machine's own `http`, `https` and `no` proxy settings, which connections follow once outside."""
     services: dict[int, str] = {}
     """Loopback ports inside, and the Unix sockets outside that they lead to. These are not contacts."""
+    fakes: tuple[Fake, ...] = ()
+    """We answer for these ourselves. Their hosts need no grant, and are not contacts either."""
+    certificate: str = ""
+    """A file with the key and certificate for the faked hosts."""
+    covered: dict[str, str] = {}
+    """With namespaces: real paths of files, and the file outside `root` that is seen in place of each."""
     gpu: bool = False
     docker: bool = False
     limits: Limits = Limits()

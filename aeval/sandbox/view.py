@@ -93,6 +93,7 @@ def mounts(policy: Policy) -> list[Mount]:
             plan.append(("ro-bind", path, path))
         else:
             plan.append(("tmpfs", "", path) if os.path.isdir(path) else ("dev-bind", os.devnull, path))
+    plan += [("ro-bind", source, place) for place, source in policy.covered.items()]
     if policy.gpu:
         plan += [("dev-bind", path, path) for path in gpu_devices()]
     if policy.docker:

@@ -22,7 +22,7 @@ from aeval.examine.contracts.spellings import (
 )
 from aeval.examine.contracts.workspace import fill, workspace_path
 from aeval.records.contract import Assertion, AssertionKind
-from aeval.text import one_line
+from aeval.text import one_line, plural
 
 _KEYS = {kind: ANY_CHECK | keys for kind, keys in CHECKS.items()}
 _BOOKKEEPING = ("weight", "severity", "category", "timeout", "timeout_seconds")
@@ -90,7 +90,8 @@ def _short_form(key: str, value: Node, strict: bool, negate: bool) -> list[Asser
     if key == "not":
         return _read(value, strict, not negate)
     if key.removeprefix("not_") in CHECK_TYPES:
-        rest = value.value if isinstance(value.value, dict) else {"value": value}
+        main = "fake" if key.endswith("called") else "value"
+        rest = value.value if isinstance(value.value, dict) else {main: value}
         spelt_out = {"type": Node(key, value.file, value.key_line)} | rest
         return _read(Node(spelt_out, value.file, value.key_line), strict, negate)
     if " " in value.key.strip() and isinstance(value.value, str):
@@ -131,6 +132,16 @@ def _rules(kind: AssertionKind, fields: Fields, check: Node) -> list[dict[str, A
             return [{"path": path.strip()} for path in required("path").texts()]
         case "skill_used":
             return [{"skills": texts_of(fields, "skill")}]
+        case "called":
+            fake = required("fake").text().strip()
+            times = fields["times"].data() if "times" in fields else None
+            if times is not None and (type(times) is not int or times < 0):
+                raise fields["times"].must_be("a whole number")
+            any_call = fields.keys().isdisjoint(("text", "value", "pattern"))
+            return [
+                {"fake": fake, "times": times} | each
+                for each in ([{}] if any_call else _sought(fields, check))
+            ]
         case _:
             return _sought(fields, check)
 
@@ -140,7 +151,7 @@ def _sought(fields: Fields, check: Node) -> list[dict[str, Any]]:
     if "value" not in fields and "pattern" not in fields and "text" in fields:
         fields["value"] = fields.pop("text")
     texts = [fill(text) for text in texts_of(fields, "value")]
-    patterns = [_pattern(node) for node in items_of(fields, "pattern")]
+    patterns = [read_pattern(node) for node in items_of(fields, "pattern")]
     if not all(texts + patterns) or not texts + patterns:
         raise check.error("this check needs a `text` or a `pattern` to look for.")
     if flag_of(fields, "ignore_case") or flag_of(fields, "case_sensitive") is False:
@@ -148,7 +159,7 @@ def _sought(fields: Fields, check: Node) -> list[dict[str, Any]]:
     return [{"text": text} for text in texts] + [{"pattern": pattern} for pattern in patterns]
 
 
-def _pattern(node: Node) -> str:
+def read_pattern(node: Node) -> str:
     pattern = fill(node.text())
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -201,6 +212,10 @@ def describe(rule: Assertion) -> str:
             return f"The answer {verb(has, lacks)} {sought}"
         case "ran":
             return f"{verb('A', 'No')} command that ran {has} {sought}"
+        case "called":
+            how = f" with {sought}" if rule.text or rule.pattern else ""
+            often = "" if rule.times is None else f" exactly {plural(rule.times, 'time')}"
+            return f"{rule.fake} {verb('is', 'is not')} called{how}{often}"
         case "command_succeeds":
             return f"`{rule.command}` {verb('succeeds', 'fails')}"
         case "pytest":

@@ -11,10 +11,13 @@ from aeval.config.grants import VARIABLE
 from aeval.config.nodes import Node
 from aeval.examine.catalogue import fold
 from aeval.examine.contracts.assertions import described, prose, read_check, unsupported
+from aeval.examine.contracts.fakes import joined, read_fakes
 from aeval.examine.contracts.spellings import CASE, Fields, flag_of, items_of, read_fields, text_of, texts_of
 from aeval.examine.contracts.workspace import fill
 from aeval.records.contract import Assertion, Case
+from aeval.records.fakes import Fake
 from aeval.records.skill import Skill
+from aeval.text import one_line
 
 LONGEST_SECONDS = 7 * 86_400
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
@@ -48,6 +51,7 @@ class Shared(NamedTuple):
     setup: tuple[str, ...] = ()
     teardown: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    fakes: tuple[Fake, ...] = ()
 
     def plus(self, fields: Fields) -> "Shared":
         if fields.keys().isdisjoint(self._fields):
@@ -59,6 +63,7 @@ class Shared(NamedTuple):
             setup=self.setup + tuple(map(fill, texts_of(fields, "setup"))),
             teardown=tuple(map(fill, texts_of(fields, "teardown"))) + self.teardown,
             tags=tuple(dict.fromkeys(self.tags + texts_of(fields, "tags"))),
+            fakes=joined(read_fakes(fields.get("fakes")) + self.fakes),
         )
 
 
@@ -78,6 +83,7 @@ def read_case(
     assertions = _checks(fields, strict)
     should_trigger, routing = _routing(fields, skill, known)
     assertions += routing + _expectations(fields, skill, known) + ([] if strict else _take_foreign(fields))
+    assertions = assertions or [_exits_zero(command) for command in commands]
     values = fields["values"].mapping() if "values" in fields else {}
     case = Case(
         id=text_of(fields, "id") or text_of(fields, "name") or default_id,
@@ -103,6 +109,10 @@ def _commands(fields: Fields) -> tuple[str, ...]:
     if commands and "follow" in fields:
         raise fields["commands"].error("a case has `commands` or `follow`, not both. Keep one.")
     return commands
+
+
+def _exits_zero(command: str) -> Assertion:
+    return Assertion("", "ran", f"`{one_line(command)}` exits 0", pattern=rf"\A{re.escape(command)}\Z")
 
 
 def _checks(fields: Fields, strict: bool) -> list[Assertion]:

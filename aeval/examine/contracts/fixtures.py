@@ -6,7 +6,8 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from aeval.config.nodes import Node
+from aeval.config.grants import parse_host
+from aeval.config.nodes import Node, nearest
 from aeval.examine.catalogue import CENTRAL, EVALS, fold
 from aeval.examine.contracts.cases import Written
 from aeval.examine.contracts.spellings import INLINE_FILE, read_fields
@@ -15,6 +16,7 @@ from aeval.examine.snapshots import Snapshot
 from aeval.examine.trees import gather
 from aeval.paths import ancestors, is_within, relative
 from aeval.records.contract import Case
+from aeval.records.fakes import Entry, Fake
 from aeval.records.layout import SKILLS
 from aeval.records.skill import File, Skill, Tree
 
@@ -36,13 +38,27 @@ class Fixtures:
                 file, mark, test = assertion.path.partition("::")
                 path, needed = self._tests(file, written.node)
                 assertions[number], tests = replace(assertion, path=path + mark + test), tests | needed
+            if assertion.fake:
+                assertions[number] = replace(assertion, fake=_fake_named(assertion.fake, written))
         files = self._placed(written)
         if empty := written.unfilled:
             raise empty[0].error(
                 f"give a value for {', '.join(value.key for value in empty)}. "
                 "If it names a file, list that under the case's `files` too."
             )
-        return replace(case, assertions=tuple(assertions), files=files, check_files=tests)
+        fakes = self.with_bodies(case.fakes)
+        return replace(case, assertions=tuple(assertions), files=files, check_files=tests, fakes=fakes)
+
+    def with_bodies(self, fakes: tuple[Fake, ...]) -> tuple[Fake, ...]:
+        return tuple(replace(fake, entries=tuple(map(self._with_body, fake.entries))) for fake in fakes)
+
+    def _with_body(self, entry: Entry) -> Entry:
+        if not entry.file:
+            return entry
+        node = Node(entry.file, entry.source, entry.line)
+        if not (file := self._tree(self._find(entry.file, node)).get("")):
+            raise node.error(f"{entry.file} is a folder. Name the file that is the answer.")
+        return replace(entry, body=file.data)
 
     def _placed(self, written: Written) -> Tree:
         files: Tree = {}
@@ -105,6 +121,18 @@ class Fixtures:
         if path not in self._read:
             self._read[path] = gather(self.snapshot, path, self.contracts.__contains__, keep_links=False)
         return self._read[path]
+
+
+def _fake_named(name: str, written: Written) -> str:
+    """Of a fake that isn't there, a negated `called` would always hold."""
+    names = [fake.name for fake in written.case.fakes]
+    for known in (name, parse_host(name)):
+        if known in names:
+            return str(known)
+    hint = (
+        nearest(name, names) if names else "List it under `fakes`, with no entries if you will --record them."
+    )
+    raise written.node.error(f"`called` names `{name}`, which isn't among this case's fakes. {hint}")
 
 
 def _places(names: list[str], case: Case) -> dict[str, str]:

@@ -14,6 +14,8 @@ from aeval.config.grants import VARIABLE, parse_host
 from aeval.config.nodes import DocumentError, Node, plain_key
 from aeval.examine.catalogue import CENTRAL, CONTRACT, EVALS, Catalogue, fold
 from aeval.examine.contracts.cases import Shared, Written, read_case
+from aeval.examine.contracts.fakes import joined, read_fakes, recording_of
+from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.spellings import (
     CASE,
     CREDENTIAL,
@@ -101,9 +103,23 @@ class ContractReader:
             file_tag = [posixpath.basename(path).lower()] if tier == "skill" else []
             self._add_cases(cases, nodes, skill, shared._replace(tags=(*shared.tags, *file_tag)))
         companions = tuple(path for path in contract.companions if path != skill.path)
-        blank = None if tier else Case("", "", **shared._asdict())
+        blank = None if tier else self._blank_case(skill)
         contract = replace(contract, companions=companions, tags=shared.tags, blank_case=blank)
-        return Parsed(contract, list(cases.values()))
+        return Parsed(contract, [self._with_fakes(written, skill, contract) for written in cases.values()])
+
+    def _blank_case(self, skill: Skill) -> Case:
+        case = Case("", "", **self._shared._asdict())
+        return replace(case, fakes=Fixtures(self.snapshot, skill, ()).with_bodies(case.fakes))
+
+    def _with_fakes(self, written: Written, skill: Skill, contract: Contract) -> Written:
+        """Adds what `--record` kept. Credentials get made-up values, which a fake takes like any other."""
+        case, path = written.case, skill.in_repository(recording_of(written.case.id))
+        if path in self.snapshot.entries and (data := self.snapshot.follow(path)):
+            case = replace(case, fakes=joined(case.fakes + read_fakes(load_document(data, path))))
+        if case.fakes:
+            made_up = {name: f"fake-{name.lower()}" for name in contract.credentials}
+            case = replace(case, env=made_up | case.env)
+        return written._replace(case=case)
 
     def _add_cases(self, cases: dict[str, Written], nodes: list[Node], skill: Skill, shared: Shared) -> None:
         """Adds one file's cases by their ids, which only in our own files must differ already."""

@@ -29,12 +29,21 @@ CASE = _table(
     "must_not forbidden_behavior forbidden_behaviour",
     *("should_trigger", "expected_skill", "acceptable_skills", "expected_script", "expected_references"),
     *("files", "follow", "commands", "values", "environment", "env", "setup", "teardown", "replies", "tags"),
-    *("timeout", "max_steps", "trials", "replay", "known_failure"),
+    *("timeout", "max_steps", "trials", "replay", "known_failure", "fakes"),
     "note _doc description",
 )
 REQUIRES = _table("commands", "python", "node", "gpu", "docker")
 INLINE_FILE = _table("path", "content")
 CREDENTIAL = _table("name", "note description")
+
+FAKES = _table("commands", "http", "mcp")
+FAKE_TOOL = _table("entries", "description", "schema")
+_ANY_ENTRY = ("pattern", "times", "json", "file", "note")
+ENTRIES = {
+    "commands": _table("args", "stdin", "stdout", "stderr", "exit exit_code", "run", *_ANY_ENTRY),
+    "http": _table("method", "path", "match", "expect", "status", "headers", "body", *_ANY_ENTRY),
+    "mcp": _table("match", "expect", "returns return", "error", *_ANY_ENTRY),
+}
 
 ANY_CHECK = _table("type kind", "id", "name", "description statement", "negate not", "note _doc tier")
 _PATH = "path file glob"
@@ -55,6 +64,7 @@ CHECKS: dict[AssertionKind, dict[str, str]] = {
     "pytest": _table("path file test value", "text"),
     "ran": _table(*_SOUGHT, "value command script"),
     "skill_used": _table("skill skills value", "text"),
+    "called": _table("fake", "times", *_SOUGHT),
 }
 # Other names for a check's type, and whether that name negates it.
 CHECK_TYPES: dict[str, tuple[AssertionKind, bool]] = {kind: (kind, False) for kind in CHECKS} | {

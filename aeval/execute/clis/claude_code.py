@@ -2,6 +2,8 @@
 
 import shlex
 
+import msgspec
+
 from aeval.execute.clis.cli import REPORTER, STATE, Cli, Launch, crashed, events, hooks
 from aeval.execute.clis.reporter import SAVED
 from aeval.models.loop import Outcome
@@ -30,6 +32,7 @@ def _files(launch: Launch) -> dict[str, str]:
         f"{STATE}/settings.json": hooks("PostToolUse", "PostToolUseFailure"),
         f"{STATE}/notes.md": launch.notes,
         f"{STATE}/prefix": _PREFIX,
+        f"{STATE}/mcp.json": msgspec.json.encode({"mcpServers": launch.mcp_servers}).decode(),
     }
 
 
@@ -51,6 +54,7 @@ def _command(launch: Launch, resume: bool) -> str:
         *(launch.program, "--print", "--output-format", "stream-json", "--verbose"),
         *("--model", launch.model, *effort),
         *("--permission-mode", "bypassPermissions", "--settings", f"{STATE}/settings.json"),
+        *(["--mcp-config", f"{STATE}/mcp.json"] if launch.mcp_servers else []),
         *("--append-system-prompt-file", f"{STATE}/notes.md", "--disallowedTools", "WebSearch,WebFetch"),
         *(["--continue"] if resume else []),
     ]

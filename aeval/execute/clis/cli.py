@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from aeval.errors import Unavailable, UsageError
 from aeval.models.loop import Outcome
+from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME
 from aeval.text import one_line
 
@@ -28,6 +29,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     """Of the relay."""
     notes: str
     """To add to the CLI's own instructions."""
+    mcp_servers: dict[str, McpServer] = {}
 
 
 class Cli(Struct, frozen=True, kw_only=True):

@@ -58,6 +58,12 @@ request_max_retries = 0  # The gateway retries.
 stream_max_retries = 0
 stream_idle_timeout_ms = 3600000
 """
+    for name, server in launch.mcp_servers.items():
+        table = f"mcp_servers.{json.dumps(name.replace('.', '_'))}"
+        config += f"\n[{table}]\ncommand = {json.dumps(server.command)}\nargs = {json.dumps(server.args)}\n"
+        config += "".join(
+            f"env.{json.dumps(key)} = {json.dumps(value)}\n" for key, value in server.env.items()
+        )
     return {
         f"{STATE}/codex/config.toml": config,
         f"{STATE}/codex/hooks.json": hooks("PostToolUse"),

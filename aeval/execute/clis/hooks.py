@@ -1,5 +1,6 @@
 """What a CLI's hook event asks for, as a step. Both CLIs use the same event format."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,10 +57,13 @@ class Event(Struct):
 def asked_for(event: Event, skills: Sequence[Skill]) -> Step | None:
     """None for a tool that touches nothing outside the CLI, such as its list of things to do."""
     name = "spawn_agent" if event.tool_name.endswith("spawn_agent") else event.tool_name
-    if name not in _TOOLS:
+    tool = "mcp_tool" if name.startswith("mcp__") else _TOOLS.get(name)
+    if not tool:
         return None
-    step = Step(number=0, tool=_TOOLS[name], agent=(event.agent_type or "subagent") if event.agent_id else "")
-    if step.tool == "run_command":
+    step = Step(number=0, tool=tool, agent=(event.agent_type or "subagent") if event.agent_id else "")
+    if step.tool == "mcp_tool":
+        step.path, step.command = event.tool_name, json.dumps(event.arguments, ensure_ascii=False)
+    elif step.tool == "run_command":
         step.command, step.cwd = event.argument("command"), relative(event.cwd)
     elif step.tool == "delegate_task":
         step.command = event.argument("prompt", "message", "items")

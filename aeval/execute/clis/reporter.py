@@ -18,6 +18,8 @@ from collections.abc import Callable, Iterator
 KEPT = 50_000
 """Bytes reported from each end of a command's output."""
 SAVED = "AEVAL_SAVED_"
+IN_CLI = "AEVAL_IN_CLI"
+"""Set for the CLI and not for its commands, so that a faked program can tell who calls it."""
 STOPPED = "[Stopped: the command was still running when its share of the time ran out.]"
 
 
@@ -46,6 +48,7 @@ def shell(observer: Observer, text: str) -> int:
         os.environ.pop(name.removeprefix(SAVED), None)
         if value := os.environ.pop(name):
             os.environ[name.removeprefix(SAVED)] = value
+    os.environ.pop(IN_CLI, None)
     seconds = float(observer.ask(shell=text, cwd=os.getcwd(), pid=os.getpid()))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the command.
     output, sink = os.pipe()

@@ -86,6 +86,7 @@ class CliRuntime:
             thinking=self._task.thinking,
             url=f"http://127.0.0.1:{RELAY_PORT}",
             notes=f"{prompts.HONESTY}\n\n{prompts.case_notes(self._task)}".strip(),
+            mcp_servers=self._task.installation.mcp_servers,
         )
         python = quote(base_python())
         files = self._cli.files(launch) | {
@@ -109,7 +110,11 @@ class CliRuntime:
                 self._recorder.skills_used.append(skill.name)
         command = self._cli.command(launch, self._has_asked)
         done = self._recorder.sandbox.run(
-            command, stdin=message.encode(), timeout=math.inf, output_limit=4_000_000
+            command,
+            stdin=message.encode(),
+            env={reporter.IN_CLI: "1"},
+            timeout=math.inf,
+            output_limit=4_000_000,
         )
         if self._stopped:
             return self._stopped

@@ -1,0 +1,110 @@
+"""A faked host: HTTP/1.1 on a connection that the sandbox has caught, with or without TLS."""
+
+import re
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+
+import h11
+
+from aeval.fakes.matching import Request
+from aeval.fakes.switchboard import MOST_BYTES, Switchboard, refusal
+from aeval.records.fakes import Entry, Fake
+
+_TLS_RECORD = b"\x16"
+_REAL_SECONDS = 300
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_FRAMING = {"connection", "keep-alive", "transfer-encoding", "content-length"}
+_NOT_PASSED_ON = {*_FRAMING, "accept-encoding", "expect", "upgrade"}
+_AUTHORIZING = re.compile(r"auth|cookie|token|secret|api.?key|subscription.key|signature")
+
+Dial = Callable[[], socket.socket]
+"""Connects to the real host."""
+
+
+class Host:
+    def __init__(self, board: Switchboard, fake: Fake, certificate: str, dial: Dial | None) -> None:
+        """`dial` is given only while recording."""
+        self._board, self._fake, self._certificate, self._dial = board, fake, certificate, dial
+
+    def __call__(self, inside: socket.socket, first: bytes = b"") -> None:
+        """`first` is what the proxy has already read."""
+        with ExitStack() as stack, suppress(h11.ProtocolError, HTTPException):
+            inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if secure := not first and inside.recv(1, socket.MSG_PEEK) == _TLS_RECORD:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(self._certificate)
+                inside = stack.enter_context(context.wrap_socket(inside.dup(), server_side=True))
+            http = h11.Connection(h11.SERVER)
+            if first:
+                http.receive_data(first)
+            while received := _receive(http, inside):
+                head, body = received
+                _respond(http, inside, head, self._answer(head, body, secure=secure))
+                if http.our_state is not h11.DONE:
+                    return
+                http.start_next_cycle()
+
+    def _answer(self, head: h11.Request, body: bytes, *, secure: bool) -> Entry:
+        request = Request(
+            method=head.method.decode(),
+            path=head.target.decode("latin-1"),
+            body=body.decode(errors="replace"),
+        )
+        if entry := self._board.answer(self._fake, request, may_pass=bool(self._dial)):
+            return entry
+        if not self._dial:  # not a 5xx, which clients would try again after a wait
+            return Entry(
+                status=404, body=refusal(self._fake).encode(), headers={"content-type": "text/plain"}
+            )
+        headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+        host = self._fake.name.rpartition(":")[0] or self._fake.name
+        with closing(HTTPConnection(host)) as real:
+            real.sock = self._dial()
+            real.sock.settimeout(_REAL_SECONDS)
+            if secure:
+                real.sock = ssl.create_default_context().wrap_socket(real.sock, server_hostname=host)
+            kept = {name: value for name, value in headers.items() if name not in _NOT_PASSED_ON}
+            real.request(request.method, request.path, body or None, kept)
+            response = real.getresponse()
+            given = {name.lower(): value for name, value in response.getheaders()}
+            entry = Entry(status=response.status, body=response.read(MOST_BYTES), headers=given)
+            if response.read(1):
+                raise HTTPException("too large to record")
+        secrets = tuple(value for name, value in headers.items() if _AUTHORIZING.search(name))
+        self._board.passed(self._fake, request, entry, secrets)
+        return entry
+
+
+def _receive(http: h11.Connection, inside: socket.socket) -> tuple[h11.Request, bytes] | None:
+    head, body = None, bytearray()
+    while len(body) <= MOST_BYTES:
+        event = http.next_event()
+        if event is h11.NEED_DATA:
+            if http.they_are_waiting_for_100_continue:
+                inside.sendall(http.send(h11.InformationalResponse(status_code=100, headers=[])))
+            http.receive_data(inside.recv(1 << 16))
+        elif isinstance(event, h11.Request):
+            head = event
+        elif isinstance(event, h11.Data):
+            body += event.data
+        else:
+            return (head, bytes(body)) if head and isinstance(event, h11.EndOfMessage) else None
+    return None
+
+
+def _respond(http: h11.Connection, inside: socket.socket, head: h11.Request, entry: Entry) -> None:
+    body = b"" if entry.status in (204, 304) else entry.body
+    headers = [
+        (name.encode(), value.encode()) for name, value in entry.headers.items() if name not in _FRAMING
+    ]
+    headers.append((b"content-length", b"%d" % len(body)))
+    data = http.send(
+        h11.Response(status_code=entry.status, headers=headers, reason=_PHRASES.get(entry.status, ""))
+    )
+    if head.method != b"HEAD":
+        data += http.send(h11.Data(body))
+    inside.sendall(data + http.send(h11.EndOfMessage()))

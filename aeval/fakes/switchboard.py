@@ -1,0 +1,75 @@
+"""One sandbox's fakes: picks the entry for each call, and keeps the calls until they are collected."""
+
+import threading
+from collections import Counter
+
+import msgspec
+from msgspec import Struct
+
+from aeval.fakes.matching import Request, fits, nearest
+from aeval.records.fakes import Entry, Fake
+from aeval.records.transcript import FakeCall, FakeKind
+
+MOST_CALLS = 10_000
+"""In one sandbox."""
+MOST_BYTES = 64 << 20
+"""Of one request, or of one real answer."""
+
+
+class Exchange(Struct, frozen=True):
+    """A line of a tape."""
+
+    kind: FakeKind
+    name: str
+    request: Request
+    answer: Entry
+    secrets: tuple[str, ...] = ()
+    """The values of the request's authorization headers, which answers may repeat."""
+
+
+class Switchboard:
+    def __init__(self, fakes: tuple[Fake, ...]) -> None:
+        self._fakes = {(fake.kind, fake.name): fake for fake in fakes}
+        self._used: Counter[int] = Counter()
+        self._calls: list[FakeCall] = []
+        self._count = 0
+        self._lock = threading.Lock()
+
+    def fake(self, kind: FakeKind, name: str) -> Fake | None:
+        return self._fakes.get((kind, name))
+
+    def answer(self, fake: Fake, request: Request, *, may_pass: bool = False) -> Entry | None:
+        """Notes the call, unless no entry fits and the caller `may_pass` it on to the real one."""
+        with self._lock:
+            self._count += 1
+            if self._count > MOST_CALLS:
+                if self._count == MOST_CALLS + 1:
+                    why = f"none, past the limit of {MOST_CALLS:,} calls"
+                    self._calls.append(FakeCall(fake.kind, fake.name, request.text, False, why))
+                return None
+            for entry in fake.entries:
+                if self._used[id(entry)] != entry.times and fits(entry, request):
+                    self._used[id(entry)] += 1
+                    self._calls.append(FakeCall(fake.kind, fake.name, request.text, True))
+                    return entry
+            if not may_pass:
+                closest = nearest(fake.entries, request)
+                self._calls.append(FakeCall(fake.kind, fake.name, request.text, False, closest))
+            return None
+
+    def passed(self, fake: Fake, request: Request, answer: Entry, secrets: tuple[str, ...] = ()) -> None:
+        """Notes what the real one answered."""
+        exchange = Exchange(fake.kind, fake.name, request, answer, secrets)
+        with self._lock, open(fake.tape, "ab") as tape:
+            self._calls.append(FakeCall(fake.kind, fake.name, request.text, True))
+            tape.write(msgspec.json.encode(exchange) + b"\n")
+
+    def drain(self) -> list[FakeCall]:
+        with self._lock:
+            calls, self._calls = self._calls, []
+        return calls
+
+
+def refusal(fake: Fake) -> str:
+    """For the caller. It names no entry, since that would tell the agent what is expected."""
+    return f"aeval: {fake.name} is faked in this test, and has no answer to this call.\n"

@@ -1,0 +1,139 @@
+"""Fakes and `commands` cases, through `aeval run`."""
+
+import json
+import shutil
+
+import pytest
+
+from aeval.documented.markdown import read_page
+from tests.support.agent_clis import DIALECTS
+from tests.support.model_server import ModelServer, call, run
+from tests.support.repos import PROJECT
+from tests.support.runs import COUNTED, SCRIPT, TALLY, add_skill, case, manifest, run_all
+
+slow = pytest.mark.slow
+BLOCKS = [
+    block.text
+    for block in read_page("fakes.md", (PROJECT / "docs/fakes.md").read_text()).blocks
+    if not block.inline
+]
+
+
+def triage(repo, commands=BLOCKS[0], contract=BLOCKS[1]):
+    text = manifest(commands).replace("# Count", "# Triage")
+    return add_skill(repo, files={"SKILL.md": text, "eval.config": contract})
+
+
+def steps(repo, done):
+    folder = repo.root / ".aeval" / done.case["trials"][0]["folder"]
+    return json.loads((folder / "transcript.json").read_text())["steps"]
+
+
+def commands(*lines, **keys):
+    return {key: value for key, value in case(commands=lines, **keys).items() if key != "follow"}
+
+
+def test_the_manuals_example_passes_and_fails_once_the_skill_is_broken(repo):
+    done = run_all(triage(repo))
+    assert done.exit == 0, done
+    assert [each["fake"] for each in steps(repo, done)[0]["calls"]] == ["gh", "status.example.com", "gh"]
+    broken = run_all(triage(repo, BLOCKS[0].replace("triaged", "urgent")))
+    assert (broken.exit, broken.verdicts) == (1, {"1": "fail"}), broken
+
+
+def test_an_unanswered_call_neither_passes_nor_accuses_unless_it_is_forbidden(repo):
+    done = run_all(triage(repo, BLOCKS[0] + "\ngh issue view 13 --json title"))
+    assert (done.exit, done.verdicts, done.levels) == (3, {"1": "error"}, []), done
+    assert "`gh issue view 13 --json title` (step 1). The nearest entry is `issue view 12" in done.stdout
+    forbidden = run_all(triage(repo, BLOCKS[0] + "\ngh issue close 12"))
+    assert (forbidden.exit, forbidden.levels) == (1, []), forbidden
+
+
+@slow
+def test_a_defect_behind_a_fake_is_proven_and_its_fix_validated(repo):
+    fetching = (
+        "import os, urllib.request as r\nos.environ['API_TOKEN'], r.urlopen('https://a.example.com/')\n"
+    )
+    needs = {"network": ["a.example.com"], "credentials": ["API_TOKEN"]}
+    add_skill(
+        repo, files={"scripts/tally.py": fetching + SCRIPT}, fakes={"http": {"a.example.com": [{}]}}, **needs
+    )
+    repo.commit()
+    done = run_all(repo.write({"skills/tally/SKILL.md": manifest("python3 scripts/tally.py cuont in.txt")}))
+    assert (done.exit, done.levels, done.skill["suggestions"][0]["validated"]) == (1, ["LV1"], True), done
+
+
+@slow
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize("runtime", DIALECTS)
+def test_every_agent_gets_the_fakes(repo, runtime, sandbox):
+    dialect = DIALECTS[runtime]()
+    if not shutil.which(dialect.program):
+        pytest.skip(f"{dialect.program} isn't installed; run .ci/install-agents")
+    contract = BLOCKS[1].replace("fakes:\n", BLOCKS[2] + "\n", 1)
+    contract += "\n      - {type: called, fake: tracker, text: Crash}\n      - {output_contains: '41'}"
+    tool = "mcp__tracker.create_issue" if runtime == "codex" else "mcp__tracker__create_issue"
+    script = [
+        dialect.load("tally"),
+        run("gh issue view 12 --json title && curl -fsS https://status.example.com/v1/incidents?open=true"),
+        run("bash -lc 'gh issue edit 12 --add-label triaged'"),
+        call(tool, title="Crash"),
+        lambda chat: chat.last,
+    ]
+    with ModelServer(script) as server:
+        options = ("--runtime", runtime, "--sandbox", sandbox, "--grader", "none")
+        done = run_all(triage(repo, contract=contract), *options, server=server, provider=dialect.provider)
+    assert done.exit == 0, done
+    offered = "mcp__tracker__search" if runtime == "claude-code" else "Finds issues by their words."
+    assert offered in json.dumps(server.requests[0].body)
+    calls = [(step["tool"], each["fake"]) for step in steps(repo, done) for each in step.get("calls", ())]
+    assert calls == [
+        *(("run_command", name) for name in ("gh", "status.example.com", "gh")),
+        ("mcp_tool", "tracker"),
+    ]
+
+
+@slow
+def test_a_recording_holds_no_credential_and_serves_a_run_with_no_grant(repo, trials):
+    granted, issued = "granted-0123456789", "issued-9876543210"
+
+    def respond(request):
+        heard.append(request.path)
+        answer = {"access_token": issued, "you": request.headers["Authorization"], "count": len(heard)}
+        return 200, "application/json", json.dumps(answer).encode()
+
+    heard = []
+    host = f"127.0.0.1:{trials.serve(respond)}"
+    fetch = f'curl -fsS -H "Authorization: Bearer $API_TOKEN" "http://{host}/me?key=$API_TOKEN"'
+    checks = [{"output_contains": ['"count": 1', '"count": 2', "Linux"]}]
+    needs = {"network": [host], "credentials": ["API_TOKEN"], "requires": {"commands": ["uname"]}}
+    add_skill(repo, commands(fetch, fetch, "uname -s", assertions=checks), **needs)
+    assert run_all(repo).exit == 3
+
+    done = run_all(repo, "--record", "--allow", host, "--allow", "API_TOKEN", env={"API_TOKEN": granted})
+    recording = (repo.root / "skills/tally/evals/recorded/c.yaml").read_text()
+    assert (done.exit, len(heard)) == (0, 2), done
+    assert granted not in recording and issued not in recording and "Linux" in recording
+    again = run_all(repo)
+    assert (again.exit, len(heard)) == (0, 2), again
+
+
+def test_commands_run_with_no_model_call_whatever_the_runtime(repo):
+    cases = [
+        commands(f"{TALLY} count in.txt"),
+        commands("mkdir a; cd a", 'test "${PWD##*/}" = a', id="one-shell", assertions=[]),
+        commands("true", "test -e missing", id="exits-1", assertions=[]),
+        commands("true", id="unmet", assertions=[COUNTED]),
+    ]
+    verdicts = {"c": "pass", "one-shell": "pass", "exits-1": "fail", "unmet": "fail"}
+    assert run_all(add_skill(repo, *cases)).verdicts == verdicts
+    with ModelServer() as server:
+        done = run_all(repo, server=server)
+    assert (done.verdicts, server.calls) == (verdicts, 0), done
+
+
+@slow
+def test_commands_catch_a_script_that_a_change_breaks(repo):
+    add_skill(repo, commands(f"{TALLY} count in.txt")).commit()
+    done = run_all(repo.write({"skills/tally/scripts/tally.py": SCRIPT.replace(".split()", ".splat()")}))
+    assert (done.exit, done.levels) == (1, ["LV1"]), done
