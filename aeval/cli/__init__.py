@@ -61,6 +61,13 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:  # click would exit 1, which says that a skill failed
             sys.exit(130)
+        except click.UsageError:
+            if ctx.invoked_subcommand in ("run", "check") and not any("--out" in word for word in sys.argv):
+                from aeval.report.location import default_folder
+                from aeval.runs.unfinished import set_last_result_aside
+
+                set_last_result_aside("run" if ctx.invoked_subcommand == "run" else "check", default_folder())
+            raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from aeval.errors import AevalError
 from aeval.runs import stopping
+from aeval.text import printable
 
 if TYPE_CHECKING:
     from aeval.records.result import Result
-    from aeval.runs.run import Run
-
-Command = Literal["run", "check"]
+    from aeval.runs.run import Command, Run
 
 _SELECTING = [
     click.argument("paths", nargs=-1, metavar="[PATH]..."),
@@ -39,7 +39,7 @@ def selecting(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def carry_out(
-    command: Command,
+    command: "Command",
     work: Callable[["Run"], None],
     *,
     paths: tuple[str, ...],
@@ -53,7 +53,7 @@ def carry_out(
     **flags: Any,
 ) -> NoReturn:
     """Selects skills, has `work` fill in the result if there are any, then stores and shows it."""
-    with _interruptible(command, flags["out"], as_json=as_json):
+    with _never_stale(command, flags["out"], base, as_json=as_json):
         from aeval.examine.repository import open_repository
         from aeval.examine.selection import examine
         from aeval.examine.settings import load_settings
@@ -83,27 +83,29 @@ def carry_out(
 
 
 @contextmanager
-def _interruptible(command: Command, out: str | None, *, as_json: bool) -> Iterator[None]:
+def _never_stale(command: "Command", out: str | None, base: str | None, *, as_json: bool) -> Iterator[None]:
     """Stopped before any skill has started, a run still leaves a result, or the last would pass for it."""
+    from aeval.report.location import default_folder
+    from aeval.runs.unfinished import leave_unfinished, set_last_result_aside
+
+    folder = Path(out or default_folder())
     try:
+        set_last_result_aside(command, folder)
         stopping.listen()
         yield
         stopping.hold()
     except KeyboardInterrupt:
-        from aeval import store
-        from aeval.report.location import default_folder
-        from aeval.runs.run import new_result
-
-        result, folder = new_result(command), Path(out or default_folder())
-        result.interrupted = True
-        store.save(result, folder)
-        _show(result, folder, as_json)
+        _show(leave_unfinished(command, folder, base), folder, as_json)
         os._exit(stopping.exit_code())
+    except Exception as error:
+        stopping.hold()
+        known = isinstance(error, AevalError)
+        leave_unfinished(command, folder, base, printable(str(error)) if known else "The job's log says why.")
+        raise
 
 
 def _finish(run: "Run", *, as_json: bool) -> NoReturn:
     from aeval.report.console import echo
-    from aeval.text import printable
 
     result = run.result
     _show(result, run.settings.out if run.stored else None, as_json)

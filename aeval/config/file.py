@@ -1,12 +1,15 @@
 """`aeval.yaml`, the repository's own configuration. It can ask for things, but never grants any."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
 from aeval.config.documents import load_document
-from aeval.config.nodes import Node, plain_key, unknown_key
+from aeval.config.models import check_option, read_prices
+from aeval.config.nodes import Node, nearest, plain_key, unknown_key
+from aeval.errors import UsageError
+from aeval.records.settings import THINKING_LEVELS, Runtime, SandboxKind
 
 CONFIG_FILES = ("aeval.yaml", "aeval.yml")
 OPTIONS = (
@@ -26,6 +29,14 @@ CONTRACT_KEYS = (
     "setup", "teardown", "tags", "fakes",
 )  # fmt: skip
 SECTIONS = ("prices", "autonomy", "exclude", "suppress")
+_MOST = {"jobs": 256, "trials": 1000}
+_CHOICES = {
+    "runtime": get_args(Runtime),
+    "sandbox": get_args(SandboxKind),
+    "thinking": THINKING_LEVELS,
+    "compare": ("base", "none"),
+    "approve": ("allow", "ask", "deny"),
+}
 
 
 class Config(Struct, frozen=True):
@@ -42,6 +53,41 @@ class Config(Struct, frozen=True):
 
 
 def parse_config(data: bytes, file: str = CONFIG_FILES[0]) -> Config:
+    """`file` is its name, with more words if it is from an earlier commit. No change can mend that one, so
+    if it is unreadable the defaults stand in: or it would block its own repair."""
+    try:
+        config = _read(data, file)
+        _check_values(config)
+    except UsageError:
+        if file in CONFIG_FILES:
+            raise
+        return Config()
+    return config
+
+
+def _check_values(config: Config) -> None:
+    """Also those that this command has no use for, or the one that has would find them only once merged."""
+    for key, node in config.options.items():
+        text = node.text().strip().lower()
+        if key in _MOST and text:
+            node.count(_MOST[key])
+        elif key in _CHOICES and text and text not in _CHOICES[key]:
+            raise node.error(f"`{key}` can't be {node.text()!r}. {nearest(text, _CHOICES[key])}")
+        elif (key, text) == ("sandbox", "none"):
+            raise node.error("`sandbox` can't turn the sandbox off. Use --sandbox none or AEVAL_SANDBOX.")
+        elif key in ("model", "grader", "budget") and text:
+            try:
+                check_option(key, node.text().strip())
+            except UsageError as error:
+                raise node.error(str(error)) from None
+    read_prices(config.prices)
+    if config.autonomy:
+        from aeval.autonomy.config import read_config
+
+        read_config(config.autonomy)
+
+
+def _read(data: bytes, file: str) -> Config:
     given = {plain_key(key): node for key, node in load_document(data, file).mapping().items()}
     for key, node in given.items():
         if key == "allow":

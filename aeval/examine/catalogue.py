@@ -27,17 +27,15 @@ def fold(text: str) -> str:
 
 
 class Catalogue:
-    def __init__(self, snapshot: Snapshot, exclude: Iterable[str] = ()) -> None:
+    def __init__(self, snapshot: Snapshot, exclude: tuple[str, ...] = ()) -> None:
         self.snapshot = snapshot
         self._skills: dict[str, Skill] = {}
         self.manifests = self._find_manifests()
         """Every folder with a SKILL.md, fixtures included, and that file's name."""
-        patterns = [posixpath.normpath(pattern).strip("/") for pattern in exclude]
         self.paths = dict.fromkeys(
             path
             for path in sorted(self.manifests)
-            if not self._is_fixture(path)
-            and not any(fnmatchcase(at, pattern) for pattern in patterns for at in (path, *ancestors(path)))
+            if not self.is_fixture(path) and not is_excluded(path, exclude)
         )
         """The skills' folders, in order."""
 
@@ -49,8 +47,11 @@ class Catalogue:
             if path == ".":  # a clone's folder can have any name
                 usable = re.fullmatch(r"\w[\w.-]{0,63}", front.name)
                 folder = front.name if usable else self.snapshot.repository.root.name
+            problem = front.problem
+            if manifest != "SKILL.md":
+                problem = LoadProblem(1, f"Hosts look for SKILL.md, and don't find {manifest}. Rename it.")
             self._skills[path] = Skill(
-                path, folder, front.name or folder, front.description, manifest, front.problem
+                path, folder, front.name or folder, front.description, manifest, problem
             )
         return self._skills[path]
 
@@ -69,7 +70,7 @@ class Catalogue:
     def is_answer_key(self, path: str) -> bool:
         """Whether this is a contract, or anything in any skill's `evals/`."""
         parts = path.lower().split("/")
-        if parts[-1] == CONTRACT or parts[0] == CENTRAL:
+        if parts[-1] == CONTRACT or parts[0] == CENTRAL or parts[-2:-1] == [CENTRAL]:
             return True
         return EVALS in parts and any(
             folder in self.manifests and relative(path, folder).lower().partition("/")[0] == EVALS
@@ -110,7 +111,7 @@ class Catalogue:
         only_links = all(self.snapshot.entries[other].mode == LINK for other in beside)
         return is_manifest(real) and (only_links or "/" not in path)
 
-    def _is_fixture(self, path: str) -> bool:
+    def is_fixture(self, path: str) -> bool:
         if _NEVER_SKILLS.intersection(path.split("/")[:-1]):
             return True
         for outer in ancestors(path):
@@ -118,6 +119,11 @@ class Catalogue:
                 *between, own = relative(path, outer).lower().split("/")
                 return bool(_A_SKILLS_TEST_DATA.intersection(between)) or (not between and own == EVALS)
         return False
+
+
+def is_excluded(path: str, exclude: tuple[str, ...]) -> bool:
+    patterns = (posixpath.normpath(pattern).strip("/") for pattern in exclude)
+    return any(fnmatchcase(at, pattern) for pattern in patterns for at in (path, *ancestors(path)))
 
 
 def closest(paths: Iterable[str], near: str) -> str:

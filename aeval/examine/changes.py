@@ -11,10 +11,29 @@ def changed_paths(committed: set[str], before: Snapshot | None, now: Snapshot) -
     """Adds uncommitted work to the committed changes, less whatever it puts back as it was."""
     changed = set(committed)
     for path in now.repository.status.uncommitted:
-        old, new = before.entries.get(path) if before else None, now.entries.get(path)
-        same = old.mode == new.mode and hashes_to(now.read(path), old.blob) if old and new else old == new
-        (changed.discard if same else changed.add)(path)
+        (changed.discard if _is_same(path, before, now) and path not in now.absent else changed.add)(path)
     return changed
+
+
+def changed_in_submodules(before: Snapshot | None, now: Snapshot) -> set[str]:
+    return {
+        path for path in {*now.inner, *(before.inner if before else ())} if not _is_same(path, before, now)
+    }
+
+
+def _is_same(path: str, before: Snapshot | None, now: Snapshot) -> bool:
+    old, new = before.entries.get(path) if before else None, now.entries.get(path)
+    if old and new and not new.blob:
+        return old.mode == new.mode and hashes_to(now.read(path), old.blob)
+    return old == new
+
+
+def is_alike(one: bytes, other: bytes) -> bool:
+    return _likeness(_lines_in(one), _lines_in(other)) >= ALIKE
+
+
+def _likeness(one: set[bytes], other: set[bytes]) -> float:
+    return len(one & other) / (len(one | other) or 1)
 
 
 def find_renames(before: Catalogue, now: Catalogue, gone: list[str], new: list[str]) -> dict[str, str]:
@@ -31,9 +50,7 @@ def find_renames(before: Catalogue, now: Catalogue, gone: list[str], new: list[s
     for path in new:
         if path not in renames and texts:
             lines = _lines(now, now.skill(path))
-            likeness, best = max(
-                (len(lines & old) / (len(lines | old) or 1), at) for at, old in texts.items()
-            )
+            likeness, best = max((_likeness(lines, old), at) for at, old in texts.items())
             if likeness >= ALIKE:
                 renames[path] = best
                 del texts[best]
@@ -41,7 +58,10 @@ def find_renames(before: Catalogue, now: Catalogue, gone: list[str], new: list[s
 
 
 def _lines(catalogue: Catalogue, skill: Skill) -> set[bytes]:
-    text = catalogue.snapshot.follow(skill.in_repository(skill.manifest)) or b""
+    return _lines_in(catalogue.snapshot.follow(skill.in_repository(skill.manifest)) or b"")
+
+
+def _lines_in(text: bytes) -> set[bytes]:
     return {
         line
         for line in map(bytes.strip, text.splitlines())

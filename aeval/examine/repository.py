@@ -1,5 +1,6 @@
 """The user's git repository. Nothing here writes to its index, working tree or branches."""
 
+import os
 import threading
 from functools import cached_property
 from pathlib import Path
@@ -22,10 +23,17 @@ class Status(NamedTuple):
 class Repository:
     """Safe to read from several threads."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, inner: bool = False) -> None:
         self.root = root
+        self._submodules: dict[str, Repository | None] = {}
         # With optional locks, `git status` would rewrite the index.
-        self.git = Git(root, env={"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"})
+        env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+        if (
+            inner and {"GIT_DIR", "GIT_INDEX_FILE"} & os.environ.keys()
+        ):  # in a hook, those are the outer one's
+            env["GIT_DIR"] = f"{root}/.git"
+            env["GIT_INDEX_FILE"] = Git(root, env=env)("rev-parse", "--absolute-git-dir") + "/index"
+        self.git = Git(root, env=env)
         self.ask = self.git.ask
         self._objects = threading.Lock()
 
@@ -49,13 +57,21 @@ class Repository:
             except ValueError:
                 return None
 
+    def submodule(self, path: str) -> "Repository | None":
+        """None if it isn't checked out."""
+        if path not in self._submodules:
+            folder = self.root / path
+            present = (folder / ".git").exists() and folder.resolve() == self.root.resolve() / path
+            self._submodules[path] = Repository(folder, inner=True) if present else None
+        return self._submodules[path]
+
     @cached_property
     def shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"
 
     @cached_property
     def status(self) -> Status:
-        options = "--porcelain=v2 -z --branch --no-ahead-behind -uall --no-renames --ignore-submodules"
+        options = "--porcelain=v2 -z --branch --no-ahead-behind -uall --no-renames --ignore-submodules=none"
         head, uncommitted = None, {}
         for entry in self.git("status", *options.split()).split("\0"):
             if entry.startswith("# branch.oid ") and "(" not in entry:

@@ -9,11 +9,14 @@ from aeval.config.ci import in_merge_request
 from aeval.errors import UsageError
 from aeval.examine.base import Base, find_base, refuse_empty_range
 from aeval.examine.configuration import read_config
+from aeval.examine.defaults import config_in
+from aeval.examine.line_endings import ATTRIBUTES
 from aeval.examine.repository import Repository
 from aeval.examine.shards import parse_shard
 from aeval.examine.snapshots import Committed, WorkingTree
 from aeval.paths import ancestors
 from aeval.records.contract import Target
+from aeval.records.result import SkillResult
 from aeval.records.settings import Selection
 from aeval.records.skill import Bundle, File, Skill, Tree
 
@@ -31,6 +34,14 @@ class Examination:
         self.base, self.source_head = base
         self.shard = selection.shard or parse_shard(None)
         self.config = read_config(repository, selection.base)
+        self.proposed_exclude = self.config.exclude
+        if in_merge_request():
+            # The base's file decides the gate, but what the skills are given is part of the change.
+            proposed = config_in(self._working_tree)
+            still = tuple(pattern for pattern in self.config.exclude if pattern in proposed.exclude)
+            self.config = replace(self.config, defaults=proposed.defaults, exclude=still)
+            self.proposed_exclude = proposed.exclude
+        self.dropouts: list[SkillResult] = []
         self.targets: list[Target] = []
         self.removed: list[str] = []
         self.renames: dict[str, str] = {}
@@ -75,15 +86,23 @@ class Examination:
     @cached_property
     def changed(self) -> set[str]:
         """Every path that differs from the base. With no base, those that differ from HEAD."""
-        tip, committed = self.source_head or self.repository.head, set()
+        tip, changed = self.source_head or self.repository.head, set()
         if self.base and tip and self.base != tip:
-            listing = self.repository.git("diff-tree", "-r", "-z", "--name-only", self.base, tip)
-            committed = set(listing.split("\0")[:-1])
-        if not self.repository.dirty:
-            return committed
-        from aeval.examine.changes import changed_paths
+            options = ("-r", "-z", "--name-only", "--ignore-submodules=none")
+            changed = set(self.repository.git("diff-tree", *options, self.base, tip).split("\0")[:-1])
+        if not changed and not self.repository.dirty:
+            return changed
+        from aeval.examine.changes import changed_in_submodules, changed_paths
 
-        return changed_paths(committed, self.before.snapshot if self.before else None, self.now.snapshot)
+        if self.repository.dirty:
+            changed = changed_paths(changed, self.before.snapshot if self.before else None, self.now.snapshot)
+        if self.now.snapshot.submodules:
+            changed |= changed_in_submodules(
+                self.before.snapshot if self.before else None, self.proposed.snapshot
+            )
+        if self.before and any(path.endswith(ATTRIBUTES) for path in changed):
+            changed |= self.before.snapshot.crlf.keys() ^ self.proposed.snapshot.crlf.keys()
+        return changed
 
     @cached_property
     def _touched(self) -> set[str]:
@@ -98,7 +117,11 @@ class Examination:
     def now(self) -> "Survey":
         from aeval.examine.survey import Survey
 
-        return Survey(WorkingTree(self.repository), self.config)
+        return Survey(self._working_tree, self.config)
+
+    @cached_property
+    def _working_tree(self) -> WorkingTree:
+        return WorkingTree(self.repository)
 
     @cached_property
     def before(self) -> "Survey | None":

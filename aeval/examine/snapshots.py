@@ -1,7 +1,8 @@
 """The repository's files at one moment: a commit, or what `git add -A` would commit now.
 
 Every read goes through git's own list of files, and links are followed within that list. So no path,
-however it is written, reaches an ignored file or anything outside the repository.
+however it is written, reaches an ignored file or anything outside the repository. The files of submodules
+are listed under their folders, as a recursive clone has them.
 """
 
 import hashlib
@@ -13,7 +14,9 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from aeval.config.ci import in_ci
 from aeval.errors import UsageError
+from aeval.examine.line_endings import ATTRIBUTES, crlf_paths, with_crlf
 from aeval.examine.repository import DELETED, UNTRACKED, Repository
 from aeval.records.skill import File
 
@@ -29,17 +32,59 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 class Snapshot(ABC):
-    def __init__(self, repository: Repository, entries: dict[str, Entry]) -> None:
-        self.repository = repository
-        self.entries = entries
+    def __init__(self, repository: Repository, entries: dict[str, Entry], commit: str | None = None) -> None:
+        self.repository, self.entries, self._commit = repository, entries, commit
+        self.submodules: list[str] = []
+        self.absent: list[str] = []
+        """The submodules whose files aren't at hand."""
+        self.inner: dict[str, tuple[Snapshot, str]] = {}
+        """Each file of a submodule: that one's snapshot, and the path there."""
+        for folder in [path for path, entry in entries.items() if entry.mode == SUBMODULE]:
+            self._enter(folder, entries.pop(folder).blob)
+
+    def _enter(self, folder: str, commit: str) -> None:
+        if ".gitmodules" not in self.entries:  # no clone could fetch it
+            return
+        repository = self.repository.submodule(folder)
+        if not repository or not (inner := self._submodule(repository, commit)):
+            self.absent.append(folder)
+            return
+        self.submodules += [folder, *(f"{folder}/{path}" for path in inner.submodules)]
+        self.absent += [f"{folder}/{path}" for path in inner.absent]
+        for path, entry in inner.entries.items():
+            self.entries[f"{folder}/{path}"], self.inner[f"{folder}/{path}"] = entry, (inner, path)
 
     @abstractmethod
+    def _submodule(self, repository: Repository, commit: str) -> "Snapshot | None": ...
+
+    @abstractmethod
+    def _read(self, path: str) -> bytes: ...
+
     def read(self, path: str) -> bytes:
         """The content of one of `entries`; for a link, its target."""
+        inner = self.inner.get(path)
+        return inner[0].read(inner[1]) if inner else self._read(path)
 
     def file(self, path: str) -> File:
-        mode = self.entries[path].mode
-        return File(self.read(path), mode == EXECUTABLE, mode == LINK)
+        """As a fresh clone would check it out."""
+        if inner := self.inner.get(path):
+            return inner[0].file(inner[1])
+        mode, data = self.entries[path].mode, self._stored(path)
+        if mode != LINK and path in self.crlf:
+            data = with_crlf(data, if_text=self.crlf[path])
+        return File(data, mode == EXECUTABLE, mode == LINK)
+
+    def _stored(self, path: str) -> bytes:
+        return self._read(path)
+
+    @cached_property
+    def crlf(self) -> dict[str, bool]:
+        """The files that `.gitattributes` gives CRLF, each with whether that is only if it is text."""
+        found = {path: inner.crlf[at] for path, (inner, at) in self.inner.items() if at in inner.crlf}
+        own = [path for path in self.entries if path not in self.inner]
+        if any(b"crlf" in self._read(path) for path in own if path.endswith(ATTRIBUTES)):
+            found |= crlf_paths(self.repository, self._commit, own)
+        return found
 
     def follow(self, path: str) -> bytes | None:
         """The content of the file that a path leads to, if there is one."""
@@ -87,23 +132,33 @@ class Snapshot(ABC):
 
 class Committed(Snapshot):
     def __init__(self, repository: Repository, commit: str) -> None:
-        super().__init__(repository, _entries(repository.git("ls-tree", "-rz", commit), blob_field=2))
+        super().__init__(repository, _entries(repository.git("ls-tree", "-rz", commit), blob_field=2), commit)
 
-    def read(self, path: str) -> bytes:
+    def _submodule(self, repository: Repository, commit: str) -> Snapshot | None:
+        if not repository.git.has_commit(commit) and in_ci():  # which clones only the newest commits
+            repository.fetch(*["--depth=1"] * repository.shallow, "--", "origin", commit)
+        return Committed(repository, commit) if repository.git.has_commit(commit) else None
+
+    def _read(self, path: str) -> bytes:
         return self.repository.blob(self.entries[path].blob) or b""
 
 
 class WorkingTree(Snapshot):
     def __init__(self, repository: Repository) -> None:
-        super().__init__(repository, _entries(repository.git("ls-files", "-z", "--stage"), blob_field=1))
+        self.repository = repository
+        entries = _entries(repository.git("ls-files", "-z", "--stage"), blob_field=1)
         for path, listed in repository.status.uncommitted.items():
             mode = self._mode_if_added(path) if listed == UNTRACKED else listed
-            if mode in (PLAIN, EXECUTABLE, LINK):
-                self.entries[path] = Entry(mode)
+            if mode in (PLAIN, EXECUTABLE, LINK, SUBMODULE):
+                entries[path] = Entry(mode)
             else:
-                self.entries.pop(path, None)
+                entries.pop(path, None)
+        super().__init__(repository, entries)
 
-    def read(self, path: str) -> bytes:
+    def _submodule(self, repository: Repository, commit: str) -> Snapshot:
+        return WorkingTree(repository)
+
+    def _read(self, path: str) -> bytes:
         full = f"{self.repository.root}/{path}"
         try:
             found = os.lstat(full)
@@ -126,14 +181,14 @@ class WorkingTree(Snapshot):
                 return self.repository.blob(blob) or b""
             raise UsageError(f"{path} can't be read: {error.strerror}.") from None
 
-    def file(self, path: str) -> File:
-        file = super().file(path)
-        if b"\r\n" in file.data and b"\0" not in file.data and not file.link:
+    def _stored(self, path: str) -> bytes:
+        data = self._read(path)
+        if b"\r\n" in data and b"\0" not in data and self.entries[path].mode != LINK:
             # Attributes or core.autocrlf may have git commit it with other line endings.
             blob = self.entries[path].blob or self.repository.git("hash-object", "--", path)
-            if hashes_to(converted := file.data.replace(b"\r\n", b"\n"), blob):
-                return File(converted, file.executable)
-        return file
+            if hashes_to(converted := data.replace(b"\r\n", b"\n"), blob):
+                return converted
+        return data
 
     def _mode_if_added(self, path: str) -> str:
         try:
@@ -160,6 +215,5 @@ def _entries(listing: str, blob_field: int) -> dict[str, Entry]:
     for line in listing.split("\0")[:-1]:
         about, _, path = line.partition("\t")
         fields = about.split(" ")
-        if fields[0] != SUBMODULE:
-            entries[path] = Entry(fields[0], fields[blob_field])
+        entries[path] = Entry(fields[0], fields[blob_field])
     return entries

@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from aeval.config.nodes import nearest
+from aeval.config.nodes import nearest, plain_key
 from aeval.errors import UsageError
 from aeval.examine.catalogue import CONTRACT, fold
 from aeval.examine.changes import find_renames
-from aeval.examine.contracts.comparison import compare_assertions
+from aeval.examine.contracts.comparison import compare_assertions, needs_no_model, paired
 from aeval.examine.contracts.fixtures import Fixtures
-from aeval.examine.contracts.reader import Parsed, central_name
+from aeval.examine.contracts.reader import Parsed
+from aeval.examine.defaults import skills_affected
 from aeval.examine.dependents import find_uses
+from aeval.examine.dropouts import find_dropouts
 from aeval.examine.shards import share
+from aeval.examine.snapshots import LINK
 from aeval.examine.survey import Survey
 from aeval.paths import is_manifest, is_within
 from aeval.records.contract import Case, Target
-from aeval.records.result import AssertionChange
 from aeval.records.settings import Selection
 from aeval.records.skill import Skill
 
@@ -32,13 +34,18 @@ MOST_PROBLEMS = 5
 def choose_targets(examination: "Examination", selection: Selection) -> None:
     now = examination.now
     gone = _find_moves(examination)
+    _keep_central_contracts(examination)
+    if not selection.paths and (not examination.shard or examination.shard.index == 1):
+        examination.dropouts = find_dropouts(examination, gone, everything=selection.all)
+        dropped = {each.path for each in examination.dropouts}
+        examination.removed = [path for path in examination.removed if path not in dropped]
     dependents: dict[str, list[str]] = {}
     if selection.paths:
         reasons = {path: "named" for given in selection.paths for path in skills_at(now, given)}
     elif selection.all:
         reasons = dict.fromkeys(now.catalogue.paths, "all")
     else:
-        reasons = _changed_skills(examination)
+        reasons = skills_affected(examination) | _changed_skills(examination)
         for use in find_uses(now, examination.changed, gone):
             reasons.setdefault(use.user, f"uses {use.used} ({use.how})")
             dependents.setdefault(use.used, []).append(use.user)
@@ -89,6 +96,9 @@ def _find_moves(examination: "Examination") -> list[Skill]:
     """Notes which skills moved and which were removed, and returns both as they were."""
     touched = {os.path.dirname(path) or "." for path in examination.changed if is_manifest(path)}
     now = examination.now.catalogue
+    # What a link leads to can go while the link stays as it was.
+    links = (path for path, entry in now.snapshot.entries.items() if entry.mode == LINK and is_manifest(path))
+    touched |= {os.path.dirname(path) or "." for path in links if examination.changed}
     if any(path not in now.manifests for path in touched) and examination.before:
         before = examination.before.catalogue
         gone = sorted(path for path in touched if path in before.paths and path not in now.manifests)
@@ -99,11 +109,27 @@ def _find_moves(examination: "Examination") -> list[Skill]:
     return []
 
 
+def _keep_central_contracts(examination: "Examination") -> None:
+    """A skill that has lost its contract's name is still tested with it."""
+    now, before = examination.now, examination.before
+    touched = (os.path.dirname(path) or "." for path in examination.changed if is_manifest(path))
+    for path in touched if now.contracts.central else ():
+        skill = now.catalogue.skill(path) if path in now.catalogue.paths else None
+        if skill and not now.contracts.locate(skill)[0] and before and (old := examination.at_base(skill)):
+            tier, files = before.contracts.locate(old)
+            if (
+                tier == "central"
+                and files[0] in now.snapshot.entries
+                and not now.contracts.namesakes(files[0])
+            ):
+                now.contracts.adopted[path] = files[0]
+
+
 def _changed_skills(examination: "Examination") -> dict[str, str]:
     now = examination.now
     reasons: dict[str, str] = {}
     for path in sorted(examination.changed):
-        if central_name(path):
+        if now.contracts.central_key(path):
             for skill in now.contracts.governed_by(path):
                 reasons.setdefault(skill, f"its contract {path} changed")
         elif owner := now.catalogue.owner(path):
@@ -175,16 +201,26 @@ def _with_cases(
         deselected=len(found.cases) - len(chosen),
         problem="\n".join(problems[:MOST_PROBLEMS]) or None,
     )
-    return replace(target, assertion_changes=_assertion_changes(examination, target, found))
+    return _beside_the_base(examination, target, found)
 
 
-def _assertion_changes(
-    examination: "Examination", target: Target, found: Parsed
-) -> tuple[AssertionChange, ...]:
+def _beside_the_base(examination: "Examination", target: Target, found: Parsed) -> Target:
+    """Adds what the change took out of its contract."""
     if not examination.changed or not examination.contract_changed(target):
-        return ()
+        return target
     old, proposed, path = examination.at_base(target.skill), examination.proposed, target.skill.path
     if old is None or examination.before is None or path not in proposed.catalogue.manifests:
-        return ()
+        return target
     after = _parse(proposed, proposed.catalogue.skill(path)) if examination.source_head else found
-    return compare_assertions(_cases([_parse(examination.before, old)]), _cases([after]))
+    was, now = _cases([_parse(examination.before, old)]), _cases([after])
+    # `follow: []` says that it is meant.
+    silent = {each.case.id for each in found.cases if "follow" not in map(plain_key, each.node.mapping())}
+    return replace(
+        target,
+        assertion_changes=compare_assertions(was, now),
+        unfollowed=tuple(
+            new.id
+            for old, new in paired(was, now)
+            if new and new.id in silent and needs_no_model(old) and not needs_no_model(new)
+        ),
+    )

@@ -28,6 +28,7 @@ def write_summary(
     body = paragraphs(
         write_marker(SummaryMarker(head=head, present=present)),
         f"### {_ICONS[result.exit_code]} aeval: {figures.headline(result)}",
+        prose(result.problem),
         figures.describe_unjudged(result),
         _rates(result),
         _skills(skills),

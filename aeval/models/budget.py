@@ -1,29 +1,26 @@
 """`--budget`. A call starts only if the most that it could cost fits beside the calls under way."""
 
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from aeval.config.models import Price, parse_budget
 from aeval.errors import Unavailable, UsageError
-from aeval.models.prices import Price, Prices
+from aeval.models.prices import Prices
 from aeval.models.retries import STOPPED
-from aeval.models.wire import MAX_OUTPUT, Tokens
+from aeval.models.wire import MAX_OUTPUT
+from aeval.records.messages import Tokens
 
 BYTES_PER_TOKEN = 2
 """For weighing a request before it is sent. Prose has about four and code three, so this errs high."""
-SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
 TOKENS_AS_PRICE = Price(input=1_000_000, output=1_000_000)
-
-_DOLLARS = re.compile(r"\$(\d*\.\d+|\d+)|(\d*\.\d+|\d+) ?(?:usd|\$|dollars?)|(\d*\.\d+|\d\d?)")
-_TOKENS = re.compile(r"(\d*\.\d+|\d+)([km]?) ?(?:tokens?)?")
 
 
 class Budget:
     def __init__(self, text: str, prices: Prices) -> None:
         self._text = text
         self._prices = prices
-        self._left, self._in_dollars = _parse(text)
+        self._left, self._in_dollars = parse_budget(text)
         self._reserved: list[float] = []
         self._stopped = ""
         self._changed = threading.Condition()
@@ -85,13 +82,3 @@ class Budget:
         with self._changed:
             self._stopped = self._stopped or reason
             self._changed.notify_all()
-
-
-def _parse(text: str) -> tuple[float, bool]:
-    """Returns the amount, and whether it is in dollars."""
-    plain = text.strip().lower().replace("_", "")
-    if match := _DOLLARS.fullmatch(plain):
-        return float("".join(match.groups(""))), True
-    if match := _TOKENS.fullmatch(plain):
-        return float(match[1]) * SCALES[match[2]], False
-    raise UsageError(f"--budget {text!r} isn't an amount. Give dollars (2.50, 5usd) or tokens (500k, 2M).")

@@ -10,11 +10,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from aeval.config.models import parse_model
 from aeval.errors import Unavailable, UsageError
 from aeval.models import chat_api, messages_api, responses_api, sdk
 from aeval.models.abortable import AbortableThreads
 from aeval.models.retries import STOPPED, Fatal, Retries, Transient, retry_after
-from aeval.models.wire import Api, Received, bare_name, read_rejection
+from aeval.models.wire import Api, Received, read_rejection
 from aeval.records.messages import Request
 from aeval.text import one_line
 
@@ -27,9 +28,7 @@ _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error")
 
 class Endpoint:
     def __init__(self, model: str, thinking: str) -> None:
-        provider, name = model.partition("/")[0], bare_name(model)
-        if provider not in CREDENTIALS or not name:
-            raise UsageError(f"{model!r} isn't a model. {_how_to_write(model)}")
+        provider, name = parse_model(model)
         self.model = model
         self._provider = provider
         self._thinking = thinking
@@ -129,15 +128,6 @@ class Endpoint:
         for key in self._keys:
             text = text.replace(key, "***") if len(key) >= 8 else text
         return one_line(text, 300).rstrip(".") + "."
-
-
-def _how_to_write(model: str) -> str:
-    name = bare_name(model) or model
-    if name.startswith("claude"):
-        return f"Write anthropic/{name}."
-    if re.match(r"gpt-|o\d", name):
-        return f"Write openai/{name}."
-    return "Write anthropic/NAME or openai/NAME; for any other server, openai/NAME with OPENAI_BASE_URL set."
 
 
 def _explanation(body: str) -> str:

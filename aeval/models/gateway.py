@@ -15,13 +15,11 @@ from aeval.models.budget import BYTES_PER_TOKEN, Budget
 from aeval.models.endpoint import Endpoint
 from aeval.models.prices import Prices
 from aeval.models.reuse import ReplyStore, digest
-from aeval.models.wire import MAX_OUTPUT, Api, Received, Tokens
-from aeval.records.messages import Reply, Request
-from aeval.records.settings import Settings
+from aeval.models.wire import MAX_OUTPUT, Api, Received
+from aeval.records.messages import Reply, Request, Tokens
+from aeval.records.settings import THINKING_LEVELS, Settings
 from aeval.records.transcript import Usage
 from aeval.sandbox.masking import cleaned
-
-THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Tally:

@@ -5,8 +5,8 @@ import re
 import msgspec
 from msgspec import Struct
 
-from aeval.models.wire import MAX_OUTPUT, Api, Json, Received, Stop, Tokens, as_object, as_text, bare_name
-from aeval.records.messages import Message, Request, ToolCall
+from aeval.models.wire import MAX_OUTPUT, Api, Json, Received, Stop, as_object, as_text, bare_name
+from aeval.records.messages import Message, Request, Tokens, ToolCall
 
 CACHED = {"cache_control": {"type": "ephemeral"}}
 STOPS: dict[str | None, Stop] = {

@@ -1,32 +1,10 @@
 """What tokens cost. A model that isn't listed has no known cost; we never guess one."""
 
 import re
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-from msgspec import Meta, Struct
-
-from aeval.errors import UsageError
-from aeval.models.wire import Tokens, bare_name
-
-Dollars = Annotated[float, Meta(ge=0)]
-
-
-class Price(Struct, frozen=True, forbid_unknown_fields=True):
-    """In US dollars per million tokens. Cache reads and writes cost as much as input unless given."""
-
-    input: Dollars
-    output: Dollars
-    cached: Dollars | None = None
-    cache_write: Dollars | None = None
-
-    def of(self, tokens: Tokens) -> float:
-        cached = self.input if self.cached is None else self.cached
-        written = self.input if self.cache_write is None else self.cache_write
-        plain = tokens.input - tokens.cached - tokens.written
-        total = plain * self.input + tokens.cached * cached + tokens.written * written
-        return (total + tokens.output * self.output) / 1_000_000
-
+from aeval.config.models import Price, read_prices
+from aeval.models.wire import bare_name
 
 LIST_PRICES = {
     "claude-fable-5-1": Price(10, 50, 0.25, 12.5),
@@ -47,19 +25,9 @@ LIST_PRICES = {
 
 class Prices:
     def __init__(self, configured: dict[str, Any]) -> None:
-        self._table = LIST_PRICES | {model: _read(model, entry) for model, entry in configured.items()}
+        self._table = LIST_PRICES | read_prices(configured)
 
     def of(self, model: str) -> Price | None:
         name = bare_name(model)
         undated = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)
         return self._table.get(model) or self._table.get(name) or self._table.get(undated)
-
-
-def _read(model: str, entry: Any) -> Price:
-    try:
-        return msgspec.convert(entry, Price)
-    except msgspec.ValidationError as error:
-        raise UsageError(
-            f"aeval.yaml: the price of {model} is invalid ({error}). Give dollars per million tokens, "
-            "as in {input: 3, output: 15, cached: 0.3, cache_write: 3.75}."
-        ) from None

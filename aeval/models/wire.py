@@ -7,19 +7,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from aeval.records.messages import Message, Request
+from aeval.records.messages import Message, Request, Tokens
 
 Json = dict[str, Any]
 Stop = Literal["done", "tools", "truncated", "refusal", "overflow"]
-
-
-class Tokens(Struct, frozen=True):
-    input: int = 0
-    """Includes `cached` and `written`."""
-    cached: int = 0
-    written: int = 0
-    """Into the provider's cache."""
-    output: int = 0
 
 
 class Received(Struct, frozen=True):

@@ -121,4 +121,6 @@ class Target(Struct, frozen=True):
     problem: str | None = None
     """Why its contract can't be read. The run goes on, and exits 2."""
     assertion_changes: tuple[AssertionChange, ...] = ()
+    unfollowed: tuple[str, ...] = ()
+    """Ids of the cases that have lost their `follow` or `commands` in this change."""
     dependents: tuple[str, ...] = ()

@@ -41,6 +41,15 @@ class Request(Struct, frozen=True):
     tools: tuple[ToolSpec, ...] = ()
 
 
+class Tokens(Struct, frozen=True):
+    input: int = 0
+    """Includes `cached` and `written`."""
+    cached: int = 0
+    written: int = 0
+    """Into the provider's cache."""
+    output: int = 0
+
+
 class Reply(Struct, frozen=True):
     message: Message
     stop: Literal["done", "tools", "truncated", "refusal", "overflow"]

@@ -241,6 +241,8 @@ class Result(Struct, kw_only=True):
     picked: bool = False
     """The skills were named by path, so others that the change touches may be missing."""
     interrupted: bool = False
+    problem: str = ""
+    """Why it stopped before any skill was tested, if not for a signal."""
     usage: Usage = Usage()
     removed: list[str] = []
     """Paths of skills that the change deleted."""

@@ -9,6 +9,7 @@ from aeval.records.result import Shard
 
 Runtime = Literal["literal", "builtin", "claude-code", "codex"]
 SandboxKind = Literal["auto", "bubblewrap", "landlock", "namespaces", "none"]
+THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Selection(Struct, frozen=True, kw_only=True):

@@ -54,6 +54,8 @@ def headline(result: Result) -> str:
         return plural(number, "skill") if number == total else f"{number} of {total} skills"
 
     match result.exit_code:
+        case 3 if result.problem:
+            return "The run stopped before it had tested anything"
         case 0 if not total:
             return "No skill to test"
         case 0 if all(skill.verdict == "skipped" for skill in result.skills):

@@ -99,6 +99,7 @@ def _join_results(results: list[Result]) -> Result:
         dirty=any(result.dirty for result in results),
         picked=all(result.picked for result in results),
         interrupted=any(result.interrupted for result in results),
+        problem=next((result.problem for result in results if result.problem), ""),
         shard=None,
         usage=sum((result.usage for result in results), Usage()),
         removed=sorted({path for result in results for path in result.removed}),

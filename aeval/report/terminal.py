@@ -52,6 +52,8 @@ def render_applied(result: Result, outcomes: list[tuple[Suggestion, str]]) -> st
 
 
 def _nothing_selected(result: Result) -> str:
+    if result.problem:
+        return printable(result.problem)
     if result.interrupted:
         return "The run was interrupted before any skill had started."
     if result.shard:

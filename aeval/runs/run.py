@@ -22,11 +22,17 @@ if TYPE_CHECKING:
     from aeval.install.installer import Installation
     from aeval.records.transcript import Transcript
 
+Command = Literal["run", "check"]
+
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
+_UNFOLLOWED = (
+    "This change took away its `follow` or `commands`, so it no longer runs with no model. "
+    "Put that back, or write `follow: []` if you mean it."
+)
 _STARTED = time.monotonic()  # before Examine
 
 
-def new_result(command: Literal["run", "check"]) -> Result:
+def new_result(command: Command) -> Result:
     now = time.gmtime()
     return Result(
         id=time.strftime("%Y%m%d-%H%M%S-", now) + os.urandom(4).hex(),
@@ -39,7 +45,7 @@ def new_result(command: Literal["run", "check"]) -> Result:
 class Run:
     def __init__(
         self,
-        command: Literal["run", "check"],
+        command: Command,
         selection: Selection,
         examination: "Examination",
         settings: Settings,
@@ -104,6 +110,7 @@ class Run:
         result, out = self.result, self.settings.out
         with self._writing:  # after Ctrl-C, a job may still be about to write
             self._ended = True
+        self._add_what_examine_saw()
         if result.skills or result.removed:
             from aeval.runs.redaction import redact
 
@@ -123,6 +130,18 @@ class Run:
                 self._remove_old_trials()
         except OSError as error:
             self.warnings.append(self._unwritable("The result", error))
+
+    def _add_what_examine_saw(self) -> None:
+        examination = self.examination
+        for target, skill in zip(examination.targets, self.result.skills, strict=False):
+            for case in skill.cases:
+                if case.id in target.unfollowed and case.verdict == "skipped" and not case.trials:
+                    case.unjudged, case.reason = True, _UNFOLLOWED
+            if skill.suggestions and examination.now.snapshot.crlf:
+                from aeval.runs.line_endings import as_stored
+
+                as_stored(skill, examination.now.snapshot.crlf)
+        self.result.skills += examination.dropouts
 
     def rate_skills(self) -> None:
         """In CI, `aeval post` does this, on the ledger's branch."""

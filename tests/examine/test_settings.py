@@ -6,10 +6,15 @@ from tests.support.examining import settings_of
 
 
 def test_flags_beat_variables_which_beat_the_file(repo):
-    repo.write({"aeval.yaml": "{model: openai/file, jobs: 3, trials: 3, prices: {m: {input: 1.5}}}"})
+    repo.write(
+        {"aeval.yaml": "{model: openai/file, jobs: 3, trials: 3, prices: {m: {input: 1.5, output: 2}}}"}
+    )
     settings = settings_of(repo, {"AEVAL_JOBS": "5", "AEVAL_TRIALS": "5", "AEVAL_MODEL": ""}, trials=7)
     assert (settings.model, settings.jobs, settings.trials) == ("openai/file", 5, 7)
-    assert (settings.prices, settings.cache) == ({"m": {"input": 1.5}}, repo.root / ".aeval/cache")
+    assert (settings.prices, settings.cache) == (
+        {"m": {"input": 1.5, "output": 2}},
+        repo.root / ".aeval/cache",
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ MOST_COMPARED = 30
 
 def compare_assertions(before: Sequence[Case], after: Sequence[Case]) -> tuple[AssertionChange, ...]:
     changes = []
-    for old, new in _paired(before, after):
-        was, now = _claims(old), _claims(new) if new else []
+    for old, new in paired(before, after):
+        was, now = _claims(old), _claims(new) if new else {}
         added = [claim for claim in now if claim not in was]
         for claim in was:
             if claim not in now:
@@ -28,10 +28,16 @@ def compare_assertions(before: Sequence[Case], after: Sequence[Case]) -> tuple[A
                 changes.append(AssertionChange(old.id, claim, successor))
         if new and new.known_failure and not old.known_failure:
             changes.append(AssertionChange(old.id, "A failure blocks", f"Known failure: {new.known_failure}"))
+        if new and needs_no_model(old) and not needs_no_model(new):
+            changes.append(AssertionChange(old.id, "It runs with no model", None))
     return tuple(changes)
 
 
-def _paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, Case | None]]:
+def needs_no_model(case: Case) -> bool:
+    return bool(case.follow or case.commands)
+
+
+def paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, Case | None]]:
     """By id and prompt, then by prompt, then by id: ids that are positions shift when a case is added."""
     left, pairs = dict(enumerate(after)), {}
     for fields in (("id", "prompt"), ("prompt",), ("id",)):
@@ -43,8 +49,8 @@ def _paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, C
     return [(case, pairs.get(number)) for number, case in enumerate(before)]
 
 
-def _claims(case: Case) -> list[str]:
-    return list(dict.fromkeys(map(_claim, case.assertions)))
+def _claims(case: Case) -> dict[str, None]:
+    return dict.fromkeys(map(_claim, case.assertions))
 
 
 def _claim(assertion: Assertion) -> str:

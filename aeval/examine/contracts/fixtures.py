@@ -26,6 +26,8 @@ class Fixtures:
         self.snapshot, self.skill = snapshot, skill
         self.contracts = {snapshot.resolve(path) for path in contract_paths}
         self.folders = [skill.path, skill.in_repository(EVALS), CENTRAL, "."]
+        for home in (at for at in ancestors(skill.path) if at in snapshot.submodules):
+            self.folders[2:2] = [f"{home}/{CENTRAL}", home]
         self._read: dict[str, Tree] = {}
 
     def attach(self, written: Written) -> Case:

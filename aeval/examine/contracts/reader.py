@@ -28,7 +28,7 @@ from aeval.examine.contracts.spellings import (
     text_of,
     texts_of,
 )
-from aeval.paths import relative
+from aeval.paths import ancestors, is_within, relative
 from aeval.records.contract import Case, Contract, Requires
 from aeval.records.result import Tier
 from aeval.records.skill import Skill
@@ -42,7 +42,7 @@ _MISNAMED = [
     ),
     *("evals.config", f"{EVALS}/{CONTRACT}", f"{EVALS}/evals.yaml", f"{EVALS}/evals.yml"),
 ]
-_LISTS_CASES = re.compile(rb'(?m)^\W{0,3}evals:|"evals"\s*:')
+LISTS_CASES = re.compile(rb'(?m)^\W{0,3}evals:|"evals"\s*:')
 
 
 class Parsed(NamedTuple):
@@ -57,6 +57,8 @@ class ContractReader:
         self._shared = Shared().plus(defaults)
         self.for_all = self._add_requests(Contract(), defaults, ".")
         """What `aeval.yaml` asks for."""
+        self.adopted: dict[str, str] = {}
+        """For each skill that the change renamed, the central contract that still has its old name."""
 
     def own_files(self, folder: str) -> list[str]:
         """The contract files in a skill's folder, `eval.config` first."""
@@ -70,21 +72,53 @@ class ContractReader:
     def locate(self, skill: Skill) -> tuple[Tier | None, list[str]]:
         if files := self.own_files(skill.path):
             return "skill", files
-        central = self.central.get(fold(skill.name)) or self.central.get(fold(skill.folder))
+        homes = [at for at in ancestors(skill.path) if at in self.snapshot.submodules] + ["."]
+        found = (
+            self.central.get((home, fold(name))) for home in homes for name in (skill.name, skill.folder)
+        )
+        central = next(filter(None, found), None) or self.adopted.get(skill.path)
         return ("central", [central]) if central else (None, [])
 
     @cached_property
-    def central(self) -> dict[str, str]:
-        """The central contracts' paths, by skill name."""
-        return {name: path for path in self.snapshot.under(CENTRAL) if (name := central_name(path))}
+    def central(self) -> dict[tuple[str, str], str]:
+        """The central contracts' paths, by their repository's folder and the skill's name."""
+        folders = [CENTRAL, *(f"{folder}/{CENTRAL}" for folder in self.snapshot.submodules)]
+        paths = (path for folder in folders for path in self.snapshot.under(folder))
+        return {key: path for path in paths if (key := self.central_key(path))}
+
+    def central_key(self, path: str) -> tuple[str, str] | None:
+        home = posixpath.dirname(posixpath.dirname(path)) or "."
+        name = central_name(relative(path, home))
+        return (home, name) if name and (home == "." or home in self.snapshot.submodules) else None
+
+    def namesakes(self, central: str) -> list[str]:
+        """The skills that a path in `eval_configs/` is named for, even excluded ones."""
+        if not (key := self.central_key(central)):
+            return []
+        return [path for path in self._by_either_name.get(key[1], ()) if is_within(path, key[0])]
 
     def governed_by(self, central: str) -> list[str]:
-        """The skills that a path in `eval_configs/` is, or was, the contract of."""
-        name = central_name(central)
-        named = (
-            [*self.catalogue.by_folder.get(name, ()), *self.catalogue.by_name.get(name, ())] if name else []
-        )
-        return [path for path in dict.fromkeys(named) if not self.own_files(path)]
+        """The skills that such a path is, or was, the contract of."""
+        return [at for at in self.namesakes(central) if at in self.catalogue.paths and not self.own_files(at)]
+
+    def is_contract(self, path: str) -> bool:
+        """Whether cases would be read from such a path."""
+        last_two = "/".join(path.lower().split("/")[-2:])
+        in_evals = last_two == f"{EVALS}/evals.json" or _TRIGGER_SET.fullmatch(last_two)
+        return bool(posixpath.basename(last_two) == CONTRACT or in_evals or self.central_key(path))
+
+    @property
+    def folders(self) -> set[str]:
+        """Those that may hold a contract."""
+        return set(self._candidates)
+
+    @cached_property
+    def _by_either_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for skill in map(self.catalogue.skill, self.catalogue.manifests):
+            for name in {fold(skill.name), fold(skill.folder)}:
+                found.setdefault(name, []).append(skill.path)
+        return found
 
     def read(self, skill: Skill) -> Parsed:
         tier, paths = self.locate(skill)
@@ -142,7 +176,7 @@ class ContractReader:
             if (
                 path in self.snapshot.entries
                 and path not in linked
-                and _LISTS_CASES.search(self.snapshot.read(path))
+                and LISTS_CASES.search(self.snapshot.read(path))
             ):
                 right = skill.in_repository(f"{EVALS}/evals.json" if name == "evals.json" else CONTRACT)
                 raise DocumentError(path, 1, f"no contract is read from here. Move its cases to {right}.")
@@ -237,7 +271,7 @@ def central_name(path: str) -> str | None:
 
 def _is_ours(path: str) -> bool:
     """Our own files are strict about their keys. Those written for other tools are taken as they are."""
-    return path.lower().endswith(CONTRACT) or central_name(path) is not None
+    return path.lower().endswith(CONTRACT) or central_name("/".join(path.split("/")[-2:])) is not None
 
 
 def _top_level(root: Node, *, strict: bool) -> Fields:

@@ -1,0 +1,39 @@
+"""`aeval.yaml` as a part of the change: what it gives the skills, and which ones it lets in."""
+
+from typing import TYPE_CHECKING
+
+from aeval.config.file import CONFIG_FILES, Config, parse_config
+from aeval.errors import UsageError
+from aeval.examine.catalogue import is_excluded
+from aeval.examine.snapshots import Snapshot
+
+if TYPE_CHECKING:
+    from aeval.examine.selection import Examination
+
+
+def config_in(snapshot: Snapshot) -> Config:
+    for name in CONFIG_FILES:
+        if name in snapshot.entries:
+            if (data := snapshot.follow(name)) is None:
+                raise UsageError(f"{name} is a link to no file in the repository. Replace it with the file.")
+            return parse_config(data, name)
+    return Config()
+
+
+def skills_affected(examination: "Examination") -> dict[str, str]:
+    """Each with the reason."""
+    now, before = examination.now, examination.before
+    files = {*CONFIG_FILES, *map(now.snapshot.resolve, CONFIG_FILES)}
+    if not before or files.isdisjoint(examination.changed):
+        return {}
+    try:
+        old = config_in(before.snapshot)
+    except UsageError:
+        return dict.fromkeys(now.catalogue.paths, "aeval.yaml was unreadable")
+    was, given = (
+        {key: node.data() for key, node in each.defaults.items()} for each in (old, examination.config)
+    )
+    if keys := sorted(key for key in was | given if was.get(key) != given.get(key)):
+        return dict.fromkeys(now.catalogue.paths, f"aeval.yaml changed its {', '.join(keys)}")
+    let_in = (path for path in now.catalogue.paths if is_excluded(path, old.exclude))
+    return dict.fromkeys(let_in, "aeval.yaml no longer excludes it")

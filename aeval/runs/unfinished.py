@@ -1,0 +1,44 @@
+"""A run that stops early, or is killed, must not leave the last run's result to be taken for its own."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from aeval import store
+from aeval.errors import AevalError
+from aeval.records.result import Result
+from aeval.runs.run import Command, new_result
+
+
+def set_last_result_aside(command: Command, folder: Path) -> None:
+    if (folder / store.RESULT).exists():
+        _store(_unfinished(command), folder)
+
+
+def leave_unfinished(command: Command, folder: Path, base: str | None, problem: str = "") -> Result:
+    """It names its commit where that can be found, so that `aeval post` replaces the last summary."""
+    from aeval.examine.base import find_base
+    from aeval.examine.repository import open_repository
+
+    result = _unfinished(command)
+    result.problem = problem
+    with suppress(AevalError, OSError):
+        repository = open_repository(Path.cwd())
+        result.head = repository.head
+        result.base, result.source_head = find_base(repository, base, False)
+    if result.head or not problem or (folder / store.RESULT).exists():
+        _store(result, folder)
+    return result
+
+
+def _unfinished(command: Command) -> Result:
+    result = new_result(command)
+    result.interrupted = True
+    return result
+
+
+def _store(result: Result, folder: Path) -> None:
+    try:
+        store.save(result, folder)
+    except OSError:
+        with suppress(OSError):
+            (folder / store.RESULT).unlink()
