@@ -13,7 +13,7 @@ from pathlib import Path
 from aeval.errors import AevalError
 from aeval.examine.repository import open_repository
 from aeval.examine.settings import load_settings
-from aeval.forges.gitlab.diagnose import diagnose
+from aeval.forges.choice import diagnose
 from aeval.install.installer import Installer
 from aeval.models.endpoint import Endpoint
 from aeval.records.contract import Case, Contract
@@ -50,7 +50,7 @@ def examine_machine() -> Iterator[Check]:
     for runtime, (program, package) in _AGENT_CLIS.items():
         remedy = f"For --runtime {runtime}: npm install -g {package}"
         yield _program(program, needed=settings.runtime == runtime, remedy=remedy)
-    yield from diagnose()
+    yield from diagnose(repository.root if repository else None)
 
 
 def _program(name: str, *, needed: bool, remedy: str) -> Check:

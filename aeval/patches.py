@@ -169,7 +169,7 @@ def stays_inside(patch: str, skill_path: str) -> bool:
     prefix = "" if skill_path == "." else f"{skill_path}/"
     off_limits = {"eval.config", "evals"}
     if not prefix:
-        off_limits |= {"aeval.yaml", "eval_configs", ".gitlab-ci.yml", ".gitlab"}
+        off_limits |= {"aeval.yaml", "eval_configs", ".gitlab-ci.yml", ".gitlab", ".github"}
     return bool(files) and all(
         file.path.startswith(prefix)
         and not file.link

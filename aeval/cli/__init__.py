@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import os
 import sys
 
 import click
@@ -26,7 +27,7 @@ _SECTIONS = {
     },
     "In a pipeline": {
         "merge": "Join shards, or runs of different models, into one result.",
-        "post": "Publish the last run to the GitLab merge request.",
+        "post": "Publish the last run to the merge request or pull request.",
     },
     "Measure trust": {
         "calibrate": "Measure whether a grader is fit to gate merges.",
@@ -85,6 +86,10 @@ def aeval() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack some of our characters
         sys.stdout.reconfigure(errors="replace")
+    if os.environ.get("GITHUB_ACTIONS"):
+        from aeval.forges.github.log import guard_log
+
+        guard_log()
     gc.set_threshold(50_000)  # imports and results make many objects and little garbage
     try:
         aeval(prog_name="aeval")

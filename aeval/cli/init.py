@@ -1,7 +1,9 @@
 from pathlib import Path
+from typing import get_args
 
 import click
 
+from aeval.config.ci import ForgeName
 from aeval.examine.repository import open_repository
 from aeval.text import printable
 
@@ -9,7 +11,10 @@ from aeval.text import printable
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--model", metavar="PROVIDER/NAME", help="Have this model write the draft.")
-def command(paths: tuple[str, ...], model: str | None) -> None:
+@click.option(
+    "--forge", type=click.Choice(get_args(ForgeName)), help="Whose CI to set up. Default: the remote's."
+)
+def command(paths: tuple[str, ...], model: str | None, forge: ForgeName | None) -> None:
     """Set up this repository's CI, or draft an eval.config for the skill at PATH.
 
     Without a model, the draft is made from the commands that the skill documents. Nothing is overwritten.
@@ -18,7 +23,7 @@ def command(paths: tuple[str, ...], model: str | None) -> None:
     if not paths:
         from aeval.forges.setup import write_ci
 
-        for line in write_ci(repository.root):
+        for line in write_ci(repository.root, forge):
             click.echo(printable(line))
         return
 

@@ -63,6 +63,7 @@ def carry_out(
 
         selection = Selection(
             paths=paths,
+            any_file=command == "check",
             all=everything,
             base=base,
             cases=cases,

@@ -12,9 +12,10 @@ from aeval.text import printable
 @click.option("--dry-run", is_flag=True, help="Print the notes, and change nothing.")
 @click.option("--apply", is_flag=True, help="Commit the fixes that have earned it to the source branch.")
 def command(result: Path | None, dry_run: bool, apply: bool) -> None:
-    """Publish the last run, or RESULT, to the GitLab merge request.
+    """Publish the last run, or RESULT, to the merge request or pull request.
 
-    The merge request comes from the CI_* variables, and the token from GITLAB_TOKEN.
+    That comes from the job's variables, and the token from GITLAB_TOKEN or GITHUB_TOKEN. On GitHub it also
+    writes annotations and the job summary, which need no token.
     """
     from aeval.forges.post import Request, post
 

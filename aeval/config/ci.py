@@ -1,4 +1,4 @@
-"""Where we are running, from the CI job's variables. Nothing else in aeval tells the forges' jobs apart."""
+"""Where we are running, from the CI job's variables. One record serves both forges."""
 
 import os
 from pathlib import Path
@@ -10,6 +10,7 @@ from msgspec import Struct
 from aeval.errors import UsageError
 
 ForgeName = Literal["gitlab", "github"]
+_GITLABS = ("GITLAB_CI", "CI_MERGE_REQUEST_", "CI_SERVER_URL", "CI_API_V4_URL")
 
 
 class Relayed(Struct, frozen=True):
@@ -21,8 +22,7 @@ class Relayed(Struct, frozen=True):
 
 
 class Variables(Struct, frozen=True, kw_only=True):
-    forge: ForgeName | None = None
-    """None outside a forge's job."""
+    forge: ForgeName
 
     # The change. "Merge request" stands for a pull request too, here and in the rest of the code.
     under_review: bool = False
@@ -68,10 +68,8 @@ class Variables(Struct, frozen=True, kw_only=True):
 
 def read_variables(outside: ForgeName = "gitlab") -> Variables:
     """`outside` says whose variables to read where no forge has set its own."""
-    gitlab = any(name.startswith(("GITLAB_CI", "CI_MERGE_REQUEST_", "CI_SERVER_URL")) for name in os.environ)
-    if not gitlab and (_get("GITHUB_REPOSITORY") or outside == "github"):
-        return _on_github()
-    return _on_gitlab("gitlab" if gitlab or _get("CI_API_V4_URL") else None)
+    gitlab = any(name.startswith(_GITLABS) for name in os.environ)
+    return _on_github() if not gitlab and (_get("GITHUB_REPOSITORY") or outside == "github") else _on_gitlab()
 
 
 def in_merge_request() -> bool:
@@ -87,14 +85,14 @@ def _get(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _on_gitlab(forge: ForgeName | None) -> Variables:
+def _on_gitlab() -> Variables:
     iid, base = _get("CI_MERGE_REQUEST_IID"), _get("CI_MERGE_REQUEST_DIFF_BASE_SHA")
     # A fork's pipeline runs in the fork, but its merge request is in the parent.
     own, parent = _get("CI_PROJECT_ID"), _get("CI_MERGE_REQUEST_PROJECT_ID")
     index, total = _get("CI_NODE_INDEX"), _get("CI_NODE_TOTAL")
     shard = f"{index}/{total}"
     return Variables(
-        forge=forge,
+        forge="gitlab",
         under_review=bool(iid or base),
         merge_request=int(iid) if iid.isdecimal() else None,
         base=base,

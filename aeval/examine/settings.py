@@ -1,12 +1,13 @@
 """Weighs flags, then AEVAL_* variables, then `aeval.yaml` into a run's settings."""
 
 import os
+import sys
 from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from aeval.config.ci import in_ci, in_merge_request
+from aeval.config.ci import in_ci, in_merge_request, read_variables
 from aeval.config.file import Config
 from aeval.config.grants import read_grants
 from aeval.config.nodes import nearest
@@ -18,6 +19,7 @@ from aeval.store import DEFAULT_FOLDER
 
 MOST_JOBS = 256
 MOST_TRIALS = 1000
+_MODEL_ACCESS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL")
 
 
 class Source(IntEnum):
@@ -67,6 +69,9 @@ def load_settings(
 ) -> Settings:
     config = read_config(repository, base) if repository else Config()
     runtime_option, model_option = _option("runtime", runtime, config), _option("model", model, config)
+    if needs_runtime and _falls_back(asked=bool(runtime_option.text or model_option.text)):
+        print("There is no model key here, so documented commands run as written.", file=sys.stderr)
+        runtime_option, model_option, grader = Option("literal", Source.FLAG), Option(), "none"
     chosen_runtime = _choose_runtime(runtime_option, model_option, needs_runtime)
     # `literal` needs no model, which then only grades; not even that, if it was set further down the order.
     literal = needs_runtime and chosen_runtime == "literal"
@@ -107,6 +112,14 @@ def _option(name: str, flag: object, config: Config) -> Option:
     if (node := config.options.get(name)) and (value := node.text().strip()):
         return Option(value, Source.FILE, f"{node.file}:{node.line}: `{name}`")
     return Option()
+
+
+def _falls_back(asked: bool) -> bool:
+    """With AEVAL_FALLBACK=literal and no key: if no model was asked for, or in a fork, which gets no keys."""
+    wanted = _option("fallback", None, Config()).one_of("literal")
+    return (
+        bool(wanted) and not any(map(os.environ.get, _MODEL_ACCESS)) and (not asked or read_variables().fork)
+    )
 
 
 def _choose_runtime(runtime: Option, model: Option, needed: bool) -> Runtime:

@@ -1,22 +1,75 @@
-"""Which forge a repository is on, and its client. Each is imported only where it is used."""
+"""The one place that chooses between the forges. Each is imported only where it is used."""
 
+import re
 from pathlib import Path
+from urllib.parse import quote
 
-from aeval.config.ci import Variables
+from aeval.config.ci import ForgeName, Variables, read_variables
 from aeval.forges.client import Forge
 from aeval.forges.diff import Diff
 from aeval.forges.records import Version
 from aeval.git import Git
+from aeval.records.doctor import Check
+from aeval.records.result import Result
+
+_HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([^/:]*)")
+
+
+def forge_of(root: Path) -> ForgeName:
+    """By the remote's host. Where that names neither, by the CI files that the repository has."""
+    git = Git(root)
+    remotes = (git.ask("remote") or "").split()
+    url = git.ask("remote", "get-url", "origin" if "origin" in remotes else remotes[0]) if remotes else ""
+    host = match[1].lower() if (match := _HOST.match(url or "")) else ""
+    if "gitlab" in host:
+        return "gitlab"
+    if "github" in host or host.endswith(".ghe.com"):
+        return "github"
+    workflows = (root / ".github" / "workflows").is_dir() and not (root / ".gitlab-ci.yml").exists()
+    return "github" if workflows else "gitlab"
 
 
 def connect(variables: Variables) -> Forge:
-    from aeval.forges.gitlab.client import Client
+    if variables.forge == "github":
+        from aeval.forges.github.client import Client as GitHub
 
-    return Client(variables)
+        return GitHub(variables)
+    from aeval.forges.gitlab.client import Client as GitLab
+
+    return GitLab(variables)
 
 
 def offline_diff(variables: Variables, root: Path, version: Version, evaluated: str) -> Diff:
     """As git alone predicts it."""
+    from aeval.forges.github.diff import GitHubDiff
     from aeval.forges.gitlab.diff import GitLabDiff
 
+    if variables.forge == "github":
+        return GitHubDiff(Git(root), version, evaluated, None)
     return GitLabDiff(Git(root), version, evaluated)
+
+
+def show_in_job(variables: Variables, result: Result) -> None:
+    """GitLab's jobs show a result through the reports that they upload."""
+    if variables.forge == "github":
+        from aeval.forges.github import job
+
+        job.show_in_job(result, variables.job_url)
+
+
+def report_url(variables: Variables, root: Path, result: Path) -> str | None:
+    if variables.forge == "github":  # An artifact has no address before it is uploaded, but its run lists it.
+        return variables.job_url or None
+    from aeval.report.write import HTML
+
+    report, root = result.with_name(HTML).resolve(), root.resolve()
+    if not (variables.job_url and report.exists() and report.is_relative_to(root)):
+        return None
+    return quote(f"{variables.job_url}/artifacts/file/{report.relative_to(root).as_posix()}", safe=":/%")
+
+
+def diagnose(root: Path | None) -> list[Check]:
+    from aeval.forges.github.diagnose import diagnose as github
+    from aeval.forges.gitlab.diagnose import diagnose as gitlab
+
+    return github() if read_variables(forge_of(root) if root else "gitlab").forge == "github" else gitlab()

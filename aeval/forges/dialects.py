@@ -12,6 +12,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """Stands before a request's number."""
     token: str
     """The variable that holds it."""
+    located_by: str
+    """The variables that say which request a job is for."""
     whole_history: str
     """The setting with which a job clones it."""
     longest_note: int
@@ -26,6 +28,7 @@ DIALECTS: dict[ForgeName, Dialect] = {
         request="merge request",
         sign="!",
         token="GITLAB_TOKEN",
+        located_by="CI_API_V4_URL, CI_MERGE_REQUEST_PROJECT_ID and CI_MERGE_REQUEST_IID",
         whole_history="GIT_DEPTH: 0",
         longest_note=1_000_000,
         longest_patch=200_000,
@@ -36,6 +39,7 @@ DIALECTS: dict[ForgeName, Dialect] = {
         request="pull request",
         sign="#",
         token="GITHUB_TOKEN",
+        located_by="GITHUB_REPOSITORY and GITHUB_EVENT_PATH",
         whole_history="fetch-depth: 0",
         longest_note=65_536,
         longest_patch=16_000,

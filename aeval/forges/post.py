@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from msgspec import Struct, structs
 
@@ -18,7 +17,7 @@ from aeval.autonomy.settle import settle
 from aeval.config.ci import Variables, read_variables
 from aeval.config.file import CONFIG_FILES, parse_config
 from aeval.errors import Unavailable, UsageError
-from aeval.forges.choice import connect, offline_diff
+from aeval.forges.choice import connect, forge_of, offline_diff, report_url, show_in_job
 from aeval.forges.client import Conversation
 from aeval.forges.dialects import DIALECTS
 from aeval.forges.diff import Diff
@@ -33,6 +32,9 @@ from aeval.report.findings import findings
 from aeval.report.write import HTML, write_reports
 from aeval.text import plural
 
+MOST_BYTES = 64 * 2**20
+_FROM_A_FORK = "This result comes from a fork's own run, which could have altered it, so it changes no score."
+
 
 class Request(Struct, frozen=True, kw_only=True):
     root: Path
@@ -44,62 +46,79 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 def post(request: Request) -> None:
-    variables = read_variables()
-    located = variables.server and variables.project and (variables.merge_request or variables.branch)
+    variables = read_variables(forge_of(request.root))
+    dialect = DIALECTS[variables.forge]
+    has_request = variables.merge_request or variables.relayed
+    located = (
+        variables.server and variables.project and (has_request or variables.under_review or variables.branch)
+    )
+    if located and not (request.dry_run or variables.relayed) and request.file.exists():
+        show_in_job(variables, _load(request.file))
     if request.dry_run and not (located and variables.token):
         _preview(request, variables)
     elif not located:
         raise UsageError(
-            "`aeval post` finds its merge request from CI_API_V4_URL, CI_MERGE_REQUEST_PROJECT_ID and "
-            "CI_MERGE_REQUEST_IID, which aren't set. Run it in a merge request pipeline, or use --dry-run."
+            f"`aeval post` finds its {dialect.request} from {dialect.located_by}, which aren't set. "
+            f"Run it in a {dialect.request}'s pipeline, or use --dry-run."
         )
     elif not variables.token:
         request.say(
-            "GITLAB_TOKEN isn't set, as in a fork, so nothing is posted. The gate and reports still hold."
+            f"{dialect.token} isn't set, as in a fork, so nothing is posted. The gate and reports still hold."
         )
-    elif variables.merge_request:
-        _post_to_merge_request(request, variables, variables.merge_request)
+    elif has_request:
+        _post_to_merge_request(request, variables)
+    elif variables.under_review:
+        request.say(f"A merge queue has no {dialect.request} to post to.")
     else:
         _record_branch(request, variables)
 
 
-def _post_to_merge_request(request: Request, variables: Variables, iid: int) -> None:
-    result = _load(request.file)
-    api = connect(variables).conversation(iid)
+def _post_to_merge_request(request: Request, variables: Variables) -> None:
+    result, forge = _load(request.file), connect(variables)
+    if not (number := forge.own_request(result.base)):
+        request.say(f"Nothing is posted: no open {forge.dialect.request} is at the commit that was tested.")
+        return
+    api, name = forge.conversation(number), f"{forge.dialect.sign}{number}"
+    variables = structs.replace(variables, merge_request=number)
     described, version = api.describe(), api.newest_version()
+    # A fork's own run wrote this, so it may say anything. It is shown, and counts for nothing.
+    hearsay = bool(variables.relayed) and described.fork
     evaluated, newest = result.source_head or result.head or "no commit", version.head_commit_sha
     if evaluated != newest:
-        stale = structs.replace(_job(request, variables), current=False)  # It still rates the skills.
-        _show(request, result, settle(result, stale, [], {}, dry_run=request.dry_run))
-        request.say(f"Nothing is posted: the result is for {evaluated[:12]}, but !{iid} is at {newest[:12]}.")
+        if not hearsay:
+            stale = structs.replace(_job(request, variables), current=False)  # It still rates the skills.
+            _show(request, result, settle(result, stale, [], {}, dry_run=request.dry_run))
+        request.say(f"Nothing is posted: the result is for {evaluated[:12]}, but {name} is at {newest[:12]}.")
         return
 
     diff, posted = api.diff(request.root, version, result.head or newest), _read_posted(api)
     result = adopt_fingerprints(result, posted)
-    present = {finding.suggestion.fingerprint for finding in findings(result)}
-    reactions = read_reactions(api, described, posted, present)
-    autonomy, problems = _autonomy_settings(diff, described.target_branch)
-
     writer = Printer(request.say) if request.dry_run else Writer(api)
-    publisher = _Publisher(api, writer, result, diff, _report_url(request, variables))
-    settlement = settle(
-        result,
-        structs.replace(
-            _job(request, variables), branch=described.source_branch, writable=described.writable
-        ),
-        reactions,
-        autonomy,
-        apply=request.apply and not problems,
-        dry_run=request.dry_run,
-        announce=publisher.announce,
-    )
-    settlement.warnings += problems
+    publisher = _Publisher(api, writer, result, diff, report_url(variables, request.root, request.file))
+    if hearsay:
+        settlement = Settlement(warnings=[_FROM_A_FORK])
+    else:
+        present = {finding.suggestion.fingerprint for finding in findings(result)}
+        reactions = read_reactions(api, described, posted, present)
+        autonomy, problems = _autonomy_settings(diff, described.target_branch)
+        settlement = settle(
+            result,
+            structs.replace(
+                _job(request, variables), branch=described.source_branch, writable=described.writable
+            ),
+            reactions,
+            autonomy,
+            apply=request.apply and not problems,
+            dry_run=request.dry_run,
+            announce=publisher.announce,
+        )
+        settlement.warnings += problems
     _show(request, result, settlement)
     publisher.publish(settlement)
     writer.finish()
-    request.say(f"{'Dry run for' if request.dry_run else 'Posted to'} !{iid}. Threads: {publisher.tally()}.")
+    request.say(f"{'Dry run for' if request.dry_run else 'Posted to'} {name}. Threads: {publisher.tally()}.")
     if writer.failures:
-        raise Unavailable(f"{plural(len(writer.failures), 'note')} couldn't be posted. {writer.failures[0]}")
+        raise Unavailable(f"{plural(len(writer.failures), 'write')} failed. {writer.failures[0]}")
 
 
 class _Publisher:
@@ -146,7 +165,8 @@ def _record_branch(request: Request, variables: Variables) -> None:
     autonomy = parse_config(own[0].read_bytes()).autonomy if own and variables.on_default_branch else {}
     settlement = settle(result, _job(request, variables), reactions, autonomy, dry_run=request.dry_run)
     _show(request, result, settlement)
-    request.say(f"No merge request here. Read the reactions to {plural(len(reactions), 'earlier thread')}.")
+    threads = plural(len(reactions), "earlier thread")
+    request.say(f"No {DIALECTS[variables.forge].request} here. Read the reactions to {threads}.")
 
 
 def _preview(request: Request, variables: Variables) -> None:
@@ -157,7 +177,7 @@ def _preview(request: Request, variables: Variables) -> None:
         with contextlib.suppress(Unavailable):
             version = Version(result.base, result.base, head)
             diff = offline_diff(variables, request.root, version, result.head or head)
-    printer, dialect = Printer(request.say), DIALECTS[variables.forge or "gitlab"]
+    printer, dialect = Printer(request.say), DIALECTS[variables.forge]
     printer.summarise(write_summary(result, dialect, head or "", Settlement(), None), None)
     printer.perform(list(Planner(result, dialect, diff, {}).plan(Posted())))
 
@@ -167,6 +187,10 @@ def _read_posted(api: Conversation) -> Posted:
 
 
 def _load(file: Path) -> Result:
+    if file.is_file() and file.stat().st_size > MOST_BYTES:
+        raise UsageError(
+            f"{file} is over {MOST_BYTES >> 20} MiB, too large to post. Test fewer skills at once."
+        )
     result = store.load(file)
     if result.shard and result.shard.total > 1:
         raise UsageError(
@@ -205,10 +229,3 @@ def _show(request: Request, result: Result, settlement: Settlement) -> None:
         request.say(f"Warning: {warning}")
     if settlement.pools and not request.dry_run and request.file.with_name(HTML).exists():
         write_reports(result, request.file.parent, settlement.pools)
-
-
-def _report_url(request: Request, variables: Variables) -> str | None:
-    report, root = request.file.with_name(HTML).resolve(), request.root.resolve()
-    if not (variables.job_url and report.exists() and report.is_relative_to(root)):
-        return None
-    return quote(f"{variables.job_url}/artifacts/file/{report.relative_to(root).as_posix()}", safe=":/%")

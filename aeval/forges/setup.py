@@ -1,17 +1,22 @@
-"""`aeval init` without a path: writes the CI template and `aeval.yaml`. It overwrites nothing."""
+"""`aeval init` without a path: writes the forge's CI files and `aeval.yaml`. It overwrites nothing."""
 
 import json
+from collections.abc import Iterator
 from importlib import metadata, resources
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from aeval.config.ci import ForgeName
 from aeval.config.file import CONFIG_FILES
+from aeval.forges.choice import forge_of
 from aeval.git import Git
 
 TEMPLATE = ".gitlab/aeval.gitlab-ci.yml"
 PIPELINE = ".gitlab-ci.yml"
+ACTION = ".github/actions/aeval/action.yml"
 
+_REACHABLE = "to a git URL or wheel of aeval that your runners can reach."
 _WORKFLOW = """\
 workflow:
   rules:
@@ -22,37 +27,51 @@ workflow:
 """
 
 
-def write_ci(root: Path) -> list[str]:
+def write_ci(root: Path, forge: ForgeName | None) -> list[str]:
     """Returns what it did and what is left for the user, to be printed."""
-    templates = resources.files("aeval.forges") / "templates"
-    source, portable = installed_from(root)
-    include = f"include:\n  - local: {TEMPLATE}\n\nvariables:\n  AEVAL_SOURCE: {json.dumps(source)}\n"
     config = next((name for name in CONFIG_FILES if (root / name).exists()), CONFIG_FILES[0])
+    write = _write_workflows if (forge or forge_of(root)) == "github" else _write_pipeline
+    return [_write(root, config, _template("aeval.yaml")), *write(root, *installed_from(root))]
+
+
+def _write_pipeline(root: Path, source: str, portable: bool) -> Iterator[str]:
+    include = f"include:\n  - local: {TEMPLATE}\n\nvariables:\n  AEVAL_SOURCE: {json.dumps(source)}\n"
     pipeline = root / PIPELINE
     included = pipeline.is_file() and b"aeval.gitlab-ci.yml" in pipeline.read_bytes()
-    said = []
-    for name, text in (
-        (TEMPLATE, (templates / "aeval.gitlab-ci.yml").read_text()),
-        (config, (templates / "aeval.yaml").read_text()),
-        (PIPELINE, f"{include}\n{_WORKFLOW}"),
-    ):
-        if _create(root / name, text):
-            said.append(f"Wrote {name}.")
-        elif name != PIPELINE or included:
-            said.append(f"Kept your {name}.")
-        else:
-            said.append(f"Kept your {name}. Add this to it:\n\n{include}")
-            said.append(f"If it has no merge request pipelines yet, add this too:\n\n{_WORKFLOW}")
+    yield _write(root, TEMPLATE, _template("aeval.gitlab-ci.yml"))
+    if pipeline.exists() and not included:
+        yield f"Kept your {PIPELINE}. Add this to it:\n\n{include}"
+        yield f"If it has no merge request pipelines yet, add this too:\n\n{_WORKFLOW}"
+    else:
+        yield _write(root, PIPELINE, f"{include}\n{_WORKFLOW}")
     if not portable and not included:
-        said.append(
-            f"Set AEVAL_SOURCE in {PIPELINE} to a git URL or wheel of aeval that your runners can reach."
-        )
-    return [
-        *said,
-        'In GitLab, turn on "Pipelines must succeed" under Settings > Merge requests.',
+        yield f"Set AEVAL_SOURCE in {PIPELINE} {_REACHABLE}"
+    yield 'In GitLab, turn on "Pipelines must succeed" under Settings > Merge requests.'
+    yield (
         "For threads and one-click fixes, add a masked CI/CD variable GITLAB_TOKEN (scope `api`, role "
-        "Developer), limited to the environment `aeval`.",
-    ]
+        "Developer), limited to the environment `aeval`."
+    )
+
+
+def _write_workflows(root: Path, source: str, portable: bool) -> Iterator[str]:
+    kept = (root / ACTION).exists()
+    # `source` is the action's first input with an empty default.
+    yield _write(
+        root, ACTION, _template("action.yml").replace('default: ""', f"default: {json.dumps(source)}", 1)
+    )
+    yield _write(root, ".github/workflows/aeval.yml", _template("aeval.github.yml"))
+    post = _template("aeval-post.github.yml")
+    if branch := Git(root).ask("symbolic-ref", "refs/remotes/origin/HEAD"):
+        post = post.replace("[main, master]", json.dumps([branch.removeprefix("refs/remotes/origin/")]))
+    yield _write(root, ".github/workflows/aeval-post.yml", post)
+    if not portable and not kept:
+        yield f"Set the default of `source` in {ACTION} {_REACHABLE}"
+    yield "In GitHub, make `aeval:verdict` a required check under Settings > Rules > Rulesets."
+    yield "Threads and one-click fixes start once these files are on the default branch."
+
+
+def _template(name: str) -> str:
+    return (resources.files("aeval.forges") / "templates" / name).read_text(encoding="utf-8")
 
 
 def installed_from(root: Path) -> tuple[str, bool]:
@@ -96,11 +115,11 @@ def _public(url: str) -> str:
     return parts._replace(netloc=host, query="").geturl()
 
 
-def _create(path: Path, text: str) -> bool:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _write(root: Path, name: str, text: str) -> str:
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
     try:
-        with path.open("x", encoding="utf-8") as file:
+        with (root / name).open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        return False
-    return True
+        return f"Kept your {name}."
+    return f"Wrote {name}."

@@ -6,20 +6,15 @@ with GitLab(tmp_path) as gitlab:
     repo.aeval("post", env=request.variables())
 """
 
-import base64
-import itertools
 import json
-import re
-import threading
 import time
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl
 
-from tests.support.gitlab_git import BareRepository
+from tests.support import loopback_forge
 from tests.support.gitlab_merge_request import MergeRequest, Refusal
-
-DEVELOPER = 30
+from tests.support.loopback_forge import DEVELOPER, Loopback
+from tests.support.loopback_forge import Fault as Fault
 
 
 @dataclass
@@ -39,47 +34,19 @@ class User:
         return names | links | {"state": "active", "locked": False}
 
 
-@dataclass
-class Fault:
-    """Spoils the requests whose "METHOD path" matches. A status of None drops the connection."""
-
-    pattern: str
-    status: int | None = 500
-    after_write: bool = False
-    times: int = 1
-    skip: int = 0
-
-
-class GitLab:
+class GitLab(Loopback):
     project_id = 7
-    path = "team/skills"
 
     def __init__(self, folder):
-        self.git = BareRepository(folder / "gitlab" / f"{self.path}.git")
-        self.bare = self.git.path
+        super().__init__(folder, Handler)
         self.bot, self.reviewer, self.reporter = (
             User(1, "aeval-bot"),
             User(2, "reviewer"),
             User(3, "reporter", 20),
         )
         self.users = [self.bot, self.reviewer, self.reporter]
-        self.ids = itertools.count(100)
-        self.merge_requests = {}
         self.pipelines_must_succeed = False
-        self.faults, self.log = [], []  # the log holds ("METHOD path", status)
         self.note_limit, self._recent_notes = None, []  # (notes, seconds)
-        self.lock = threading.RLock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.gitlab = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def open(self, source, target="main"):
         iid = len(self.merge_requests) + 1
@@ -103,10 +70,6 @@ class GitLab:
     def default_branch_variables(self):
         commit = {"CI_COMMIT_BRANCH": "main", "CI_COMMIT_SHA": self.git.tip("main")}
         return self.variables() | commit | {"CI_PIPELINE_SOURCE": "push"}
-
-    @property
-    def writes(self):
-        return [line for line, status in self.log if not line.startswith("GET") and status < 300]
 
     def count_note(self):
         if not self.note_limit:
@@ -210,51 +173,8 @@ class GitLab:
             raise Refusal(403, "403 Forbidden")
         return found[0].note.request.apply_suggestions(found)
 
-    def take_fault(self, line):
-        for fault in self.faults:
-            if fault.times and re.search(fault.pattern, line):
-                if not fault.skip:
-                    fault.times -= 1
-                    return fault
-                fault.skip -= 1
-        return None
 
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *_):
-        pass
-
-    def serve(self):
-        gitlab, url, body = self.server.gitlab, urlsplit(self.path), self.read_body()
-        if not url.path.startswith("/api/v4/"):
-            self.serve_git(gitlab, url, body)
-            return
-        line = f"{self.command} {url.path}"
-        with gitlab.lock:
-            fault = gitlab.take_fault(line)
-            if not fault or fault.after_write:
-                status, data, headers = self.call_api(gitlab, url, body)
-            if fault:
-                status, data, headers = fault.status, {"message": f"{fault.status} Error"}, {}
-            gitlab.log.append((line, status or 599))
-        if status is None:
-            self.close_connection = True
-        else:
-            self.send(status, json.dumps(data).encode(), headers | {"Content-Type": "application/json"})
-
-    do_GET = do_POST = do_PUT = do_DELETE = serve
-
-    def read_body(self):
-        if self.headers.get("Transfer-Encoding") != "chunked":
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        body = b""
-        while chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
-            body += chunk
-        return body
-
+class Handler(loopback_forge.Handler):
     def call_api(self, gitlab, url, body):
         query = dict(parse_qsl(url.query))
         user = next((user for user in gitlab.users if user.token == self.headers.get("PRIVATE-TOKEN")), None)
@@ -271,44 +191,3 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "GET" and isinstance(data, list):
             return 200, *self.paginate(data, f"{gitlab.url}{url.path}", query)
         return 201 if self.command == "POST" else 200, data, {}
-
-    def paginate(self, items, address, query):
-        page, size = int(query.get("page", 1)), min(int(query.get("per_page", 20)), 100)
-        pages = max(1, -(-len(items) // size))
-        headers = {"x-total": len(items), "x-total-pages": pages, "x-page": page, "x-per-page": size}
-        headers |= {"x-next-page": page + 1 if page < pages else "", "x-prev-page": page - 1 or ""}
-        if page < pages:
-            headers["Link"] = f'<{address}?{urlencode(query | {"page": page + 1})}>; rel="next"'
-        shown = items[(page - 1) * size : page * size]
-        return [item if isinstance(item, dict) else item.json() for item in shown], headers
-
-    def serve_git(self, gitlab, url, body):
-        password = (
-            base64.b64decode(self.headers.get("Authorization", " ").split(" ")[1]).decode().split(":")[-1]
-        )
-        if not any(user.token == password and user.access >= DEVELOPER for user in gitlab.users):
-            self.send(401, b"", {"WWW-Authenticate": 'Basic realm="GitLab"'})
-            return
-        output = gitlab.git.git(
-            "http-backend",
-            stdin=body,
-            GIT_PROJECT_ROOT=str(gitlab.bare.parents[1]),
-            GIT_HTTP_EXPORT_ALL="1",
-            GIT_PROTOCOL=self.headers.get("Git-Protocol", ""),
-            REMOTE_USER="user",
-            REQUEST_METHOD=self.command,
-            PATH_INFO=url.path,
-            QUERY_STRING=url.query,
-            CONTENT_TYPE=self.headers.get("Content-Type", ""),
-            HTTP_CONTENT_ENCODING=self.headers.get("Content-Encoding", ""),
-        )
-        head, _, content = output.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
-        self.send(int(headers.pop("Status", "200")[:3]), content, headers)
-
-    def send(self, status, content, headers):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(content)}).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(content)

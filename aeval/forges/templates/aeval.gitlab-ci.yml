@@ -121,7 +121,7 @@ aeval:verdict:
     - aeval merge .aeval/parts/*/result.json || true
     - exit 1
 
-# On the default branch it only reads reviewers' late reactions to earlier threads.
+# On the default branch it tests nothing, and reads reviewers' late reactions to earlier threads.
 aeval:post:
   extends: .aeval
   needs:
@@ -142,6 +142,8 @@ aeval:post:
   allow_failure:
     exit_codes: 75
   script:
+    # The Code Quality widget lists what differs from the target branch's report, so that needs one, though empty.
+    - if [ -z "$CI_MERGE_REQUEST_IID" ]; then mkdir -p .aeval && echo '[]' > .aeval/codequality.json; fi
     - if [ -z "$CI_MERGE_REQUEST_IID$GITLAB_TOKEN" ]; then exit 0; fi
     - *aeval-install
     - install_aeval "$for_skills"

@@ -1,5 +1,5 @@
 # aeval's settings for this repository. Flags and AEVAL_* variables override them.
-# A merge request is held to this file as it is on the target branch.
+# A merge request or pull request is held to this file as it is on the target branch.
 
 # With no model, aeval runs each skill's documented commands as written. To have an agent use the
 # skills, name a model here and set ANTHROPIC_API_KEY or OPENAI_API_KEY.

@@ -1,0 +1,55 @@
+# Tests the skills that a pull request touches. Make `aeval:verdict` a required check.
+# It can write nothing: aeval-post.yml posts its result, and finds it by this name.
+name: aeval
+
+on:
+  pull_request:
+  merge_group:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: aeval-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    name: aeval:test
+    runs-on: ubuntu-24.04
+    container: ${{ vars.AEVAL_IMAGE }} # an image that has aeval; with none, each job installs it
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1/1] # for three shards: [1/3, 2/3, 3/3]
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.pull_request.head.sha }} # comments need its lines, not those of a merge
+          fetch-depth: 0
+          persist-credentials: false
+      # Install what your skills need here.
+      - uses: ./.github/actions/aeval
+        with:
+          job: test
+          shard: ${{ matrix.shard }}
+          args: "" # for `aeval run`, such as --skip-tag gpu
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+
+  verdict:
+    name: aeval:verdict
+    needs: test
+    if: always() # a required check that is skipped counts as passed
+    runs-on: ubuntu-24.04
+    container: ${{ vars.AEVAL_IMAGE }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/aeval
+        with:
+          job: verdict
+      - if: needs.test.result != 'success'
+        run: echo "Not every test job finished." && exit 3
