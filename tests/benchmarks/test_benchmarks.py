@@ -1,7 +1,6 @@
 """The benchmarks at a tiny size, without the peers. Each exits with an error if a verdict is wrong."""
 
 import re
-import shutil
 import subprocess
 import sys
 
@@ -9,6 +8,7 @@ import pytest
 
 from tests.support.repos import PROJECT, clean_environment
 from tests.support.runs import AT_NOON
+from tests.support.trials import backend
 
 pytestmark = pytest.mark.slow
 
@@ -24,8 +24,7 @@ def benchmark(name, options):
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_the_overhead_benchmark_measures_every_size(sandbox):
-    if sandbox == "bubblewrap" and not shutil.which("bwrap"):
-        pytest.skip("needs bubblewrap")
+    backend(sandbox)
     table = benchmark("overhead", f"--only {sandbox} --cases 1 12 --runs 1 --slow-cases 2 --delay 0.05")
     assert re.findall(rf"^ *(\d+) {sandbox} +[\d.]+ +[\d.]+ +[1-9]\d*$", table, re.MULTILINE) == ["1", "12"]
     assert "times the ideal" in table

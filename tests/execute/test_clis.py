@@ -11,6 +11,7 @@ from aeval.records.settings import Grants
 from tests.support.agent_clis import DIALECTS
 from tests.support.executions import SKILL, changed, recording
 from tests.support.model_server import KEY, Fault, Say, run
+from tests.support.trials import unavailable
 
 pytestmark = pytest.mark.slow
 SCRIPT = f"{SKILL}/scripts/greet.sh"
@@ -20,7 +21,7 @@ SCRIPT = f"{SKILL}/scripts/greet.sh"
 def cli(request, trials):
     dialect = DIALECTS[request.param]()
     if not shutil.which(dialect.program):
-        pytest.skip(f"{dialect.program} isn't installed; run .ci/install-agents")
+        unavailable(f"{dialect.program} isn't installed; run .ci/install-agents")
 
     def go(script, settings=None, **options):
         return trials.run(script, settings={"runtime": request.param} | (settings or {}), **options)

@@ -14,7 +14,7 @@ from aeval.records.transcript import Step, Transcript
 from tests.support.agent_clis import DIALECTS
 from tests.support.executions import SKILL, recording
 from tests.support.model_server import run
-from tests.support.trials import backend
+from tests.support.trials import backend, unavailable
 
 COMMANDS = [
     f"sh {SKILL}/scripts/greet.sh Ada | tr a-z A-Z; sh -c 'mkdir made; exit 5'",
@@ -29,7 +29,7 @@ CLIS = [pytest.param(name, marks=pytest.mark.slow) for name in ("claude-code", "
 def test_steps_list_their_processes(trials, runtime, sandbox):
     backend(sandbox)
     if runtime in ("claude-code", "codex") and not shutil.which(DIALECTS[runtime].program):
-        pytest.skip(f"{runtime} isn't installed; run .ci/install-agents")
+        unavailable(f"{runtime} isn't installed; run .ci/install-agents")
     transcript = trials.run(
         [run(command) for command in COMMANDS],
         blocks=COMMANDS,

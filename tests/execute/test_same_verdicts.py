@@ -8,6 +8,7 @@ import pytest
 from tests.support.agent_clis import DIALECTS
 from tests.support.model_server import ModelServer, run
 from tests.support.repos import SHARED_DATA, needs_shared_data
+from tests.support.trials import unavailable
 
 pytestmark = pytest.mark.slow
 
@@ -95,7 +96,7 @@ def outcome(repo, runtime, script):
 )
 def test_a_cli_gets_the_verdict_and_the_findings_of_builtin(repo, runtime, documented, script):
     if not shutil.which(DIALECTS[runtime].program):
-        pytest.skip(f"{runtime} isn't installed; run .ci/install-agents")
+        unavailable(f"{runtime} isn't installed; run .ci/install-agents")
     commit_skill(repo, documented)
     expected = outcome(repo, "builtin", script)
     code, verdict, final_verdict, found = expected

@@ -1,6 +1,7 @@
 """On each kind of machine that runners really are, a sound skill passes and a broken one doesn't."""
 
 import json
+import os
 import platform
 import subprocess
 import sys
@@ -79,6 +80,17 @@ def test_a_trial_is_confined_and_observed_and_can_move_its_files(on_machine, mac
     moved = "moved ['b', 'dangling', 'file'] []\n"
     assert json.loads(done.stdout) == [*MACHINES[machine], moved, [[None, 11], [3, None]]]
     assert (tmp_path / "lent/file").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("machine", "chosen"),
+    [("no-landlock", "bubblewrap"), ("docker", "landlock"), ("no-mount", "landlock")],
+)
+def test_bubblewrap_is_chosen_only_where_it_works(on_machine, machine, chosen):
+    backend("bubblewrap")
+    program = "from aeval.sandbox.backends import choose_backend; print(choose_backend('auto').name)"
+    done = on_machine(machine, "-c", program, PATH=os.environ["PATH"])
+    assert done.stdout == f"{chosen}\n", done.stderr
 
 
 def test_without_landlock_the_grader_still_reads_only_what_it_is_given(on_machine):

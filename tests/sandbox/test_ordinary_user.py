@@ -50,9 +50,10 @@ def as_user():
         (packages / "aeval.pth").write_text(str(checkout))
         shutil.copy(uv.find_uv_bin(), checkout / ".venv/bin")
 
-        def run(*arguments):
+        def run(*arguments, **variables):
             # The cap on processes is the test's own, in case the sandbox's fails.
-            command = ["bash", "-c", 'ulimit -u 300; exec .venv/bin/python "$@"', "-", *arguments]
+            command = ["env", *(f"{name}={value}" for name, value in variables.items())]
+            command += ["bash", "-c", 'ulimit -u 300; exec .venv/bin/python "$@"', "-", *arguments]
             done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
             assert done.returncode == 0, done.stdout + done.stderr
             return done.stdout
@@ -63,7 +64,7 @@ def as_user():
 
 
 def test_every_backend_holds(as_user):
-    assert " passed" in as_user(*as_user.pytest)
+    assert " passed" in as_user(*as_user.pytest, CI=os.environ.get("CI", ""))  # where none may skip
 
 
 def test_an_unprivileged_container_gets_landlock_and_it_holds(as_user):
