@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from aeval.errors import AevalError
+from aeval.errors import AevalError, NoSandbox
 from aeval.examine.repository import open_repository
 from aeval.examine.settings import load_settings
 from aeval.forges.choice import diagnose
@@ -20,6 +20,7 @@ from aeval.records.contract import Case, Contract
 from aeval.records.doctor import Check
 from aeval.records.settings import Settings
 from aeval.records.skill import Bundle, Package, Skill
+from aeval.runs.container import find_engine
 from aeval.sandbox import linux
 from aeval.sandbox.backends import CANDIDATES, try_backend
 from aeval.sandbox.commands import open_sandbox
@@ -76,7 +77,7 @@ def _sandboxes() -> Iterator[Check]:
         "namespaces": _USER_NAMESPACES,
     }
     if sys.platform != "linux":
-        remedies = dict.fromkeys(remedies, "Run aeval in a Linux container or virtual machine.")
+        remedies = dict.fromkeys(remedies, "aeval uses a container instead, if Docker or Podman is running.")
     problems: dict[str, str | None] = {}
     for name, namespaces in CANDIDATES:
         if problems.get(name, "untried") is not None:
@@ -118,6 +119,11 @@ def _trial(settings: Settings) -> Iterator[Check]:
                 re.sub(r"^\w+://|:443$", "", host) for host in installation.policy.index_hosts
             )
             yield Check(True, f"Trials may reach these package indexes: {', '.join(hosts) or 'none'}")
+    except NoSandbox as lack:
+        try:
+            yield Check(True, f"Runs use --sandbox container, through {find_engine(settings, lack).name}")
+        except AevalError as error:
+            yield Check(False, "A trial can't start", str(error))
     except (AevalError, OSError) as error:
         yield Check(False, "A trial can't start", str(error))
 

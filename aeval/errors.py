@@ -17,5 +17,9 @@ class Unavailable(AevalError):
     """The environment kept us from judging: a credential, a program, a model outage, the budget."""
 
 
+class NoSandbox(Unavailable):
+    """Nothing from a skill can be run on this machine. The message says only why."""
+
+
 class HarnessError(AevalError):
     """aeval itself broke down, as when a worker is killed."""

@@ -17,6 +17,7 @@ from aeval.documented.manual import Documented
 from aeval.documented.prescriptions import prescribes_mode
 from aeval.documented.rendering import head
 from aeval.documented.shell import Word
+from aeval.errors import NoSandbox
 from aeval.grade.attribution.replays.probes import Probe
 from aeval.grade.attribution.weighing.blame import environments_fault
 from aeval.grade.complaints import NO_INPUT_CAUSES, missing_module
@@ -45,7 +46,11 @@ def script_faults(
 
     to_start = [fault.entries[0] for fault in lost] + unstartable
     starts = {entry: Request(shell=head(manual, entry)) for entry in to_start}
-    outcomes = probe(subject, [*starts.values(), *tries.values()], installer, packages)
+    try:
+        outcomes = probe(subject, [*starts.values(), *tries.values()], installer, packages)
+    except NoSandbox:
+        subject.untried = {*starts, *tries}
+        return [replace(fault, confirmed=False) for fault in faults]
 
     for fault in lost:
         _settle_lost(subject, fault, outcomes[starts[fault.entries[0]]])

@@ -27,6 +27,10 @@ from aeval.text import one_line
 
 _PRE_EXISTING = "It was there before this change, so it doesn't block."
 _NO_SKILL = "If this isn't meant as a skill, name its folder under `exclude` in aeval.yaml."
+_LEFT_OUT = (
+    "With no sandbox, its documented commands weren't run. Its frontmatter, links and paths were checked, "
+    "but not whether its scripts start, take those options or lack a dependency."
+)
 MOST_SHOWN = 4
 
 
@@ -72,7 +76,11 @@ def check_skill(examination: Examination, target: Target, installer: Installer) 
     result = outline(target, "fail" if blocks else "pass", "skill" if blocks else None)
     suggestions.sort(key=lambda suggestion: suggestion.level)
     result.suggestions = [replace(suggestion, source="check") for suggestion in suggestions]
-    result.checked, result.suppressed = True, suppressed
+    result.checked, result.suppressed = not subject.untried, suppressed
+    if subject.untried:
+        result.reason = _LEFT_OUT
+        if not blocks:
+            result.verdict, result.cause = "error", "environment"
     return result
 
 

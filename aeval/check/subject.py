@@ -28,6 +28,8 @@ class Subject:
         """The paths of all the repository's files, and of its skills' folders."""
         self.cases = [*contract.cases, *filter(None, [contract.blank_case])]
         self.env = {name: value for case in self.cases for name, value in case.env.items()}
+        self.untried: set[Documented] = set()
+        """The commands that were left out for want of a sandbox."""
 
     def with_bundle(self, bundle: Bundle) -> "Subject":
         return Subject(bundle, self.contract, self.survey, self.base)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from aeval.errors import AevalError
+from aeval.errors import AevalError, NoSandbox
 from aeval.runs import stopping
 from aeval.text import printable
 
@@ -28,7 +28,9 @@ _SELECTING = [
     click.option("--out", metavar="DIR", help="Store the result here. Default: .aeval"),
     click.option("--jobs", "-j", type=int, metavar="N", help="How much to run at once."),
     click.option("--shard", metavar="I/N", help="Take only this share of the skills."),
-    click.option("--sandbox", metavar="KIND", help="auto, bubblewrap, landlock, namespaces or none."),
+    click.option(
+        "--sandbox", metavar="KIND", help="auto, bubblewrap, landlock, namespaces, container or none."
+    ),
 ]
 
 
@@ -76,7 +78,12 @@ def carry_out(
         settings = load_settings(repository, base=base, needs_runtime=command == "run", **flags)
         run = Run(command, selection, examination, settings)
         if examination.targets:
-            work(run)
+            try:
+                work(run)
+            except NoSandbox as lack:
+                from aeval.runs.container import fall_back
+
+                fall_back(run, work, lack)
     run.save()
     if command == "run":
         run.rate_skills()

@@ -25,7 +25,7 @@ def parse_host(text: str) -> str | None:
 
 def read_grants(flags: Iterable[str]) -> Grants:
     words = " ".join([os.environ.get("AEVAL_ALLOW", ""), *flags]).replace(",", " ").split()
-    variables, hosts, devices = {}, [], set()
+    variables, sources, hosts, devices = {}, [], [], set()
     for word in dict.fromkeys(words):
         name, renamed, source = word.partition("=")
         if word in ("gpu", "docker"):
@@ -33,12 +33,13 @@ def read_grants(flags: Iterable[str]) -> Grants:
         elif VARIABLE.fullmatch(name) and word != "localhost":
             if value := _secret(name, source if renamed else name):
                 variables[name] = value
+                sources.append(source or name)
         elif host := parse_host(word):
             hosts.append(host)
         else:
             forms = "NAME, NAME=OTHER_VARIABLE, HOST[:PORT], gpu or docker"
             raise UsageError(f"Can't grant {name!r}. --allow and AEVAL_ALLOW take {forms}.")
-    return Grants(variables, tuple(hosts), "gpu" in devices, "docker" in devices)
+    return Grants(variables, tuple(hosts), "gpu" in devices, "docker" in devices, tuple(sources))
 
 
 def _secret(name: str, source: str) -> str | None:

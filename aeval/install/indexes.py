@@ -54,6 +54,8 @@ class Indexes:
         self.readable: list[str] = []
         self.files: list[str] = []
         """Those of the settings' own files that the sandbox must not see."""
+        self.sources: list[str] = []
+        """All the files and folders that the settings come from or name, as they are named."""
         self.proxies = {
             scheme: value
             for scheme in ("http", "https", "no")
@@ -66,6 +68,8 @@ class Indexes:
             self._share(os.environ.get(name), name)
         self._restate_python(pip)
         self._restate_npm(npm)
+        if self.mirrors:
+            self.sources.append(os.environ.get("NETRC") or os.path.expanduser("~/.netrc"))
 
     def _restate_python(self, pip: dict[str, str]) -> None:
         ca_file = self._share(pip.get("cert"), "PIP_CERT", "SSL_CERT_FILE") or self.env.get("SSL_CERT_FILE")
@@ -121,9 +125,10 @@ class Indexes:
         return f"{inside}/index{'/' * url.path.endswith('/')}"
 
     def _share(self, path: str | None, *variables: str) -> str | None:
-        if not path or not os.path.exists(path := os.path.realpath(os.path.expanduser(path))):
+        if not path or not os.path.exists(path := os.path.expanduser(path)):
             return None
-        self.readable.append(path)
+        self.sources.append(path)
+        self.readable.append(path := os.path.realpath(path))
         for name in variables:
             self.env.setdefault(name, path)
         return path
@@ -133,6 +138,7 @@ class Indexes:
         for path in filter(None, paths):
             with suppress(OSError):
                 texts.append(Path(path).expanduser().read_text("utf-8-sig", errors="replace"))
+                self.sources.append(os.path.expanduser(path))
                 if _CREDENTIAL.search(texts[-1]):
                     self.files.append(os.path.realpath(os.path.expanduser(path)))
         return texts

@@ -8,7 +8,7 @@ from msgspec import Struct
 from aeval.records.result import Shard
 
 Runtime = Literal["literal", "builtin", "claude-code", "codex"]
-SandboxKind = Literal["auto", "bubblewrap", "landlock", "namespaces", "none"]
+SandboxKind = Literal["auto", "bubblewrap", "landlock", "namespaces", "container", "none"]
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -35,6 +35,8 @@ class Grants(Struct, frozen=True):
     """`host` or `host:port`."""
     gpu: bool = False
     docker: bool = False
+    sources: tuple[str, ...] = ()
+    """The names that the `variables` have in aeval's own environment."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -50,7 +52,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     rules_only: bool = False
     """`--grader none`."""
     thinking: str = "off"
-    sandbox: SandboxKind = "auto"
+    sandbox: SandboxKind | Literal["absent"] = "auto"
+    """`absent`: none was to be had, and `check` goes on without running anything."""
     grants: Grants = Grants()
     jobs: int = 4
     trials: int | None = None

@@ -1,5 +1,6 @@
 """What the phases stand on for the length of a run: worker processes, the model gateway and the installer."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,6 +25,10 @@ class Services(NamedTuple):
 @contextmanager
 def start_services(settings: Settings) -> Iterator[Services]:
     """Raises before any work is done if the sandbox, the runtime or a model's key is missing."""
+    if settings.sandbox == "container" or sys.platform != "linux":
+        from aeval.sandbox.backends import choose_backend
+
+        choose_backend(settings.sandbox)  # a run that moves to a container needs none of the rest here
     with Workers() as workers:
         # The workers' imports run on another core while this process does its own.
         workers.preload("aeval.execute.executor", "aeval.grade.grader")

@@ -6,8 +6,9 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Literal
 
-from aeval.errors import Unavailable
+from aeval.errors import NoSandbox, Unavailable
 from aeval.records.settings import SandboxKind
 from aeval.sandbox import linux, view
 from aeval.sandbox.bubblewrap import BubblewrappedShell
@@ -22,12 +23,16 @@ CANDIDATES: tuple[tuple[Native, bool], ...] = (
     ("landlock", False),
 )
 """Best first, each with whether it has namespaces."""
+IN_CONTAINER = "AEVAL_IN_CONTAINER"
+"""Set inside aeval's image, where `--sandbox container` has been obeyed and means `auto`."""
 
 
 @functools.cache
-def choose_backend(kind: SandboxKind) -> Backend:
-    if kind == "none":
-        return Backend("none", bash=_bash())
+def choose_backend(kind: SandboxKind | Literal["absent"]) -> Backend:
+    if kind in ("none", "absent"):
+        return Backend(kind, bash=_bash())
+    if os.environ.get(IN_CONTAINER) and kind == "container":
+        kind = "auto"
     reasons = {}
     for name, namespaces in CANDIDATES:
         try:
@@ -36,10 +41,7 @@ def choose_backend(kind: SandboxKind) -> Backend:
                 return try_backend(name, namespaces)
         except OSError as error:
             reasons[name] = f"{name}: {error}"
-    raise Unavailable(
-        f"No sandbox works here ({'; '.join(reasons.values())}). `aeval doctor` says how to mend that. "
-        "To run skills that you trust with no sandbox, pass --sandbox none."
-    )
+    raise NoSandbox("; ".join(reasons.values()) if sys.platform == "linux" else "this isn't Linux")
 
 
 def try_backend(name: Native, namespaces: bool) -> Backend:
@@ -66,6 +68,8 @@ def try_backend(name: Native, namespaces: bool) -> Backend:
 
 
 def start_shell(policy: Policy) -> Shell:
+    if policy.backend.name == "absent":
+        raise NoSandbox("there is no sandbox")
     return BubblewrappedShell(policy) if policy.backend.name == "bubblewrap" else LaunchedShell(policy)
 
 

@@ -17,7 +17,8 @@ Native = Literal["bubblewrap", "landlock", "namespaces"]
 
 
 class Backend(Struct, frozen=True):
-    name: Native | Literal["none"]
+    name: Native | Literal["none", "absent"]
+    """`none` runs commands unconfined, and `absent` refuses to run any."""
     namespaces: bool = False
     """A trial has its own mounts, network and processes, so it really is at `TRIAL` and has its own /tmp."""
     bash: str = "/bin/bash"

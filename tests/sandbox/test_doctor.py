@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from tests.support.machines import path_without
 from tests.support.repos import clean_environment
 
 
@@ -25,13 +26,14 @@ def test_doctor_passes_outside_a_repository_and_shows_no_key(repo, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="takes the sandboxes away with seccomp")
-def test_with_no_sandbox_to_be_had_aeval_refuses_and_names_the_way_round(repo):
+def test_with_no_sandbox_to_be_had_aeval_refuses_and_names_the_way_round(repo, tmp_path):
     program = (
         "import seccompy; rules = seccompy.Filter(); rules.errno('seccomp', 38); rules.load();"
         "from aeval.cli import main; main()"
     )
     command = [sys.executable, "-c", program, "doctor"]
-    done = subprocess.run(command, cwd=repo.root, env=clean_environment(), capture_output=True, text=True)
+    env = clean_environment(PATH=path_without(tmp_path / "bin", "docker", "podman"))
+    done = subprocess.run(command, cwd=repo.root, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (3, "")
     assert "No sandbox works here" in done.stdout
     assert "--sandbox none" in done.stdout
