@@ -77,7 +77,7 @@ def test_an_engines_own_exit_code_is_no_verdict(repo, no_engine, tmp_path, code)
 @pytest.fixture(scope="module")
 def podman(tmp_path_factory):
     """The variables for real Podman, and an aeval installed from its wheel, which builds the image."""
-    if not (shutil.which("podman") and (STORE / "storage.conf").exists()):
+    if not (shutil.which("podman") and (STORE / "ready").exists()):
         unavailable("Podman isn't set up; run .ci/install-container")
     folder = tmp_path_factory.mktemp("podman")
     install = [
