@@ -79,7 +79,7 @@ command.add_command(
 
 @command.command()
 @click.argument("agent", metavar="ID")
-@click.option("--model", required=True, callback=_text, help="Such as anthropic/claude-sonnet-4-5.")
+@click.option("--model", required=True, callback=_text, help="Such as anthropic/claude-sonnet-5-6.")
 @click.option("--thinking", default="off", show_default=True, callback=_text, help="Its thinking level.")
 @click.option(
     "--evaluated-by", required=True, callback=_text, help="Its one evaluator: a person or an agent."

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from aeval.errors import UsageError
 from aeval.records.messages import Tokens
 
-PROVIDERS = ("anthropic", "openai")
+PROVIDERS = ("anthropic", "openai", "azure", "bedrock", "vertex")
 _SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
 _DOLLARS = re.compile(r"\$(\d*\.\d+|\d+)|(\d*\.\d+|\d+) ?(?:usd|\$|dollars?)|(\d*\.\d+|\d\d?)")
 _TOKENS = re.compile(r"(\d*\.\d+|\d+)([km]?) ?(?:tokens?)?")
@@ -52,7 +52,8 @@ def _how_to_write(name: str) -> str:
         return f"Write anthropic/{name}."
     if re.match(r"gpt-|o\d", name):
         return f"Write openai/{name}."
-    return "Write anthropic/NAME or openai/NAME; for any other server, openai/NAME with OPENAI_BASE_URL set."
+    kinds = ", ".join(f"{provider}/NAME" for provider in PROVIDERS)
+    return f"Write one of {kinds}; for any other server, openai/NAME with OPENAI_BASE_URL set."
 
 
 def parse_budget(text: str) -> tuple[float, bool]:

@@ -1,47 +1,38 @@
 """One model at one address: sends a request through its SDK, and says what a failure means."""
 
-import os
 import re
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from aeval.config.models import parse_model
-from aeval.errors import Unavailable, UsageError
-from aeval.models import chat_api, messages_api, responses_api, sdk
+from aeval.errors import Unavailable
 from aeval.models.abortable import AbortableThreads
+from aeval.models.dialects import NO_SUCH_ROUTE, first_dialect
+from aeval.models.providers import provider_of
 from aeval.models.retries import STOPPED, Fatal, Retries, Transient, retry_after
-from aeval.models.wire import Api, Received, read_rejection
+from aeval.models.wire import Api, Json, Received, Rejected, error_inside, read_rejection
 from aeval.records.messages import Request
 from aeval.text import one_line
 
-CREDENTIALS = {
-    "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE"),
-}
+LONGEST_REPLY_SECONDS = 3600
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error")
 
 
 class Endpoint:
     def __init__(self, model: str, thinking: str) -> None:
-        provider, name = parse_model(model)
         self.model = model
-        self._provider = provider
+        self._provider = provider_of(model)
+        self._provider.check(model)
+        self.base_url = self._provider.url
+        self._keys = self._provider.secrets
         self._thinking = thinking
-        self._key_variable = CREDENTIALS[provider][0]
-        self._url_variable = f"{provider.upper()}_BASE_URL"
-        self.base_url = os.environ.get(self._url_variable, "").strip()
-        self._keys = [key for variable in CREDENTIALS[provider] if (key := os.environ.get(variable))]
-        self._check_settings()
-        if provider == "anthropic":
-            self._api = messages_api.API
-        else:
-            compatible = self.base_url and not responses_api.ONLY_HERE.match(name)
-            self._api = chat_api.API if compatible else responses_api.API
+        self._dialect, self._answered = first_dialect(model), False
         self._retries = Retries()
         self._opening = threading.Lock()
         self._client: Any = None
@@ -50,7 +41,7 @@ class Endpoint:
     def open(self) -> Any:
         with self._opening:
             if self._client is None:
-                self._client = sdk.open_client(self._provider, self.base_url, None if self._keys else "none")
+                self._client = self._provider.open()
             return self._client
 
     def close(self) -> None:
@@ -59,78 +50,135 @@ class Endpoint:
         self._threads.abort()
 
     def send(self, request: Request, max_output: int | None, api: Api | None) -> tuple[Received, float]:
-        """Returns the reply, and how long the attempt that got it took."""
-        api = api or self._api
-        body = msgspec.json.encode(api.write(request, self._thinking, max_output))
-        return self._retries.run(lambda: self._threads.run(lambda: self._attempt(api, body)))
+        """Returns the reply, and how long the attempt that got it took.
 
-    def _check_settings(self) -> None:
-        if not self._keys and not self.base_url:
-            raise Unavailable(
-                f"{self.model} needs {self._key_variable}, which isn't set. Set it, or set "
-                f"{self._url_variable} to a server that needs no key."
-            )
-        if self.base_url and not re.match(r"https?://[^\s/]+", self.base_url):
-            raise UsageError(f"{self._url_variable} must start with http:// or https:// and name a host.")
-        if not all(re.fullmatch(r"[!-~]+", key) for key in self._keys):
-            raise Unavailable(
-                f"{self._key_variable} holds a space, line break or accent. Copy the key again."
-            )
+        With a CLI's own `api`, a refusal of the request raises Rejected, for the CLI to deal with.
+        """
+        attempt = partial(self._attempt, request, max_output, api)
+        return self._retries.run(lambda: self._threads.run(attempt))
 
-    def _attempt(self, api: Api, body: bytes) -> tuple[Received, float]:
+    def _attempt(self, request: Request, max_output: int | None, api: Api | None) -> tuple[Received, float]:
         try:
-            client = self.open()
+            self.open()
         except Exception as error:
-            raise Fatal(f"The {self._provider} SDK can't start: {self._quote(str(error))}") from error
+            raise Fatal(f"The {self._provider.sdk} SDK can't start: {self._quote(str(error))}") from error
         started = time.monotonic()
-        return self._exchange(client, api, body), time.monotonic() - started
+        try:
+            if api:
+                received = self._exchange(api, api.write(request, self._thinking, max_output))
+            else:
+                received = self._negotiate(request, max_output)
+        except Rejected as rejected:
+            received = self._meaning(rejected, relayed=api is not None)
+        return received, time.monotonic() - started
 
-    def _exchange(self, client: Any, api: Api, body: bytes) -> Received:
+    def _negotiate(self, request: Request, max_output: int | None) -> Received:
+        dialects, answered = [self._dialect], self._answered
+        refusals: list[Rejected] = []
+        for dialect in dialects:
+            body = dialect.write(request, self._thinking, max_output)
+            try:
+                received = self._exchange(dialect.api, body)
+            except Rejected as rejected:
+                if rejected.status not in (400, 422, *NO_SUCH_ROUTE):
+                    raise
+                refusals.append(rejected)
+                others = dialect.others(rejected, body, answered=answered)
+                dialects += [other for other in others if other not in dialects]
+            else:
+                self._dialect, self._answered = dialect, True
+                return received
+        raise next((each for each in reversed(refusals) if each.status not in NO_SUCH_ROUTE), refusals[0])
+
+    def _exchange(self, api: Api, body: Json) -> Received:
+        sdk = __import__(self._provider.sdk)
         try:
             # `post` is the SDKs' way to skip their own conversion of the request and the reply.
-            url = str(client.base_url).rstrip("/") + api.path  # joining them is a fifth of the SDK's work
-            reply = client.post(url, cast_to=bytes, content=body, options={"headers": api.headers})
+            stream = self._client.post(
+                api.path,
+                body=body,
+                options={"headers": api.headers},
+                cast_to=object,
+                stream=True,
+                stream_cls=sdk.Stream[object],
+            )
+            with closing(stream):
+                reply = b"".join(_in_time(_chunks(stream)))
+        except sdk.APIStatusError as error:
+            if error.status_code == 200:
+                raise error_inside(error.body) from None
+            response = error.response
+            raise Rejected(response.status_code, response.text, retry_after(response.headers)) from None
         except Exception as error:
-            if hasattr(error, "status_code") and (response := getattr(error, "response", None)) is not None:
-                return self._rejected(response.status_code, response.text, retry_after(response.headers))
-            problem = self._quote(str(error.__cause__ or error))
-            timed_out = type(error).__name__ == "APITimeoutError"
-            remedy = f"Check the network and {self._url_variable}."
-            raise Transient(
-                f"{self._who()} can't be reached: {problem} {remedy}", timed_out=timed_out
-            ) from error
+            raise self._unreachable(error) from error
         try:
             return api.read(reply)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             problem = self._quote(f"{error}: {reply[:200].decode(errors='replace')}")
             raise Transient(f"{self._who()} sent something that isn't a reply: {problem}") from error
 
-    def _rejected(self, status: int, body: str, wait: float | None) -> Received:
-        if received := read_rejection(status, body):
-            return received
+    def _unreachable(self, error: Exception) -> Exception:
+        problem = self._quote(str(error.__cause__ or error))
+        if "credentials" in f"{type(error).__name__} {error}".lower():  # a cloud's are sought at first use
+            return Fatal(f"{self._who()} has no credentials: {problem}")
+        return Transient(
+            f"{self._who()} can't be reached: {problem} Check the network and {self._provider.address}.",
+            timed_out="Timeout" in type(error).__name__,
+        )
+
+    def _meaning(self, rejected: Rejected, *, relayed: bool) -> Received:
+        status, body = rejected.status, rejected.body
         said = f"{self._who()} answered {status}: {self._quote(_explanation(body))}"
-        if status in (401, 403):
-            raise Fatal(f"{said} Check {self._key_variable}.")
-        if status in (404, 405):
-            raise Fatal(f"{said} Check the model's name and {self._url_variable}.")
-        if status == 402 or _OUT_OF_CREDIT.search(body):
+        key = self._provider.keys[0] if self._provider.keys else "your credentials"
+        if received := read_rejection(status, body):
+            if not relayed:
+                return received
+        elif status == 401:
+            raise Fatal(f"{said} Check {key}.")
+        elif status in (404, 405):
+            raise Fatal(f"{said} Check the model's name and {self._provider.address}.")
+        elif status == 402 or _OUT_OF_CREDIT.search(body):
             raise Fatal(f"{said} Check the account's billing.")
-        if status in (408, 409, 429) or status >= 500:
-            raise Transient(said, limited=status in (429, 529), wait=wait)
-        raise Unavailable(said)
+        elif status in (408, 409, 429) or status >= 500:
+            raise Transient(said, limited=status in (429, 529), wait=rejected.wait)
+        elif status == 403:  # Firewalls and filters send it for one request, so the others go on.
+            raise Unavailable(f"{said} If every case gets this, check {key} and what it may use.")
+        raise Rejected(status, self._masked(body), message=said)
 
     def _who(self) -> str:
         host = urlsplit(self.base_url).netloc.rpartition("@")[2]
         return f"{self.model} at {host}" if host else self.model
 
-    def _quote(self, text: str) -> str:
+    def _masked(self, text: str) -> str:
         """Some servers repeat the key that they reject."""
         for key in self._keys:
             text = text.replace(key, "***") if len(key) >= 8 else text
-        return one_line(text, 300).rstrip(".") + "."
+        return text
+
+    def _quote(self, text: str) -> str:
+        return one_line(self._masked(text), 300).rstrip(".") + "."
+
+
+def _chunks(stream: Any) -> Iterator[bytes]:
+    """The reply as it came, unless in Bedrock's binary frames, which become server-sent events."""
+    if "amazon.eventstream" in stream.response.headers.get("content-type", ""):
+        for event in stream:
+            yield b"event: %b\ndata: %b\n\n" % (event["type"].encode(), msgspec.json.encode(event))
+    else:
+        yield from stream.response.iter_bytes()
+
+
+def _in_time(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A gateway can keep a dead stream open with comments for ever."""
+    deadline = time.monotonic() + LONGEST_REPLY_SECONDS
+    for chunk in chunks:
+        if time.monotonic() > deadline:
+            raise TimeoutError("The reply timed out")
+        yield chunk
 
 
 def _explanation(body: str) -> str:
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        return str(msgspec.json.decode(body)["error"]["message"])
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        said = msgspec.json.decode(body)
+        return str(said.get("error", said)["message"])
     return body

@@ -11,11 +11,11 @@ import msgspec
 from msgspec.structs import replace
 
 from aeval.errors import Unavailable, UsageError
-from aeval.models.budget import BYTES_PER_TOKEN, Budget
+from aeval.models.budget import BYTES_PER_TOKEN, USUAL_OUTPUT, Budget
 from aeval.models.endpoint import Endpoint
 from aeval.models.prices import Prices
 from aeval.models.reuse import ReplyStore, digest
-from aeval.models.wire import MAX_OUTPUT, Api, Received
+from aeval.models.wire import Api, Received, most_output
 from aeval.records.messages import Reply, Request, Tokens
 from aeval.records.settings import THINKING_LEVELS, Settings
 from aeval.records.transcript import Usage
@@ -85,18 +85,31 @@ class Gateway(Tally):
             received, seconds = endpoint.send(request, None, api)
             usage = self._account(request.model, received.tokens)
         else:
-            may_think = self.settings.thinking != "off" or api is not None  # a CLI decides for itself
-            with self._budget.reserve(request.model, size, 2048 if may_think else 256) as max_output:
-                received, seconds = endpoint.send(request, max_output, api)
-                usage = self._account(request.model, received.tokens)
-                self._budget.charge(request.model, _spent(size, received))
-                if received.stop == "truncated" and max_output < MAX_OUTPUT:
-                    raise self._budget.spend_all()
+            received, seconds, usage = self._within(self._budget, request, size, api)
         return Reply(received.message, received.stop, usage, waited=time.monotonic() - started - seconds)
+
+    def _within(
+        self, budget: Budget, request: Request, size: int, api: Api | None
+    ) -> tuple[Received, float, Usage]:
+        """A reply that outgrows its share of the budget is asked for again, with all the room it may need."""
+        least = 2048 if self.settings.thinking != "off" or api else 256  # a CLI decides whether to think
+        most, usage = most_output(self.settings.thinking), Usage()
+        for wanted in (USUAL_OUTPUT, most):
+            with budget.reserve(request.model, size, least, wanted, most) as max_output:
+                received, seconds = self.endpoint(request.model).send(request, max_output, api)
+                usage += self._account(request.model, received.tokens)
+                budget.charge(request.model, _spent(size, received))
+            # A CLI's own cap, or the server's, may be the one that was reached.
+            ours = max_output < USUAL_OUTPUT or received.tokens.output > 0.9 * max_output
+            if received.stop != "truncated" or not ours or max_output == most:
+                return received, seconds, usage
+            if max_output < wanted:
+                break
+        raise budget.spend_all()
 
     def _account(self, model: str, tokens: Tokens) -> Usage:
         price = self._prices.of(model)
-        usage = Usage(1, 0, tokens.input, tokens.cached, tokens.output, price.of(tokens) if price else None)
+        usage = Usage(1, 0, tokens.input, tokens.cached, tokens.output, price(tokens) if price else None)
         self.add(usage)
         return usage
 
@@ -104,6 +117,8 @@ class Gateway(Tally):
         for endpoint in self._endpoints.values():
             with suppress(Exception):  # the first call reports it
                 endpoint.open()
+        for model in self._endpoints:
+            self._prices.of(model)
 
 
 class Conversation(Tally):

@@ -5,7 +5,17 @@ import re
 import msgspec
 from msgspec import Struct
 
-from aeval.models.wire import MAX_OUTPUT, Api, Json, Received, Stop, as_object, as_text, bare_name
+from aeval.models.wire import (
+    Api,
+    Json,
+    Received,
+    Stop,
+    as_object,
+    as_text,
+    bare_name,
+    most_output,
+    read_events,
+)
 from aeval.records.messages import Message, Request, Tokens, ToolCall
 
 CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -14,9 +24,9 @@ STOPS: dict[str | None, Stop] = {
     "refusal": "refusal",
     "model_context_window_exceeded": "overflow",
 }
-THINKING_TOKENS = {"minimal": 1024, "low": 2048, "medium": 6000}
-MOST_THINKING_TOKENS = 12_000
-_BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-(3|[a-z]+-4(-[015]\b|-\d{8}|$))")
+THINKING_TOKENS = {"minimal": 1024, "low": 2048, "medium": 6000, "high": 16_000}
+MOST_THINKING_TOKENS = 32_000
+_BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-(3|[a-z]+-4(-[015]\b|[-@]\d{8}|$))")
 
 
 class _Usage(Struct):
@@ -45,7 +55,7 @@ def write(request: Request, thinking: str, max_output: int | None) -> Json:
     if turns:
         turns[-1]["content"][-1] = turns[-1]["content"][-1] | CACHED
     name = bare_name(request.model)
-    body: Json = {"model": name, "max_tokens": max_output or MAX_OUTPUT, "messages": turns}
+    body: Json = {"model": name, "max_tokens": max_output or most_output(thinking), "messages": turns}
     if request.system:
         body["system"] = [{"type": "text", "text": request.system} | CACHED]
     if request.tools:
@@ -80,7 +90,8 @@ def _thinking(name: str, level: str, max_tokens: int) -> Json:
 
 
 def read(body: bytes) -> Received:
-    reply = msgspec.json.decode(body, type=_Reply)
+    events = read_events(body)
+    reply = msgspec.convert(msgspec.json.decode(body) if events is None else _joined(events), _Reply)
     text = "".join(block["text"] for block in reply.content if block["type"] == "text")
     calls = tuple(
         ToolCall(block["id"], block["name"], as_text(block["input"]))
@@ -97,6 +108,31 @@ def read(body: bytes) -> Received:
         STOPS.get(reply.stop_reason, "tools" if calls else "done"),
         Tokens(reply.usage.input_tokens + cached + written, cached, written, reply.usage.output_tokens),
     )
+
+
+def _joined(events: list[Json]) -> Json:
+    if not any(event["type"] == "message_stop" for event in events):
+        raise ValueError("the stream was cut")
+    blocks: dict[int, Json] = {}
+    pieces: dict[tuple[int, str], list[str]] = {}
+    usage: Json = {}
+    stop = None
+    for event in events:
+        delta = event.get("delta", {})
+        if event["type"] == "content_block_start":
+            blocks[event["index"]] = dict(event["content_block"])
+        elif event["type"] == "content_block_delta":
+            for field in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                pieces.setdefault((event["index"], field), []).append(delta[field])
+        stop = delta.get("stop_reason") or stop
+        counts = event.get("message", event).get("usage") or {}
+        usage |= {name: count for name, count in counts.items() if count is not None}
+    for (index, field), texts in pieces.items():
+        if field != "partial_json":
+            blocks[index][field] = (blocks[index].get(field) or "") + "".join(texts)
+        elif text := "".join(texts):
+            blocks[index]["input"] = as_object(text)
+    return {"content": list(blocks.values()), "stop_reason": stop, "usage": usage}
 
 
 API = Api("/v1/messages", write, read)

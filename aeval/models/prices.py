@@ -1,33 +1,57 @@
 """What tokens cost. A model that isn't listed has no known cost; we never guess one."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
-from aeval.config.models import Price, read_prices
+from aeval.config.models import read_prices
+from aeval.models.providers import provider_of
 from aeval.models.wire import bare_name
+from aeval.records.messages import Tokens
 
-LIST_PRICES = {
-    "claude-fable-5-1": Price(10, 50, 0.25, 12.5),
-    "claude-fable-5": Price(10, 50, 1, 12.5),
-    "claude-opus-5-5": Price(4, 20, 0.2, 5),
-    **{f"claude-opus-{version}": Price(5, 25, 0.5, 6.25) for version in ("5", "4-8", "4-7", "4-6", "4-5")},
-    "claude-sonnet-5-5": Price(2, 10, 0.1, 2.5),
-    "claude-sonnet-5": Price(2, 10, 0.2, 2.5),
-    "claude-sonnet-4-6": Price(3, 15, 0.3, 3.75),
-    "claude-sonnet-4-5": Price(3, 15, 0.3, 3.75),
-    "claude-haiku-4-5": Price(1, 5, 0.1, 1.25),
-    "gpt-5.5": Price(5, 30, 0.5),
-    "gpt-5.4": Price(2.5, 15, 0.25),
-    "gpt-5.4-mini": Price(0.75, 4.5, 0.075),
-    "gpt-5.4-nano": Price(0.2, 1.25, 0.02),
-}
+Cost = Callable[[Tokens], float]
+"""In US dollars."""
+
+_SOLD = re.compile(r"claude|gpt-\d|codex|\bo\d", re.IGNORECASE)
 
 
 class Prices:
     def __init__(self, configured: dict[str, Any]) -> None:
-        self._table = LIST_PRICES | read_prices(configured)
+        self._configured = read_prices(configured)
 
-    def of(self, model: str) -> Price | None:
+    def of(self, model: str) -> Cost | None:
         name = bare_name(model)
         undated = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)
-        return self._table.get(model) or self._table.get(name) or self._table.get(undated)
+        for key in (model, name, undated):
+            if key in self._configured:
+                return self._configured[key].of
+        provider = provider_of(model)
+        return _list_price(name, provider.seller, provider.url)
+
+
+@cache
+def _list_price(name: str, seller: str, url: str) -> Cost | None:
+    """That of whoever is at the address. Behind an unknown gateway, a GPT or Claude has its maker's."""
+    sellers: list[tuple[str, dict[str, Any]]] = []
+    if url.startswith("https://"):
+        sellers.append((name, {"provider_api_url": url}))
+    if not url or _SOLD.search(name):
+        sellers += [(name, {"provider_id": seller}), (name.rpartition("/")[2], {})]
+    for model, where in sellers:
+        from genai_prices import Usage, calc_price  # slow, and a local model has no use for it
+
+        def cost(tokens: Tokens, model: str = model, where: dict[str, Any] = where) -> float:
+            usage = Usage(
+                input_tokens=max(tokens.input, tokens.cached + tokens.written),
+                cache_read_tokens=tokens.cached,
+                cache_write_tokens=tokens.written,
+                output_tokens=tokens.output,
+            )
+            return float(calc_price(usage, model, **where).total_price)
+
+        with suppress(LookupError):
+            cost(Tokens())
+            return cost
+    return None

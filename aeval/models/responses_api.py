@@ -1,16 +1,12 @@
 """OpenAI's Responses API, used statelessly: nothing is stored there, and each request holds it all."""
 
 import hashlib
-import re
 
 import msgspec
 from msgspec import Struct
 
-from aeval.models.wire import MAX_OUTPUT, Api, Json, Received, Stop, bare_name, openai_tokens
+from aeval.models.wire import Api, Json, Received, Stop, bare_name, error_inside, openai_tokens, read_events
 from aeval.records.messages import Message, Request, ToolCall
-
-ONLY_HERE = re.compile(r"(gpt-\d[\d.]*|o\d)-(pro|codex)|codex-mini")
-"""Models that Chat Completions doesn't serve."""
 
 
 class _Usage(Struct):
@@ -35,18 +31,19 @@ def write(request: Request, thinking: str, max_output: int | None) -> Json:
         "tools": [
             {"type": "function", "strict": False} | msgspec.structs.asdict(tool) for tool in request.tools
         ],
-        "max_output_tokens": max_output or MAX_OUTPUT,
         "store": False,
         # Sends requests that start alike to the same cache.
         "prompt_cache_key": hashlib.sha256(request.system.encode()).hexdigest()[:32],
     }
+    if max_output:
+        body["max_output_tokens"] = max_output
     if thinking != "off":
         body["reasoning"] = {"effort": thinking}
     return body
 
 
 def _items(message: Message) -> list[Json]:
-    if message.reasoning:
+    if message.reasoning and "type" in message.reasoning[0]:  # or it came through Chat Completions
         return list(message.reasoning)
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
@@ -58,9 +55,12 @@ def _items(message: Message) -> list[Json]:
 
 
 def read(body: bytes) -> Received:
-    reply = msgspec.json.decode(body, type=_Reply)
+    events = read_events(body)
+    reply = msgspec.convert(msgspec.json.decode(body) if events is None else _joined(events), _Reply)
+    if reply.error:
+        raise error_inside(reply.error)
     if reply.status not in ("completed", "incomplete"):
-        raise ValueError((reply.error or {}).get("message", f"the response is {reply.status}"))
+        raise ValueError(f"the response is {reply.status}")
     parts = [part for item in reply.output if item["type"] == "message" for part in item["content"]]
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     calls = tuple(
@@ -80,6 +80,13 @@ def read(body: bytes) -> Received:
         stop,
         openai_tokens(usage.input_tokens, usage.output_tokens, usage.input_tokens_details),
     )
+
+
+def _joined(events: list[Json]) -> Json:
+    """The last state of the response holds the usage. Some servers leave the items to earlier events."""
+    response: Json = [event["response"] for event in events if "response" in event][-1]
+    items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+    return response | {"output": response.get("output") or items}
 
 
 API = Api("/responses", write, read)

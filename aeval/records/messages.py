@@ -35,7 +35,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 class Request(Struct, frozen=True):
     model: str
-    """`anthropic/NAME` or `openai/NAME`."""
+    """With its provider, as in `anthropic/NAME`."""
     system: str
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()

@@ -77,7 +77,8 @@ def test_a_cli_that_skips_our_hooks_never_reaches_the_model(trials, pretend):
 def relayed(path, body):
     sent, answer = [], io.BytesIO()
     data = json.dumps(body)
-    request = f"POST {path} HTTP/1.1\r\ncontent-length: {len(data)}\r\nx-api-key: theirs\r\n\r\n{data}"
+    headers = "x-api-key: theirs\r\nopenai-project: other\r\nX-Codex-Beta-Features: new\r\n"
+    request = f"POST {path} HTTP/1.1\r\ncontent-length: {len(data)}\r\n{headers}\r\n{data}"
 
     def send(*what):
         sent.append(what)
@@ -93,10 +94,12 @@ def test_the_relay_passes_on_only_a_conversation():
     body = {
         "messages": [{"content": [{"text": "masked"}, image]}],
         "tools": [{"name": "mine"}, {"type": "web_search_20250305"}],
+        "input": [{"tools": [{"type": "web_search"}]}],
         "mcp_servers": [{}],
     }
     cleaned = {"messages": [{"content": [{"text": "MASKED"}]}], "tools": [{"name": "MINE"}]}
-    assert relayed("/v1/messages?beta=true", body) == (200, [(cleaned, {})])
+    cleaned["input"] = [{"tools": []}]
+    assert relayed("/v1/messages?beta=true", body) == (200, [(cleaned, {"x-codex-beta-features": "NEW"})])
 
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "a\r\n", "a", "\n"]), max_size=12).map("".join)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from aeval.execute.trial import LEAST_TO_ANSWER
-from aeval.models.wire import MAX_OUTPUT
+from aeval.models.budget import USUAL_OUTPUT
 from aeval.records.contract import Assertion, Contract
 from aeval.records.settings import Grants
 from tests.support.agent_clis import DIALECTS
@@ -124,9 +124,35 @@ def test_limits_outages_and_the_budget_end_the_case(cli, trials):
 
 
 def test_no_reply_may_be_longer_than_the_budget_has_set_aside(cli, trials):
-    assert cli.run(["Hello."], settings={"budget": "5M"}).answer == "Hello."
+    assert cli.run(["Hello."], settings={"budget": "60k"}).answer == "Hello."
     caps = {chat.body.get("max_tokens") or chat.body["max_output_tokens"] for chat in trials.server.requests}
-    assert caps == {MAX_OUTPUT}
+    assert caps == {USUAL_OUTPUT}
+
+
+def test_a_request_that_the_provider_refuses_for_good_is_an_outage_in_its_words(cli):
+    transcript = cli.run([run("true"), Fault(400, "Unknown parameter: frobnicate")])
+    assert transcript.ending == "outage" and "frobnicate" in transcript.detail
+    assert cli.run(lambda chat: Fault(403, "Your input was flagged by moderation")).ending == "refusal"
+
+
+@pytest.mark.parametrize("cli", ["claude-code"], indirect=True)
+def test_claude_code_reads_a_400_and_asks_in_another_way(cli, trials):
+    def signed_elsewhere(chat):
+        if "signed" in str([message for message in chat.body["messages"] if message["role"] == "assistant"]):
+            return Fault(400, "messages.1.content.0: Invalid `signature` in `thinking` block")
+        return None
+
+    transcript = cli.run([Say("", [run("true")], thinking="Hm."), "Fine."], faults=signed_elsewhere)
+    assert (transcript.ending, transcript.answer) == ("answered", "Fine.")
+    assert any(map(signed_elsewhere, trials.server.requests))
+
+
+@pytest.mark.parametrize("cli", ["codex"], indirect=True)
+def test_codex_keeps_the_header_that_says_where_its_tools_are(cli, trials):
+    assert cli.run(["Hello."], settings={"model": "openai/gpt-6.2-sol"}).answer == "Hello."
+    (chat,) = trials.server.requests
+    assert chat.body["input"][0]["type"] == "additional_tools" and chat.tools
+    assert chat.headers["x-openai-internal-codex-responses-lite"] == "true"
 
 
 def test_a_rate_limit_longer_than_the_case_is_not_the_agents_time(cli):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from aeval.errors import Unavailable, UsageError
-from aeval.models import retries, reuse, sdk
+from aeval.models import providers, retries, reuse
 from aeval.models.loop import Agent
 from aeval.records.messages import Message, Request
 from aeval.records.settings import Grants
@@ -82,7 +82,7 @@ def test_retry_after_holds_back_every_thread_and_is_not_the_agents_time(server, 
     ("fault", "remedy", "most_requests"),
     [
         (Fault(401, f"Incorrect key {KEY}"), "Check OPENAI_API_KEY", 8),
-        (Fault(404, "No such model"), "model's name", 8),
+        (Fault(404, "No such model"), "model's name", 16),
         (Fault(429, "insufficient_quota"), "billing", 8),
         (Fault(429, headers={"retry-after": "86400"}), "Gave up", 8),
         (Fault(503), "answered 503", 200),
@@ -108,7 +108,7 @@ def test_a_failure_that_is_slow_to_come_is_still_retried(server, tmp_path, impat
 
 
 def test_a_server_that_never_answers_is_tried_twice(server, tmp_path, impatient, monkeypatch):
-    monkeypatch.setattr(sdk, "REPLY_SECONDS", 0.2)
+    monkeypatch.setattr(providers, "SILENT_SECONDS", 0.2)
     server.delay = 600
     with (
         gateway_for(server, tmp_path) as gateway,
@@ -297,17 +297,12 @@ with Gateway(Settings(out=Path("."), cache=Path("."), model=model)) as gateway:
     conversation = gateway.conversation("c")
     assert Agent(conversation.ask, model, "").turn("a").answer == "Heard a"
     conversation.keep()
-print(provider in sys.modules, f"{provider}.resources" in sys.modules)
-if provider == "openai" and provider in sys.modules:  # the rest of the SDK is still there for whoever asks
-    import openai
-    reply = openai.OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": "b"}])
-    assert isinstance(reply, openai.types.chat.ChatCompletion)
+print(provider in sys.modules, "genai_prices" in sys.modules)
 """
 
 
-@pytest.mark.parametrize("provider", ["openai", pytest.param("anthropic", marks=pytest.mark.slow)])
-def test_a_run_imports_only_the_sdks_client_and_a_reused_run_none_of_it(server, tmp_path, provider):
-    command = [sys.executable, "-c", PROGRAM, f"{provider}/scripted"]
-    env = clean_environment(**server.env(provider))
+def test_a_reused_run_imports_no_sdk_and_a_local_model_no_price_list(server, tmp_path):
+    command = [sys.executable, "-c", PROGRAM, "openai/scripted"]
+    env = clean_environment(**server.env())
     printed = [subprocess.check_output(command, env=env, cwd=tmp_path, text=True).split() for _ in range(2)]
     assert printed == [["True", "False"], ["False", "False"]]

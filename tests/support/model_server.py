@@ -29,7 +29,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from tests.support.model_wire import APIS, Call, Chat, Say, error_body
+from tests.support.model_wire import APIS, Call, Chat, Say, aws_frame, error_body
 
 __all__ = ["Call", "Chat", "Fault", "ModelServer", "Say", "call", "flaky", "judge", "run"]
 
@@ -42,6 +42,8 @@ class Fault:
     """An HTTP status, "drop" (no reply), "cut" (half a body) or "garbage" (a 200 that isn't JSON)."""
     message: str = "scripted fault"
     headers: dict = field(default_factory=dict)
+    body: str = ""
+    """To send as it is, in place of an error with `message`."""
 
 
 def call(tool, /, **arguments):
@@ -111,11 +113,11 @@ class ModelServer:
         route = path.partition("?")[0]
         if route.endswith("/count_tokens"):
             return 200, {}, json.dumps({"input_tokens": len(body) // 4}), None
-        api = next((api for api in APIS if route.endswith(api.route)), None)
+        api = next((api for api in APIS if route.endswith(api.routes)), None)
         if api is None or not body:
             return 404, {}, error_body(404, f"no route {route}"), None
         chat = api.read(json.loads(body))
-        chat.api, chat.headers = api.name, headers
+        chat.api, chat.headers, chat.path = api.name, headers, path
         with self._lock:
             if self._log:
                 self.requests.append(chat)
@@ -130,11 +132,14 @@ class ModelServer:
         if isinstance(step, Fault):
             fault, step = step, Say("Half of this is lost.")
         if fault and isinstance(fault.kind, int):
-            return fault.kind, fault.headers, error_body(fault.kind, fault.message), None
+            return fault.kind, fault.headers, fault.body or error_body(fault.kind, fault.message), None
         say = _as_say(step, chat)
         if not fault:
             self._count(chat, say)
         reply = api.reply(chat, say)
+        if route.endswith("/invoke-with-response-stream"):
+            frames = b"".join(map(aws_frame, api.events(reply)))
+            return 200, {"content-type": "application/vnd.amazon.eventstream"}, frames, fault
         if not chat.body.get("stream"):
             return 200, {}, json.dumps(reply), fault
         return 200, {"content-type": "text/event-stream"}, "".join(api.events(reply)), fault
@@ -222,7 +227,8 @@ class _Connection(socketserver.StreamRequestHandler):
         status, extra, text, fault = self.server.model.respond(path, headers, self._body(headers))
         if fault and fault.kind == "drop":
             return False
-        body = b"<html>Welcome</html>" if fault and fault.kind == "garbage" else text.encode()
+        body = text if isinstance(text, bytes) else text.encode()
+        body = b"<html>Welcome</html>" if fault and fault.kind == "garbage" else body
         fields = {"content-type": "application/json", "content-length": len(body)} | extra
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         cut = fault and fault.kind == "cut"

@@ -1,7 +1,9 @@
 """The three wire formats of `model_server`: reading a request into a Chat, and writing a reply."""
 
+import base64
 import json
 import re
+import struct
 import zlib
 from dataclasses import dataclass, field
 
@@ -45,6 +47,7 @@ class Chat:
     blocks: list = field(default_factory=list, repr=False)
     """The cacheable pieces in order, each with whether the prefix that ends there gets cached."""
     api: str = ""
+    path: str = ""
     headers: dict = field(default_factory=dict)
     input_tokens: int = 0
     cached_tokens: int = 0
@@ -108,13 +111,29 @@ def _event(kind, **data):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
 
 
+def aws_frame(event):
+    """A server-sent event in Bedrock's binary form."""
+    payload = json.dumps({"bytes": base64.b64encode(event.partition("data: ")[2].encode()).decode()}).encode()
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH{len(value)}s", len(name), name, 7, len(value), value)
+        for name, value in [(b":event-type", b"chunk"), (b":message-type", b"event")]
+    )
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
 def _name(chat, prefix, index=0):
     """An id that is the same whenever this point of this conversation is reached."""
     return f"{prefix}_{zlib.crc32(chat.prompt.encode()):08x}_{chat.turn}_{index}"
 
 
 class Messages:
-    name, route = "messages", "/messages"
+    name, routes = "messages", ("/messages", ":streamRawPredict", "/invoke-with-response-stream")
 
     def read(self, body):
         tools = body.get("tools", [])
@@ -166,10 +185,12 @@ class Messages:
         for index, block in enumerate(reply["content"]):
             if block["type"] == "tool_use":
                 empty = {"input": {}}
-                deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+                parts = _halves(json.dumps(block["input"]))
+                deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
             else:
                 empty = {key: "" for key in block if key != "type"}
-                deltas = [{"type": f"{key}_delta", key: block[key]} for key in empty]
+                parts = {key: [block[key]] if key == "signature" else _halves(block[key]) for key in empty}
+                deltas = [{"type": f"{key}_delta", key: part} for key in parts for part in parts[key]]
             yield _event("content_block_start", index=index, content_block=block | empty)
             for delta in deltas:
                 yield _event("content_block_delta", index=index, delta=delta)
@@ -180,7 +201,7 @@ class Messages:
 
 
 class ChatCompletions:
-    name, route = "chat", "/chat/completions"
+    name, routes = "chat", "/chat/completions"
 
     def read(self, body):
         tools = [tool["function"] for tool in body.get("tools", [])]
@@ -218,11 +239,18 @@ class ChatCompletions:
 
     def events(self, reply):
         (choice,) = reply["choices"]
-        delta = dict(choice["message"])
-        if "tool_calls" in delta:
-            delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(delta["tool_calls"])]
+        message = dict(choice["message"])
+        calls, texts = message.pop("tool_calls", []), _halves(message["content"] or "")
+        deltas = [message | {"content": texts[0] or None}, {"content": texts[1] or None}]
+        for index, call in enumerate(calls):
+            start, rest = _halves(call["function"]["arguments"])
+            first = call | {"function": call["function"] | {"arguments": start}}
+            deltas += [
+                {"tool_calls": [{"index": index} | part]}
+                for part in (first, {"function": {"arguments": rest}})
+            ]
         for choices, usage in [
-            ([{"index": 0, "delta": delta, "finish_reason": None}], None),
+            *(([{"index": 0, "delta": delta, "finish_reason": None}], None) for delta in deltas),
             ([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}], None),
             ([], reply["usage"]),
         ]:
@@ -232,7 +260,7 @@ class ChatCompletions:
 
 
 class Responses:
-    name, route = "responses", "/responses"
+    name, routes = "responses", "/responses"
 
     def read(self, body):
         items = body["input"]

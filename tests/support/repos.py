@@ -20,7 +20,10 @@ GIT_IDENTITY = {
     "GIT_COMMITTER_EMAIL": "tests@example.com",
     "GIT_CONFIG_GLOBAL": os.devnull,
 }
-_OUTER = ("CI", "GITLAB_", "GITHUB_", "GH_", "AEVAL_", "OPENAI_", "ANTHROPIC_", "GIT_DIR", "GIT_WORK_TREE")
+_OUTER = (
+    *("CI", "GITLAB_", "GITHUB_", "GH_", "AEVAL_", "GIT_DIR", "GIT_WORK_TREE"),
+    *("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "CLOUD_ML_", "GOOGLE_"),
+)
 
 
 def clean_environment(**extra):

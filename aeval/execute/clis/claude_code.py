@@ -46,6 +46,7 @@ def _command(launch: Launch, resume: bool) -> str:
         "CLAUDE_CODE_TMPDIR": STATE,
         "CLAUDE_CODE_SHELL_PREFIX": f"{STATE}/prefix",
         "CLAUDE_CODE_MAX_RETRIES": "0",  # The gateway retries.
+        **({} if launch.at_maker else {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1"}),
         **dict.fromkeys(_PATIENCE, "3600000"),
     }
     effort = {"off": [], "minimal": ["--effort", "low"]}.get(launch.thinking, ["--effort", launch.thinking])

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from aeval.errors import Unavailable, UsageError
 from aeval.models.loop import Outcome
+from aeval.models.providers import provider_of
 from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME
 from aeval.text import one_line
@@ -24,6 +25,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     program: str
     model: str
     """Without its provider."""
+    at_maker: bool = True
+    """Otherwise a cloud serves the model, and may lack the newest features of its API."""
     thinking: str
     url: str
     """Of the relay."""
@@ -50,7 +53,7 @@ class Cli(Struct, frozen=True, kw_only=True):
     """A pattern for a skill's `{name}` in a prompt, which loads it with no tool call."""
 
     def locate(self, model: str | None) -> tuple[Path, Path]:
-        if not (model or "").startswith(f"{self.provider}/"):
+        if not model or provider_of(model).sdk != self.provider:
             raise UsageError(
                 f"--runtime {self.runtime} needs a model of its maker's: --model {self.provider}/NAME."
             )

@@ -1,6 +1,7 @@
 """The sandbox's end of the relay. Any command can reach it, so it passes on nothing but a conversation."""
 
 import http.client
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from io import BufferedIOBase
@@ -12,13 +13,20 @@ from aeval.errors import AevalError
 from aeval.models.wire import Json
 
 MAX_REQUEST = 64 << 20
-_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+# These say how to read the body, or which cache holds its start. None picks an account or holds a key.
+_HEADERS = re.compile(
+    r"anthropic-(beta|version)|openai-beta|x-(codex|openai-internal|claude-code)-.+|x-openai-subagent"
+    r"|originator|(session|thread)[-_]id"
+)
 # Others run at the provider, and could search the web from a sandbox whose network is closed.
 _CLIENT_TOOLS = ("custom", "function", "namespace", "local_shell", "tool_search")
 
 
 class Rejected(Exception):
-    """The CLI gets this as a 400, which neither retries."""
+    """The CLI gets this as an HTTP error: the provider's own `body`, or else our message."""
+
+    def __init__(self, message: str, status: int = 400, body: bytes = b"") -> None:
+        self.status, self.body = status, body or _error(message)
 
 
 def serve(
@@ -37,12 +45,17 @@ def serve(
         if method == "POST" and path.partition("?")[0] == route:
             try:
                 body = _safe(msgspec.json.decode(data, type=Json), mask)
-                answer = send(body, {name: headers[name] for name in _HEADERS if name in headers})
+                named = ((name.lower(), mask(value)) for name, value in headers.items())
+                answer = send(body, {name: value for name, value in named if _is_passed_on(name, value)})
                 status, kind = 200, "text/event-stream" if body.get("stream") else kind
             except Rejected as error:
-                status, answer = 400, _error(str(error))
+                status, answer = error.status, error.body
         head = f"HTTP/1.1 {status} Relayed\r\ncontent-type: {kind}\r\ncontent-length: {len(answer)}\r\n"
         outgoing.write(f"{head}connection: close\r\n\r\n".encode() + answer)
+
+
+def _is_passed_on(header: str, value: str) -> bool:
+    return bool(_HEADERS.fullmatch(header)) and value.isascii() and value.isprintable()
 
 
 def _error(message: str) -> bytes:
@@ -59,12 +72,15 @@ def _safe(body: Json, mask: Callable[[str], str]) -> Json:
             return {key: clean(value) for key, value in node.items()}
         return mask(node) if isinstance(node, str) else node
 
-    if isinstance(tools := body.get("tools"), list):
-        kinds = [str(tool.get("type") or "custom") if isinstance(tool, dict) else "" for tool in tools]
-        body["tools"] = [
-            tool for tool, kind in zip(tools, kinds, strict=True) if kind.startswith(_CLIENT_TOOLS)
-        ]
+    items = body["input"] if isinstance(body.get("input"), list) else []
+    for holder in (body, *items):  # Codex lists its tools in an item of the input
+        if isinstance(holder, dict) and isinstance(holder.get("tools"), list):
+            holder["tools"] = list(filter(_runs_at_client, holder["tools"]))
     return {key: clean(value) for key, value in body.items() if key not in ("mcp_servers", "container")}
+
+
+def _runs_at_client(tool: Any) -> bool:
+    return isinstance(tool, dict) and str(tool.get("type") or "custom").startswith(_CLIENT_TOOLS)
 
 
 def _runs_at_provider(block: Any) -> bool:

@@ -83,6 +83,7 @@ class CliRuntime:
         launch = Launch(
             program=str(self._program),
             model=bare_name(self._task.models[0]),
+            at_maker=self._task.models[0].startswith(f"{self._cli.provider}/"),
             thinking=self._task.thinking,
             url=f"http://127.0.0.1:{RELAY_PORT}",
             notes=f"{prompts.HONESTY}\n\n{prompts.case_notes(self._task)}".strip(),
@@ -162,14 +163,15 @@ class CliRuntime:
             raise relay.Rejected(OVER)
         try:
             with self._waiting():
-                reply, stream = self._forward(body, headers)
+                reply, stream, status, problem = self._forward(body, headers)
                 self._allowance.count(reply)
         except AevalError as error:
             self._stopped = Outcome("outage", detail=str(error))
             raise relay.Rejected(OVER) from None
         self._rejected = cut_short(reply, self._task.models[0])
-        if not stream:
-            raise relay.Rejected("prompt is too long" if reply.stop == "overflow" else "content_filter")
+        if problem:
+            self._rejected = self._rejected or Outcome("outage", detail=problem)
+            raise relay.Rejected(problem, status, stream)
         if reply.message.text:
             self._observer.said = reply.message.text.replace(str(self._task.installation.root), TRIAL)
             self._on_text("", reply.message.text)

@@ -1,14 +1,15 @@
 """The main process's end of the relay: a CLI's request goes out through the gateway, which has the key."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from aeval.models import messages_api, responses_api
-from aeval.models.wire import Json, Received, bare_name
-from aeval.records.messages import Reply, Request
+from aeval.models.providers import provider_of
+from aeval.models.wire import Json, Received, Rejected, bare_name, read_rejection
+from aeval.records.messages import Message, Reply, Request
+from aeval.records.transcript import Usage
 
 if TYPE_CHECKING:
     from aeval.models.gateway import Conversation
@@ -19,14 +20,17 @@ Forward = Callable[[Json, dict[str, str]], "Forwarded"]
 class Forwarded(NamedTuple):
     reply: Reply
     stream: bytes
-    """As the provider sent it. Empty if it rejected the conversation."""
+    """As the provider sent it."""
+    status: int = 200
+    """Otherwise `stream` is the provider's error. From its words, a CLI may see how to ask differently."""
+    problem: str = ""
 
 
 def forward(conversation: "Conversation", model: str, body: Json, headers: dict[str, str]) -> Forwarded:
-    if model.startswith("anthropic/"):
-        api, cap_name, assemble = messages_api.API, "max_tokens", _whole_message
+    if provider_of(model).sdk == "anthropic":
+        api, cap_name = messages_api.API, "max_tokens"
     else:
-        api, cap_name, assemble = responses_api.API, "max_output_tokens", _whole_response
+        api, cap_name = responses_api.API, "max_output_tokens"
     stream = b""
 
     def write(request: Request, thinking: str, max_output: int | None) -> Json:
@@ -36,11 +40,17 @@ def forward(conversation: "Conversation", model: str, body: Json, headers: dict[
 
     def read(data: bytes) -> Received:
         nonlocal stream
-        received = api.read(assemble(_events(data)) if body.get("stream") else data)
+        received = api.read(data)
         stream = data
         return received
 
-    reply = conversation.relay(model, replace(api, write=write, read=read), headers)
+    try:
+        reply = conversation.relay(model, replace(api, write=write, read=read), headers)
+    except Rejected as error:
+        meant = read_rejection(error.status, error.body)
+        reply = Reply(Message("assistant"), meant.stop if meant else "done", Usage())
+        # A CLI would take a filter's 403 for a bad key.
+        return Forwarded(reply, error.body.encode(), 413 if error.status == 413 else 400, str(error))
     return Forwarded(reply, stream)
 
 
@@ -52,31 +62,3 @@ def _capped(body: Json, cap_name: str, most: int) -> Json:
     if isinstance(thinking, dict) and isinstance(tokens := thinking.get("budget_tokens"), int):
         return {cap_name: most, "thinking": thinking | {"budget_tokens": min(tokens, most - 1)}}
     return {cap_name: most}
-
-
-def _events(stream: bytes) -> list[Any]:
-    lines = [line[5:].strip() for line in stream.splitlines() if line.startswith(b"data:")]
-    return [msgspec.json.decode(line) for line in lines if line != b"[DONE]"]
-
-
-def _whole_message(events: list[Any]) -> bytes:
-    """All that we need of an Anthropic stream: its text, its usage, and that it wasn't cut."""
-    if not events or events[-1]["type"] != "message_stop":
-        raise ValueError(f"the stream ends with {events[-1:]}")
-    text, stop = "", None
-    usage: Json = {}
-    for event in events:
-        delta = event.get("delta", {})
-        text += delta.get("text", "")
-        stop = delta.get("stop_reason", stop)
-        counts = event.get("message", event).get("usage") or {}
-        usage |= {name: count for name, count in counts.items() if count is not None}
-    return msgspec.json.encode(
-        {"content": [{"type": "text", "text": text}], "stop_reason": stop, "usage": usage}
-    )
-
-
-def _whole_response(events: list[Any]) -> bytes:
-    """The last event of an OpenAI stream holds the usage, and earlier ones the items."""
-    items = [event["item"] for event in events if event["type"] == "response.output_item.done"]
-    return msgspec.json.encode(events[-1]["response"] | {"output": items})

@@ -3,7 +3,7 @@
 
 # With no model, aeval runs each skill's documented commands as written. To have an agent use the
 # skills, name a model here and set ANTHROPIC_API_KEY or OPENAI_API_KEY.
-# model: anthropic/claude-sonnet-4-5
+# model: anthropic/claude-sonnet-5-6
 
 # builtin, claude-code, codex or literal.
 # runtime: builtin
