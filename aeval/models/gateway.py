@@ -14,6 +14,7 @@ from aeval.errors import Unavailable, UsageError
 from aeval.models.budget import BYTES_PER_TOKEN, USUAL_OUTPUT, Budget
 from aeval.models.endpoint import Endpoint
 from aeval.models.prices import Prices
+from aeval.models.providers import provider_of
 from aeval.models.reuse import ReplyStore, digest
 from aeval.models.wire import Api, Received, most_output
 from aeval.records.messages import Reply, Request, Tokens
@@ -45,8 +46,9 @@ class Gateway(Tally):
         self._budget = Budget(settings.budget, self._prices) if settings.budget else None
         models = [model for model in (settings.model, settings.grader) if model]
         self._endpoints = {model: Endpoint(model, settings.thinking) for model in models}
-        if self._budget:
-            for model in models:
+        for model in models:
+            provider_of(model).refuse_grants(settings.grants.sources)
+            if self._budget:
                 self._budget.rate(model)
         # With stored replies at hand, the SDK is imported only once one of them doesn't fit.
         if models and (settings.fresh or self.store.is_empty()):

@@ -53,6 +53,14 @@ class Provider(Struct, frozen=True, kw_only=True):
         if self.extra and not _is_installed(self.extra[1]):
             raise Unavailable(f"{model} needs more packages. Install aeval[{self.extra[0]}].")
 
+    def refuse_grants(self, granted: tuple[str, ...]) -> None:
+        """A cloud's key may be granted to skills, but not while it is the model's."""
+        if variable := next((key for key in self.keys if key in granted), None):
+            raise UsageError(
+                f"{variable} is the model's key and never enters the sandbox. Put a separate one for skills "
+                f"in another variable, and grant that: --allow {variable}=SKILL_{variable}."
+            )
+
     def open(self) -> Any:
         """The client doesn't retry, since our retries are shared between threads."""
         import ssl

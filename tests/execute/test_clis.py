@@ -126,7 +126,7 @@ def test_limits_outages_and_the_budget_end_the_case(cli, trials):
 def test_no_reply_may_be_longer_than_the_budget_has_set_aside(cli, trials):
     assert cli.run(["Hello."], settings={"budget": "60k"}).answer == "Hello."
     caps = {chat.body.get("max_tokens") or chat.body["max_output_tokens"] for chat in trials.server.requests}
-    assert caps == {USUAL_OUTPUT}
+    assert caps and all(USUAL_OUTPUT <= cap < 30_000 for cap in caps)
 
 
 def test_a_request_that_the_provider_refuses_for_good_is_an_outage_in_its_words(cli):

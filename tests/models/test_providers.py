@@ -151,6 +151,13 @@ def test_a_cloud_that_is_not_set_up_says_what_it_lacks(server, tmp_path, monkeyp
             pass
 
 
+def test_the_models_own_cloud_key_is_not_granted_to_a_skill(server, repo):
+    repo.write({"skills/a/SKILL.md": "---\nname: a\ndescription: Does a.\n---\n"}).commit()
+    env = AZURE | {"AZURE_OPENAI_ENDPOINT": server.url}
+    done = repo.aeval("run", "--all", "--model", "azure/ours", "--allow", "AZURE_OPENAI_API_KEY", env=env)
+    assert (done.returncode, server.requests) == (2, []) and "never enters the sandbox" in done.stderr
+
+
 def stream(*events):
     return ": waiting\n\n" + "".join(f"data: {json.dumps(event)}\n\n" for event in events)
 

@@ -31,11 +31,12 @@ variables:
       pip="python3 -I -m pip --python $venv --disable-pip-version-check install --quiet --no-compile"
       python3 -I -m venv --without-pip "$venv"
       env -u GITLAB_TOKEN $pip --no-deps "$AEVAL_SOURCE"
-      cat "$venv"/lib/*/site-packages/aeval-*/METADATA | sed -n 's/^Requires-Dist: //p' | grep -viE "^($1)\b" > "$venv/needs"
+      extra=$(echo "$AEVAL_SOURCE" | sed -n 's/.*\[\([a-z]*\)\].*/\1/p')  # as in aeval[bedrock]
+      cat "$venv"/lib/*/site-packages/aeval-*/METADATA | sed -n "s/; extra == '$extra'//; s/^Requires-Dist: //p" | grep -viE "^($1)\b" > "$venv/needs"
       env -u GITLAB_TOKEN $pip --no-warn-conflicts -r "$venv/needs"
       mkdir "$venv/path" && ln -s "$venv/bin/aeval" "$venv/path/" && export PATH="$venv/path:$PATH"
     }
-    for_models='anthropic|openai'
+    for_models='anthropic|openai|genai-prices|httpx2|boto3|google-auth'
     for_skills="$for_models|jsonschema|pip|pytest|uv"
   # A defect (exit 1) is left for aeval:verdict, so that the two kinds of red are different jobs.
   judge: &aeval-judge |
