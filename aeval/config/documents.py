@@ -21,16 +21,7 @@ _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]]+')
 
 
 def load_document(data: bytes, file: str) -> Node:
-    if len(data) > MOST_BYTES:
-        cause = (
-            f"this file is larger than the limit of {MOST_BYTES >> 20} MB. Move its data into other files."
-        )
-        raise DocumentError(file, 1, cause)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DocumentError(file, line, "this isn't UTF-8 text. Save the file as UTF-8.") from None
+    text = _decoded(data, file)
     must_be_json = file.lower().endswith(".json")
     if must_be_json or text.lstrip().startswith(("{", "[")):
         try:
@@ -41,6 +32,27 @@ def load_document(data: bytes, file: str) -> Node:
                 cause = f"this isn't valid JSON ({error.msg.lower()}, column {error.colno}). {remedy}"
                 raise DocumentError(file, error.lineno, cause) from None
     return parse_yaml(text, file)
+
+
+def load_markdown(data: bytes, file: str) -> tuple[Node, Node]:
+    """Its frontmatter, if any, and its body."""
+    text = _decoded(data, file).replace("\r\n", "\n")
+    head = re.match(r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$", text)
+    front = parse_yaml("\n" * text.count("\n", 0, head.start(1)) + head[1] if head else "", file)
+    return front, Node(text[head.end() if head else 0 :].strip(), file, 1)
+
+
+def _decoded(data: bytes, file: str) -> str:
+    if len(data) > MOST_BYTES:
+        cause = (
+            f"this file is larger than the limit of {MOST_BYTES >> 20} MB. Move its data into other files."
+        )
+        raise DocumentError(file, 1, cause)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DocumentError(file, line, "this isn't UTF-8 text. Save the file as UTF-8.") from None
 
 
 class _Builder:

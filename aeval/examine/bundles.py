@@ -66,7 +66,8 @@ class Bundler:
         }
 
     def _withheld(self, path: str) -> bool:
-        return self.catalogue.is_answer_key(path) or is_within(path, DEFAULT_FOLDER, *self._linked_keys)
+        is_key = self.catalogue.is_answer_key(path) or self.reader.shelf.holds(path)
+        return is_key or is_within(path, DEFAULT_FOLDER, *self._linked_keys)
 
     @cached_property
     def _linked_keys(self) -> set[str]:

@@ -20,17 +20,19 @@ class Listed(Struct, omit_defaults=True):
     """Why its contract can't be read."""
 
 
-def list_skills(repository: Repository) -> list[Listed]:
+def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
+    """With notes on eval files whose cases don't run."""
     survey = Survey(WorkingTree(repository), read_config(repository, None))
     listed = []
     for skill in survey.catalogue.all():
         entry = Listed(printable(skill.name), printable(skill.path), survey.contracts.locate(skill)[0], 0)
         try:
-            entry.cases = len(survey.contracts.read(skill).cases)
+            contract, cases = survey.contracts.read(skill)
+            entry.contract, entry.cases = contract.tier, len(cases)
         except UsageError as error:
             entry.problem = printable(str(error))
         listed.append(entry)
-    return listed
+    return listed, survey.contracts.shelf.notes([*survey.catalogue.paths, None])
 
 
 def as_table(listed: list[Listed]) -> str:

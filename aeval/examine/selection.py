@@ -42,6 +42,8 @@ class Examination:
             self.config = replace(self.config, defaults=proposed.defaults, exclude=still)
             self.proposed_exclude = proposed.exclude
         self.dropouts: list[SkillResult] = []
+        self.notes: list[str] = []
+        """On eval files whose cases don't run."""
         self.targets: list[Target] = []
         self.removed: list[str] = []
         self.renames: dict[str, str] = {}

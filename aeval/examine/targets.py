@@ -53,6 +53,7 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
             dependents.setdefault(use.used, []).append(use.user)
     parsed = {path: _parse(now, now.catalogue.skill(path)) for path in sorted(reasons)}
     _refuse_unknown_names(now, selection, parsed.values())
+    examination.notes = now.contracts.shelf.notes([*parsed, None] if selection.all else parsed)
     if selection.cases or selection.tags:
         # A skill with no contract has no case that could have been asked for.
         parsed = {
@@ -148,6 +149,9 @@ def _changed_skills(examination: "Examination") -> dict[str, str]:
                 reasons.setdefault(skill, f"its contract {path} changed")
         elif owner := now.catalogue.owner(path):
             reasons[owner] = "changed"
+        else:
+            for skill in now.contracts.shelf.users(path):
+                reasons.setdefault(skill, f"its contract {path} changed")
     return reasons | {path: f"moved from {old}" for path, old in examination.renames.items()}
 
 

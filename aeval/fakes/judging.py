@@ -13,7 +13,7 @@ def called(assertion: Assertion, steps: Iterable[Step], has: Callable[[str], obj
     `has` looks for the assertion's text or pattern.
     """
     calls = [(step, call) for step in steps for call in step.calls if call.fake == assertion.fake]
-    found = [(step, call) for step, call in calls if has(call.request) or has(f"{call.fake} {call.request}")]
+    found = [(step, call) for step, call in calls if any(map(has, _spellings(call)))]
     if not found:
         others = "; ".join(dict.fromkeys(one_line(call.request, 80) for _, call in calls[:5]))
         seen = f"No call to {assertion.fake} matches. It got: {others}" if calls else ""
@@ -36,6 +36,12 @@ def unanswered(steps: Iterable[Step]) -> str:
         + (f"The nearest entry is {call.nearest}. " if call.nearest else "")
         + "If the call is right, add an entry for it under `fakes`."
     )
+
+
+def _spellings(call: FakeCall) -> list[str]:
+    """Patterns for a tool's arguments are often written for JSON with no spaces."""
+    tight = [call.request.replace('": ', '":').replace(', "', ',"')] if call.kind == "mcp" else []
+    return [call.request, f"{call.fake} {call.request}", *tight]
 
 
 def shown(call: FakeCall) -> str:

@@ -60,7 +60,7 @@ def fits(entry: Entry, request: Request) -> bool:
         and (entry.path is None or _leads_to(request.path, entry.path))
         and (entry.match is None or _includes(request.data, entry.match))
         and all(_meets(value_at(request.data, path), rule) for path, rule in entry.expect.items())
-        and (entry.pattern is None or _finds(entry.pattern, request.text))
+        and (entry.pattern is None or finds(entry.pattern, request.text))
     )
 
 
@@ -111,7 +111,7 @@ def _includes(given: Any, wanted: Any) -> bool:
     if isinstance(wanted, list):
         return isinstance(given, list) and len(given) == len(wanted) and all(map(_includes, given, wanted))
     if isinstance(given, str) and isinstance(wanted, str) and ANYTHING in wanted:
-        return _finds(r"(?s)\A" + ".*".join(map(regex.escape, wanted.split(ANYTHING))) + r"\Z", given)
+        return finds(r"(?s)\A" + ".*".join(map(regex.escape, wanted.split(ANYTHING))) + r"\Z", given)
     if isinstance(given, str) != isinstance(wanted, str):  # a form has only text, and models quote numbers
         return bool(given == json.dumps(wanted) or wanted == json.dumps(given))
     return bool(given == wanted)
@@ -124,11 +124,11 @@ def _meets(value: Any, rule: Any) -> bool:
         return type(value) in _TYPES[rule]
     if isinstance(rule, str) and (pattern := regex.fullmatch(r"(?s)/(.+)/([ims]*)", rule)):
         flags = f"(?{pattern[2]})" if pattern[2] else ""
-        return value is not None and _finds(flags + pattern[1], str(value))
+        return value is not None and finds(flags + pattern[1], str(value))
     return bool(value == rule)
 
 
-def _finds(pattern: str, text: str) -> bool:
+def finds(pattern: str, text: str) -> bool:
     """This runs outside the sandbox, so a contract's pattern mustn't be able to take for ever."""
     try:
         return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS, concurrent=True))

@@ -57,6 +57,9 @@ def judge(case: Case, contract: Contract, settings: Settings, run: RunTrials) ->
         return _skipped(case, reason, asked_for=settings.runtime_chosen)
     if not case.assertions:
         return _skipped(case, "It has no assertions. Add one.", asked_for=False)
+    if all(each.kind == "unsupported" for each in case.assertions):
+        reason = f"aeval can evaluate none of its checks, such as: {case.assertions[0].statement}"
+        return _skipped(case, reason, asked_for=False)
     wanted = _trials_wanted(case, contract, settings)
     graded = _decide(case, run(case, "change", wanted), settings)
     if graded.result.verdict == "fail" and case.known_failure:

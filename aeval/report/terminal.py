@@ -126,14 +126,21 @@ def _notes(skill: SkillResult, result: Result) -> Iterator[str]:
 
 def _without_a_key(group: list[SkillResult]) -> str:
     """Each case is tagged with its file's name, so those written for an agent are easy to leave out."""
-    contracts = [{posixpath.basename(path) for path in skill.contract_paths} for skill in group]
+    contracts = [set(map(_tag_of, skill.contract_paths)) for skill in group if skill.contract == "skill"]
     # Where there is an `eval.config` too, its cases would remain, and `follow` is the remedy.
-    files = {name for names in contracts if all(each.endswith(".json") for each in names) for name in names}
+    files = {name for names in contracts if "eval.config" not in names for name in names}
     options = " ".join(f"--skip-tag {name}" for name in sorted(files))
     if not options:
         return ""
     place = " in AEVAL_ARGS" if in_ci() else ""
     return f"With no key, leave these cases out with `{options}`{place}, and rely on `aeval check`."
+
+
+def _tag_of(contract: str) -> str:
+    name = posixpath.basename(contract).lower()
+    if name.endswith((".json", ".config")):
+        return name
+    return "plugin-eval" if name.endswith((".md", "case.yaml")) else "vally"
 
 
 def _cases(skill: SkillResult) -> Iterator[str]:

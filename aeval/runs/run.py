@@ -51,7 +51,7 @@ class Run:
         settings: Settings,
     ) -> None:
         self.examination, self.settings = examination, settings
-        self.warnings: list[str] = []
+        self.warnings = list(examination.notes if command == "run" else ())
         self.stored = False
         self._writing, self._ended = threading.Lock(), False
         repository = examination.repository

@@ -88,12 +88,12 @@ def read_case(
     case = Case(
         id=text_of(fields, "id") or text_of(fields, "name") or default_id,
         prompt=prompt or f"Use the {skill.name} skill, following: {'; '.join(follow)}.",
-        assertions=_numbered(assertions),
+        assertions=numbered(assertions),
         follow=follow,
         commands=commands,
         values={placeholder: fill(value.text()) for placeholder, value in values.items()},
         replies=tuple(map(fill, texts_of(fields, "replies"))),
-        timeout=_seconds(fields["timeout"]) if "timeout" in fields else _DEFAULT.timeout,
+        timeout=read_seconds(fields["timeout"]) if "timeout" in fields else _DEFAULT.timeout,
         max_steps=fields["max_steps"].count(10_000) if "max_steps" in fields else _DEFAULT.max_steps,
         trials=fields["trials"].count(1000) if "trials" in fields else None,
         replay=flag_of(fields, "replay"),
@@ -171,7 +171,7 @@ def _take_foreign(fields: Fields) -> list[Assertion]:
     ]
 
 
-def _numbered(assertions: list[Assertion]) -> tuple[Assertion, ...]:
+def numbered(assertions: list[Assertion]) -> tuple[Assertion, ...]:
     unique: dict[str, Assertion] = {}
     for number, assertion in enumerate(assertions, 1):
         id = assertion.id or f"a{number}"
@@ -189,7 +189,7 @@ def _variables(fields: Fields) -> dict[str, str]:
     return {name: fill(value.text()) for name, value in given.items()}
 
 
-def _seconds(node: Node) -> float:
+def read_seconds(node: Node) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(s|m|min|h|)", node.text().strip().lower())
     seconds = float(match[1]) * _UNITS[match[2]] if match else 0
     if not 0 < seconds <= LONGEST_SECONDS:

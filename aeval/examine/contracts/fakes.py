@@ -125,7 +125,7 @@ def _server(name: str, node: Node) -> Fake:
             if "schema" in fields
             else {}
         )
-        tools.append(ToolSpec(tool, text_of(fields, "description"), _implied_schema(own) | schema))
+        tools.append(ToolSpec(tool, text_of(fields, "description"), implied_schema(own) | schema))
         entries += own
     return Fake("mcp", name, tuple(entries), tuple(tools))
 
@@ -140,11 +140,11 @@ def _tool_entry(tool: str, node: Node) -> Entry:
     return replace(_entry(node, fields, "returns"), tool=tool, status=int(bool(error)))
 
 
-def _implied_schema(entries: list[Entry]) -> dict[str, Any]:
+def implied_schema(entries: list[Entry]) -> dict[str, Any]:
     """An agent must be told the arguments' names, and the entries show them."""
     properties: dict[str, Any] = {}
     for entry in entries:
-        named = [*entry.expect, *re.findall(r"\{\{ ?input\.([\w-]+)", entry.body.decode())]
+        named = [*entry.expect, *re.findall(r"\{\{ ?input\.([\w-]+)", entry.body.decode(errors="replace"))]
         properties |= {name.partition(".")[0]: {} for name in named if name not in properties}
         for name, value in (entry.match if isinstance(entry.match, dict) else {}).items():
             kind = _JSON_TYPES.get(type(value))

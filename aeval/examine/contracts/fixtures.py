@@ -70,6 +70,12 @@ class Fixtures:
                 fields = read_fields(node, INLINE_FILE, strict=not node.file.endswith(".json"))
                 if "path" not in fields:
                     raise node.error("a file given in place needs a `path` and a `content`.")
+                if "from" in fields:
+                    tree = self._tree(self._find(fields["from"].text().strip(), node))
+                    for inner, file in tree.items():
+                        at = Node(f"{fields['path'].text()}/{inner}", node.file, node.line)
+                        _put(files, workspace_path(at), file, node)
+                    continue
                 if "content" in fields:
                     _put(files, workspace_path(fields["path"]), File(fields["content"].text().encode()), node)
                     continue

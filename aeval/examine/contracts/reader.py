@@ -16,6 +16,7 @@ from aeval.examine.catalogue import CENTRAL, CONTRACT, EVALS, Catalogue, fold
 from aeval.examine.contracts.cases import Shared, Written, read_case
 from aeval.examine.contracts.fakes import joined, read_fakes, recording_of
 from aeval.examine.contracts.fixtures import Fixtures
+from aeval.examine.contracts.foreign.shelf import Shelf
 from aeval.examine.contracts.spellings import (
     CASE,
     CREDENTIAL,
@@ -136,10 +137,35 @@ class ContractReader:
         for path, nodes in listed:
             file_tag = [posixpath.basename(path).lower()] if tier == "skill" else []
             self._add_cases(cases, nodes, skill, shared._replace(tags=(*shared.tags, *file_tag)))
+        contract = self._add_foreign(cases, skill, contract, shared)
         companions = tuple(path for path in contract.companions if path != skill.path)
-        blank = None if tier else self._blank_case(skill)
+        blank = None if contract.tier else self._blank_case(skill)
         contract = replace(contract, companions=companions, tags=shared.tags, blank_case=blank)
         return Parsed(contract, [self._with_fakes(written, skill, contract) for written in cases.values()])
+
+    @cached_property
+    def shelf(self) -> Shelf:
+        return Shelf(self.catalogue)
+
+    def _add_foreign(
+        self, cases: dict[str, Written], skill: Skill, contract: Contract, shared: Shared
+    ) -> Contract:
+        """Other tools' cases add to ours, and get what our contract's top level gives."""
+        if skill.path in self.shelf.problems:
+            raise self.shelf.problems[skill.path]
+        found = self.shelf.cases.get(skill.path, [])
+        for number, foreign in enumerate(found, 1):
+            written = foreign.read(skill, shared)
+            id = written.case.id or str(number)
+            while id in cases:
+                id = f"{id}-{number}"
+            cases[id] = written._replace(case=replace(written.case, id=id))
+        return replace(
+            contract,
+            tier=contract.tier or ("skill" if found else None),
+            paths=_joined(contract.paths, *(path for each in found for path in each.paths)),
+            companions=_joined(contract.companions, *(path for each in found for path in each.companions)),
+        )
 
     def _blank_case(self, skill: Skill) -> Case:
         case = Case("", "", **self._shared._asdict())

@@ -33,7 +33,7 @@ CASE = _table(
     "note _doc description",
 )
 REQUIRES = _table("commands", "python", "node", "gpu", "docker")
-INLINE_FILE = _table("path", "content")
+INLINE_FILE = _table("path", "content", "from")
 CREDENTIAL = _table("name", "note description")
 
 FAKES = _table("commands", "http", "mcp")
@@ -76,6 +76,39 @@ CHECK_TYPES: dict[str, tuple[AssertionKind, bool]] = {kind: (kind, False) for ki
     "file_not_exists": ("file_exists", True),
     "file_not_contains": ("file_contains", True),
     "output_not_contains": ("output_contains", True),
+}
+
+# Vally's keys at every level of a file; any other stands for itself.
+VALLY = _table(
+    "environment agent_environment", "setup commands", "servers mcpservers", "timeout max_duration", "note"
+)
+_JUDGE = "note model models reasoning_effort scoring threshold overall_threshold aggregation evidence"
+VALLY_GRADERS = {
+    "output_contains": _table("value substring", "case_sensitive", "negate"),
+    "output_matches": _table("pattern", "negate"),
+    "file_exists": _table("path", "negate"),
+    "file_contains": _table("path", "value", "negate"),
+    "file_matches": _table("path", "pattern", "negate"),
+    "skill_invocation": _table("required", "disallowed"),
+    "tool_calls": _table("required", "disallowed"),
+    "run_command": _table(
+        *("command", "args", "env", "sub_path", "status expected_exit_code", "note timeout"),
+        *("stdout_contains", "stdout_matches", "stdout_not_matches"),
+    ),
+    "prompt": _table("prompt", _JUDGE),
+    "panel": _table("prompt", "criteria", _JUDGE),
+    "completed": {},
+    "exit_success": {},
+}
+VALLY_TOOL = _table("name", "pattern command path")
+
+PLUGIN_CASE = _table("timeout timeout_seconds", "max_steps max_turns", "environment append_system_prompt")
+_ANY_GRADER = ("note type name description weight arm", "body")
+PLUGIN_GRADERS = {
+    "regex": _table("said pattern", "flags", "match", "target", *_ANY_GRADER),
+    "llm": _table("said criteria", "target focus", *_ANY_GRADER),
+    "tool_used": _table("tool", "input_match", "min", "max", *_ANY_GRADER),
+    "file_exists": _table("path", "exists", *_ANY_GRADER),
 }
 
 _LISTS = {"assertions", "must_not", "note"}
