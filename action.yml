@@ -30,6 +30,7 @@ runs:
       env:
         SOURCE: ${{ inputs.source }}
         JOB: ${{ inputs.job }}
+        PART: ${{ github.job }}-${{ strategy.job-index }}-${{ inputs.shard }}
       run: |
         case "$JOB" in
           test | verdict | post | "test verdict") ;;
@@ -46,7 +47,7 @@ runs:
             "${SOURCE:-$GITHUB_ACTION_PATH}"
           aeval=$folder/venv/bin/aeval
         fi
-        printf 'aeval=%s\nfolder=%s\n' "$aeval" "$folder" >> "$GITHUB_OUTPUT"
+        printf 'aeval=%s\nfolder=%s\npart=%s\n' "$aeval" "$folder" "${PART//\//of}" >> "$GITHUB_OUTPUT"
 
     # Ubuntu 24.04 strips a user namespace of its capabilities. Only GitHub's single-use machines are changed.
     - if: contains(inputs.job, 'test')
@@ -62,8 +63,8 @@ runs:
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
         path: .aeval/cache
-        key: aeval-${{ github.job }}-${{ strategy.job-index }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: aeval-${{ github.job }}-${{ strategy.job-index }}-
+        key: aeval-${{ steps.install.outputs.part }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: aeval-${{ steps.install.outputs.part }}-
 
     # A defect (exit 1) is left for the verdict, so that running the failed jobs again repeats only an outage.
     - if: contains(inputs.job, 'test')
@@ -72,7 +73,7 @@ runs:
       env:
         AEVAL: ${{ steps.install.outputs.aeval }}
         FOLDER: ${{ steps.install.outputs.folder }}
-        PART: ${{ github.job }}-${{ strategy.job-index }}
+        PART: ${{ steps.install.outputs.part }}
         SHARD: ${{ inputs.shard }}
         ARGS: ${{ inputs.args }}
         AEVAL_FALLBACK: literal
@@ -102,7 +103,7 @@ runs:
     - if: always() && steps.test.outcome != 'skipped' && contains(inputs.job, 'test')
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
-        name: aeval-part-${{ github.job }}-${{ strategy.job-index }}
+        name: aeval-part-${{ steps.install.outputs.part }}
         path: ${{ steps.install.outputs.folder }}/*.tar
         overwrite: true
         retention-days: 7

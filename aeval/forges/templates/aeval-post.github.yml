@@ -21,7 +21,7 @@ jobs:
       github.event_name == 'push' ||
       (github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled')
     runs-on: ubuntu-24.04
-    container: ${{ vars.AEVAL_IMAGE }}
+    # container: IMAGE # one that has aeval, to skip installing it
     permissions:
       actions: read # the other run's result
       contents: write # resolving a thread, and the branch aeval-ledger
@@ -31,7 +31,7 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: ./.github/actions/aeval
+      - uses: ./.github/actions/aeval # zizmor: ignore[self-repository] older runners lack `$/`
         with:
           job: post
           args: "" # --apply lets aeval commit the fixes that have earned it

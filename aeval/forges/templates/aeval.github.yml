@@ -17,7 +17,7 @@ jobs:
   test:
     name: aeval:test
     runs-on: ubuntu-24.04
-    container: ${{ vars.AEVAL_IMAGE }} # an image that has aeval; with none, each job installs it
+    # container: IMAGE # one that has aeval, to skip installing it
     strategy:
       fail-fast: false
       matrix:
@@ -29,7 +29,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       # Install what your skills need here.
-      - uses: ./.github/actions/aeval
+      - uses: ./.github/actions/aeval # zizmor: ignore[self-repository] older runners lack `$/`
         with:
           job: test
           shard: ${{ matrix.shard }}
@@ -43,12 +43,12 @@ jobs:
     needs: test
     if: always() # a required check that is skipped counts as passed
     runs-on: ubuntu-24.04
-    container: ${{ vars.AEVAL_IMAGE }}
+    # container: IMAGE # one that has aeval, to skip installing it
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: ./.github/actions/aeval
+      - uses: ./.github/actions/aeval # zizmor: ignore[self-repository] older runners lack `$/`
         with:
           job: verdict
       - if: needs.test.result != 'success'
