@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @selecting
+@click.option("--files", is_flag=True, help="For a git hook: each PATH is a changed file, in a skill or not.")
 def command(**options: Any) -> None:
     """Hold each documented command against the script that it names. Needs no model and no contract.
 

@@ -49,6 +49,7 @@ def carry_out(
     base: str | None,
     as_json: bool,
     shard: str | None,
+    files: bool = False,
     cases: tuple[str, ...] = (),
     tags: tuple[str, ...] = (),
     skip_tags: tuple[str, ...] = (),
@@ -64,8 +65,8 @@ def carry_out(
         from aeval.runs.run import Run
 
         selection = Selection(
-            paths=paths,
-            any_file=command == "check",
+            paths=() if files else paths,
+            files=paths if files else None,
             all=everything,
             base=base,
             cases=cases,

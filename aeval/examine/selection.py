@@ -1,5 +1,6 @@
 """The phase's entry point. It imports little, since most of the time nothing has changed."""
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from aeval.examine.base import Base, find_base, refuse_empty_range
 from aeval.examine.configuration import read_config
 from aeval.examine.defaults import config_in
 from aeval.examine.line_endings import ATTRIBUTES
-from aeval.examine.repository import Repository
+from aeval.examine.repository import DELETED, Repository
 from aeval.examine.shards import parse_shard
 from aeval.examine.snapshots import Committed, WorkingTree
 from aeval.paths import ancestors
@@ -44,6 +45,7 @@ class Examination:
         self.dropouts: list[SkillResult] = []
         self.notes: list[str] = []
         """On eval files whose cases don't run."""
+        self._files = selection.files
         self.targets: list[Target] = []
         self.removed: list[str] = []
         self.renames: dict[str, str] = {}
@@ -88,6 +90,9 @@ class Examination:
     @cached_property
     def changed(self) -> set[str]:
         """Every path that differs from the base. With no base, those that differ from HEAD."""
+        if self._files is not None:  # A hook isn't told of deleted files.
+            deleted = {path for path, mode in self.repository.status.uncommitted.items() if mode == DELETED}
+            return deleted | {os.path.relpath(path, self.repository.root) for path in self._files}
         tip, changed = self.source_head or self.repository.head, set()
         if self.base and tip and self.base != tip:
             options = ("-r", "-z", "--name-only", "--ignore-submodules=none")
@@ -142,7 +147,7 @@ class Examination:
 
 
 def examine(repository: Repository, selection: Selection) -> Examination:
-    by_change = not selection.paths and not selection.all
+    by_change = not selection.paths and not selection.all and selection.files is None
     try:
         base = find_base(repository, selection.base, by_change or bool(selection.base) or in_merge_request())
     except UsageError:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,12 +41,13 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
         examination.removed = [path for path in examination.removed if path not in dropped]
     dependents: dict[str, list[str]] = {}
     if selection.paths:
-        named = (_named(examination, given, selection.any_file) for given in selection.paths)
-        reasons = {path: "named" for paths in named for path in paths}
+        reasons = {path: "named" for given in selection.paths for path in skills_at(now, given)}
     elif selection.all:
         reasons = dict.fromkeys(now.catalogue.paths, "all")
     else:
         reasons = skills_affected(examination) | _changed_skills(examination)
+        if selection.files is not None:
+            reasons = dict.fromkeys(reasons, "named")
         for use in find_uses(now, examination.changed, gone):
             reasons.setdefault(use.user, f"uses {use.used} ({use.how})")
             dependents.setdefault(use.used, []).append(use.user)
@@ -67,18 +67,6 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
             now.catalogue.skill(path), reasons[path], dependents=tuple(sorted(dependents.get(path, ())))
         )
         examination.targets.append(_with_cases(examination, target, found, selection))
-
-
-def _named(examination: "Examination", given: str, any_file: bool) -> list[str]:
-    now, (folder, name) = examination.now, os.path.split(given)
-    path = os.path.relpath(Path(os.path.realpath(folder), name), examination.repository.root)
-    if not (any_file and (path in now.snapshot.entries or path in examination.changed)):
-        return skills_at(now, given)
-    found = list(filter(None, [now.catalogue.owner(path)]))  # It may be deleted, or a link that leaves it.
-    with suppress(UsageError):
-        found = skills_at(now, given)
-    # Nobody chose the files that pre-commit passes, so excluded skills and fixtures stay out.
-    return [each for each in found if each in now.catalogue.paths] if os.environ.get("PRE_COMMIT") else found
 
 
 def skills_at(survey: Survey, given: str) -> list[str]:

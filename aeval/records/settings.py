@@ -16,8 +16,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     """Which skills and cases the user asked for."""
 
     paths: tuple[str, ...] = ()
-    any_file: bool = False
-    """`paths` may be a commit's files, as a hook passes them, of which some are in no skill."""
+    files: tuple[str, ...] | None = None
+    """A commit's files, as a hook passes them. They stand for the change."""
     all: bool = False
     base: str | None = None
     cases: tuple[str, ...] = ()

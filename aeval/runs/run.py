@@ -66,7 +66,7 @@ class Run:
             source_head=examination.source_head,
             dirty=repository.dirty,
             shard=examination.shard,
-            picked=bool(selection.paths),
+            picked=bool(selection.paths) or selection.files is not None,
             everything=selection.all,
             removed=examination.removed,
         )

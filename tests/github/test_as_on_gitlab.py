@@ -17,6 +17,7 @@ from tests.gitlab.test_summary import (
     test_autonomy_is_configured_by_the_target_branch_alone,
     test_runs_of_two_models_are_compared_and_share_their_threads,
     test_text_from_a_skill_never_becomes_a_command_a_mention_or_a_suggestion,
+    test_with_a_personal_token_its_owners_reactions_count,
 )
 from tests.gitlab.test_threads import (
     test_blocks_give_exactly_the_validated_file,

@@ -81,6 +81,19 @@ def test_a_missing_key_is_red_except_in_a_fork_whose_code_the_posting_job_never_
     assert "1 skill passed" in request.summary and "fork's own run" in request.summary
 
 
+def test_a_branch_from_before_the_workflows_is_tested_and_gets_its_thread_on_its_own_lines(project):
+    repo, request = project.repo, project.open(greeter("a"), greeter("a", "greeet"))
+    repo.git("checkout", "-q", "main")
+    repo.aeval("init", "--forge", "github")
+    manifest = repo.root / "skills/a/SKILL.md"
+    manifest.write_text(manifest.read_text().replace("# a\n", "# a\n\nIt greets.\n"))
+    request.start_sha = repo.commit()
+    repo.git("push", "-q", "origin", "main")
+    assert run_both(Actions(project), request)[0] == {"test": True, "verdict": False}
+    (thread,) = request.threads
+    assert thread["lines"] == (10, 10) and thread["notes"][0]["suggestions"]
+
+
 def test_the_next_run_reuses_the_models_replies_even_in_a_merge_queue(project):
     request = open_with_workflows(project, greeter("a"), edits=[("secrets.OPENAI_API_KEY", "'a-key'")])
     actions, variables = Actions(project), request.variables(merged_result=True)

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from aeval.config.ci import read_variables
 from aeval.forges import markdown, reactions
+from aeval.forges.choice import connect
 from aeval.forges.gitlab.client import Client
 from aeval.forges.gitlab.diagnose import diagnose
 from aeval.records.result import AssertionChange, Comparison, Explanation, Reliability
@@ -130,6 +131,20 @@ def test_reactions_after_the_last_pipeline_are_read_on_the_default_branch(projec
     code, output = project.run_post(env=project.gitlab.default_branch_variables())
     assert code == 0 and "4 earlier threads" in output
     assert project.gitlab.git.tip("aeval-ledger") != ledger
+
+
+def test_with_a_personal_token_its_owners_reactions_count(project, monkeypatch):
+    request = project.open()
+    project.save(skill(suggestion(level="LV2", line=10)))
+    personal = dict.fromkeys(("GITLAB_TOKEN", "GITHUB_TOKEN"), project.forge.reviewer.token)
+    assert project.run_post(env=request.variables() | personal)[0] == 0
+    request.react(request.threads[0], "thumbsdown")
+    request.resolve(request.threads[0])
+    request.merge()
+    for name, value in (project.forge.default_branch_variables() | personal).items():
+        monkeypatch.setenv(name, value)
+    (seen,) = reactions.read_late_reactions(connect(read_variables()))
+    assert seen.thumbs_down and seen.dismissed
 
 
 def test_autonomy_is_configured_by_the_target_branch_alone(project):

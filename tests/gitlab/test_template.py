@@ -162,6 +162,16 @@ def test_the_default_branch_only_reads_reactions(project):
     assert "Read the reactions" in log
 
 
+def test_the_default_branch_has_a_code_quality_report_to_compare_with_even_with_no_token(project):
+    # gitlab-ci-local keeps no report unless it is among the paths.
+    open_with_pipeline(
+        project, greeter("a"), "\naeval:post:\n  artifacts: {paths: [.aeval/codequality.json]}\n"
+    )
+    assert run_pipeline(project, project.gitlab.default_branch_variables() | {"GITLAB_TOKEN": ""})[0] == set()
+    (report,) = (project.repo.root / ".gitlab-ci-local/artifacts").rglob("codequality.json")
+    assert json.loads(report.read_text()) == []
+
+
 def test_the_next_pipeline_reuses_the_models_replies(project):
     request = open_with_pipeline(project, greeter("a"))
     script = [run("python .agents/skills/a/scripts/hello.py greet --out hello.txt"), "Done."]

@@ -23,9 +23,9 @@ jobs:
       matrix:
         shard: [1/1] # for three shards: [1/3, 2/3, 3/3]
     steps:
+      # This is the merge with the target, which has the action even if the branch is older.
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          ref: ${{ github.event.pull_request.head.sha }} # comments need its lines, not those of a merge
           fetch-depth: 0
           persist-credentials: false
       # Install what your skills need here.

@@ -85,22 +85,9 @@ aeval:run:
     - *aeval-install
     - part=.aeval/parts/run-$CI_JOB_NAME_SLUG-${CI_NODE_INDEX:-1}
     - *aeval-judge
+    - install_aeval python-gitlab
     # With no key, use no model: if none was asked for, or in a fork, which never gets the project's keys.
-    - |
-      unused=python-gitlab
-      if [ -z "$ANTHROPIC_API_KEY$ANTHROPIC_AUTH_TOKEN$OPENAI_API_KEY$OPENAI_BASE_URL" ]; then
-        base=$CI_MERGE_REQUEST_DIFF_BASE_SHA
-        settings=$({ git show "$base:aeval.yaml" || git show "$base:aeval.yml"; cat aeval.y*ml; } 2> /dev/null || true)
-        # Not a price's `my-model:`, nor a variable's `MODEL:`.
-        keys=$(echo "$settings" | LC_ALL=C grep -iE "^([^#]*[^-/#_a-z0-9])?(model|runtime)[\"' ]*:" | grep -vE '^ +[A-Z]+:' || true)
-        asked="$AEVAL_MODEL$AEVAL_RUNTIME$keys"
-        case "$AEVAL_ARGS" in *--model* | *--runtime*) asked=yes ;; esac
-        if [ -z "$asked" ] || [ "$CI_PROJECT_ID" != "${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}" ]; then
-          echo "There is no model key here, so documented commands run as written, with no agent."
-          AEVAL_ARGS="$AEVAL_ARGS --runtime literal --grader none" unused="$for_models|$unused"
-        fi
-      fi
-    - install_aeval "$unused"
+    - export AEVAL_FALLBACK=literal
     - judge run $AEVAL_ARGS
 
 aeval:verdict:
