@@ -17,7 +17,7 @@ from aeval.text import printable
 def command(paths: tuple[str, ...], model: str | None, forge: ForgeName | None) -> None:
     """Set up this repository's CI, or draft an eval.config for the skill at PATH.
 
-    Without a model, the draft is made from the commands that the skill documents. Nothing is overwritten.
+    Without a model, the draft is made from the skill's own examples. Nothing is overwritten.
     """
     repository = open_repository(Path.cwd())
     if not paths:

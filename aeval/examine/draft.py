@@ -10,7 +10,7 @@ from aeval.examine.catalogue import CONTRACT
 from aeval.examine.configuration import read_config
 from aeval.examine.contracts.writer import to_yaml
 from aeval.examine.repository import Repository
-from aeval.examine.sketch import sketch_contract
+from aeval.examine.sketch import UNWRITTEN, sketch_contract
 from aeval.examine.snapshots import WorkingTree
 from aeval.examine.survey import Survey
 from aeval.examine.targets import skills_at
@@ -22,6 +22,7 @@ HEADER = """\
 # A draft from `aeval init`, written {how}. Make it your own:
 # - add the `files` that each case names, and fill in any empty `values`, or delete the case;
 # - word each prompt as a user would;
+# - give any `fakes` their entries, as in {{args: pr view 12, stdout: open}} or {{path: /orders, json: []}};
 # - assert what a right result contains, as in {{type: file_contains, path: out.txt, text: "42"}}.
 """
 
@@ -40,7 +41,7 @@ def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Se
                 yield f"Kept {existing[skill.path]}."
                 continue
             document = draft(survey.bundler.bundle(skill, survey.contracts.for_all))
-            how = f"by {one_line(settings.model)}" if settings.model else "from the commands in SKILL.md"
+            how = f"by {one_line(settings.model)}" if settings.model else "from the examples in SKILL.md"
             with (repository.root / skill.in_repository(CONTRACT)).open("x", encoding="utf-8") as file:
                 file.write(HEADER.format(how=how) + to_yaml(document))
             yield f"Wrote {skill.in_repository(CONTRACT)} with {plural(len(document['evals']), 'case')}."
@@ -48,7 +49,7 @@ def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Se
                 run = shlex.join(["aeval", "run", skill.path, "--model", settings.model])
                 yield f"Read it over, then: {run}"
             else:
-                yield from _next_steps(survey, skill, document["evals"])
+                yield from _next_steps(survey, skill, document)
 
 
 @contextmanager
@@ -68,10 +69,19 @@ def _drafter(settings: Settings) -> Iterator[Callable[[Bundle], dict[str, Any]]]
         yield by_model
 
 
-def _next_steps(survey: Survey, skill: Skill, cases: list[dict[str, Any]]) -> Iterator[str]:
-    run = f"aeval run {shlex.quote(skill.path)}"
+def _next_steps(survey: Survey, skill: Skill, document: dict[str, Any]) -> Iterator[str]:
+    run, cases = f"aeval run {shlex.quote(skill.path)}", document["evals"]
+    if fakes := [name for named in document.get("fakes", {}).values() for name in named]:
+        grants = "".join(
+            f" --allow {name}" for key in ("network", "credentials") for name in document.get(key, ())
+        )
+        yield f"  It needs fakes for {', '.join(fakes)}. Give each its entries, or delete it."
+        if document["fakes"].keys() != {"mcp"}:
+            yield f"  Or record what the real ones answer: {run} --record{grants}"
+    if cases[0]["id"] == UNWRITTEN:
+        yield f"  {UNWRITTEN}: SKILL.md gives no example, so write a real task in place of this prompt"
     if not any("follow" in case for case in cases):
-        yield "SKILL.md has no code block that runs the skill's scripts, so only an agent can try this case."
+        yield "SKILL.md has no code to follow, so only an agent can try this draft."
         yield f"With no model it is skipped, which exits 3. Edit it, then: {run} --model PROVIDER/NAME"
         return
     for case in cases:

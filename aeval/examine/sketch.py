@@ -1,4 +1,7 @@
-"""A contract drafted with no model: a case for each section of SKILL.md that runs the skill's scripts.
+"""A contract drafted with no model: a case for each of the skill's own examples.
+
+Those are the sections that run its scripts; failing that, those that call a service, a program or a library;
+and failing that, the requests that it quotes.
 
 Nothing is made up. What only the author knows is left as a missing file or an empty value, and a run
 names each of those before it blames the skill for anything.
@@ -6,38 +9,123 @@ names each of those before it blames the skill for anything.
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
-from aeval.documented.manual import Documented, Manual
+from aeval.documented.manual import PYTHON_LANGUAGES, Documented, Manual
 from aeval.documented.shell import PLACEHOLDER
 from aeval.documented.slots import Argument, arguments_of
 from aeval.examine.catalogue import EVALS
+from aeval.examine.needs import needs_of, service_of
+from aeval.examine.requests import example_requests, occasion
 from aeval.paths import is_within
-from aeval.records.skill import Bundle, Skill
-from aeval.text import one_line
+from aeval.records.skill import Bundle
 
 MOST_CASES = 3
+UNWRITTEN = "main-task"
+"""The id of the case for a skill that has no example."""
+_Cases = dict[str, dict[str, Any]]
+_Test = Callable[[Documented], object]
+_PREPARES = re.compile(r"\b(install|login|clone|sudo)\b")
+_EVERYDAY = re.compile(
+    "cd|ls|cat|echo|printf|mkdir|cp|mv|rm|touch|chmod|export|set|source|test|which|command|type|exit|read|sleep"
+    "|grep|rg|find|sed|awk|head|tail|sort|uniq|wc|cut|tr|tee|diff|open|git|make|curl|wget|python3?|node|npm|npx|uv|pip3?"
+)
 _OUTPUT = re.compile(r"(^|[\W_])(o|out|output|outfile|outdir)($|[\W_\d])", re.IGNORECASE)
 _FILE_NAME = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.(?!(com|org|net|io|ai|dev)$)[A-Za-z]\w{0,5}")
 _SOMEBODYS_PATH = re.compile(r"(.*/)?path/to/.*|([A-Z]+_)*(FILE|PATH|DIR|INPUT|OUTPUT)(_[A-Z]+){0,9}")
 
 
 def sketch_contract(bundle: Bundle) -> dict[str, Any]:
-    skill, manual = bundle.main.skill, Manual(bundle)
+    manual = Manual(bundle)
+    needs = needs_of(manual)
     fenced = [
         entry
         for entry in manual.commands
-        if entry.file == skill.manifest
-        and entry.block.headings
-        and not (entry.block.inline or entry.discouraged)
+        if entry.block.headings and not (entry.block.inline or entry.discouraged)
     ]
-    cases: dict[str, dict[str, Any]] = {}
-    for title in dict.fromkeys(entry.block.headings[-1] for entry in fenced if _runs_ours(entry)):
-        followed = [entry for entry in fenced if title in entry.block.headings]
-        cases.setdefault(_id_for(title), _case(manual, title, followed))
-    cases = cases or {"main-task": _case_for_an_agent(skill)}
-    return {"evals": [{"id": id} | case for id, case in cases.items()][:MOST_CASES]}
+    # A shell block with no language is as often a diagram or sample output, unless it runs a script.
+    shown = [
+        entry
+        for entry in fenced
+        if entry.file == bundle.main.skill.manifest and entry.block.language not in ("", "text")
+    ]
+    for is_example, among in ((_runs_ours, fenced), (service_of, shown), (_is_a_program, shown)):
+        if cases := _command_cases(manual, fenced, among, is_example):
+            programs = [
+                each["text"] for case in cases.values() for each in case["assertions"] if "text" in each
+            ]
+            if is_example is _is_a_program:
+                needs["requires"] = {"commands": list(dict.fromkeys(programs))}
+            break
+    else:
+        cases, packages = _python_cases(manual)
+        needs |= {"requires": {"python": packages}} if cases else {}
+    return needs | {"evals": [{"id": id} | case for id, case in (cases or _agent_cases(manual)).items()]}
+
+
+def _command_cases(
+    manual: Manual, fenced: list[Documented], among: list[Documented], is_example: _Test
+) -> _Cases:
+    cases: _Cases = {}
+    for file, title in dict.fromkeys(
+        (entry.file, entry.block.heading) for entry in among if is_example(entry)
+    ):
+        first = next(block for block in manual.blocks if title in block.headings)
+        followed = [entry for entry in fenced if entry.file == file and title in entry.block.headings]
+        prepares = is_example is not _runs_ours and any(_PREPARES.search(entry.text) for entry in followed)
+        if first.file == file and not prepares:  # `follow` takes the first page that has the heading
+            cases.setdefault(_id_for(title), _case(manual, title, followed, is_example))
+        if len(cases) == MOST_CASES:
+            break
+    return cases
+
+
+def _python_cases(manual: Manual) -> tuple[_Cases, list[str]]:
+    """Sections that import a package which the text says to install, and those packages."""
+    installs = [entry for entry in manual.commands if re.search(r"\bpip3? install\b|\buv add\b", entry.text)]
+    named = {
+        re.split(r"[^\w.-]", word.value)[0]: word.value for entry in installs for word in entry.call.arguments
+    }
+    cases: _Cases = {}
+    packages: dict[str, None] = {}
+    for block in manual.blocks:
+        if (
+            block.file == manual.package.skill.manifest
+            and block.language in PYTHON_LANGUAGES
+            and block.heading
+        ):
+            modules = re.findall(r"(?m)^(?:from|import) (\w+)", block.text)
+            used = [
+                named[name] for name in named if name.lower().replace("-", "_") in map(str.lower, modules)
+            ]
+            if used and len(cases) < MOST_CASES:
+                packages |= dict.fromkeys(used)
+                case = {"prompt": _task(manual, block.heading), "follow": block.heading}
+                cases.setdefault(
+                    _id_for(block.heading), case | {"assertions": [{"type": "ran", "text": "python"}]}
+                )
+    return cases, list(packages)
+
+
+def _agent_cases(manual: Manual) -> _Cases:
+    skill = manual.package.skill
+    checks = [{"type": "skill_used"}, "The agent does what the skill's instructions say."]
+    requests = {_id_for(text): text for text in example_requests(manual)[:MOST_CASES]}
+    requests = requests or {
+        UNWRITTEN: f"Use the {skill.name} skill as it is meant to be used {occasion(manual)}."
+    }
+    return {id: {"prompt": text, "assertions": deepcopy(checks)} for id, text in requests.items()}
+
+
+def _is_a_program(entry: Documented) -> bool:
+    is_named = re.fullmatch(r"[a-z][\w.-]*", entry.call.script.raw) and not (entry.place or entry.call.runner)
+    return bool(is_named and entry.call.arguments and not _EVERYDAY.fullmatch(entry.tool))
+
+
+def _task(manual: Manual, title: str) -> str:
+    return f"Use the {manual.package.skill.name} skill for this: {title.rstrip('.:')}."
 
 
 def _runs_ours(entry: Documented) -> bool:
@@ -49,23 +137,20 @@ def _id_for(title: str) -> str:
     return "-".join(words[:4])[:40] or "case"
 
 
-def _case_for_an_agent(skill: Skill) -> dict[str, Any]:
-    purpose = one_line(re.split(r"(?<=[.!?])\s", skill.description)[0], 300)
-    return {
-        "prompt": f"Show me a small worked example of this: {purpose or skill.name}",
-        "assertions": [{"type": "skill_used"}, "The agent does what the skill's instructions say."],
-    }
-
-
-def _case(manual: Manual, title: str, commands: list[Documented]) -> dict[str, Any]:
+def _case(manual: Manual, title: str, commands: list[Documented], is_example: _Test) -> dict[str, Any]:
     slots = _Slots()
     for argument in _tasks_own(manual, commands):
         slots.add(argument)
-    scripts = dict.fromkeys(
-        entry.call.script.value if entry.call.module else posixpath.basename(entry.tool)
-        for entry in filter(_runs_ours, commands)
-    )
-    prompt = f"Use the {manual.package.skill.name} skill for this: {title.rstrip('.:')}."
+    examples = list(filter(is_example, commands))
+    checks = [{"type": "file_exists", "path": name} for name in slots.outputs]
+    if is_example is service_of:
+        checks += [{"type": "called", "fake": str(name)} for name in dict.fromkeys(map(service_of, examples))]
+    elif is_example is _is_a_program or not checks:  # a right fix may run the same job by another script
+        names = (
+            each.call.script.value if each.call.module else posixpath.basename(each.tool) for each in examples
+        )
+        checks += [{"type": "ran", "text": name} for name in dict.fromkeys(names)]
+    prompt = _task(manual, title)
     if slots.inputs:
         prompt += f" Work on {' and '.join(slots.inputs)}."
     if slots.outputs:
@@ -75,8 +160,7 @@ def _case(manual: Manual, title: str, commands: list[Documented]) -> dict[str, A
         "files": [f"{EVALS}/{name}" for name in slots.inputs],
         "follow": title,
         "values": slots.values,
-        "assertions": [{"type": "ran", "text": script} for script in scripts]
-        + [{"type": "file_exists", "path": name} for name in slots.outputs],
+        "assertions": checks,
     }
     return {key: value for key, value in case.items() if value}
 

@@ -75,7 +75,7 @@ def test_init_drafts_from_the_documented_commands_and_never_overwrites(repo):
     assert repo.aeval("init", "skills").returncode == 0
     scripted, prose = (target.contract.cases[0] for target in examined(repo, all=True).targets)
     assert (scripted.follow, list(scripted.values)) == (("Add up",), ["<file>"])
-    assert [a.text or a.path for a in scripted.assertions] == ["sum.py", "total.txt"]
+    assert [a.text or a.path for a in scripted.assertions] == ["total.txt"]
     assert prose.assertions
     repo.write({"skills/a/eval.config": "prompt: mine"})
     assert repo.aeval("init", "skills/a").returncode == 2
@@ -113,6 +113,47 @@ def test_init_says_when_its_draft_can_only_run_with_a_model(repo):
     repo.write(skill("a", MANUAL) | skill("prose") | {"skills/a/scripts/sum.py": ""})
     assert "aeval run skills/prose --model" in repo.aeval("init", "skills/prose").stdout
     assert repo.aeval("init", "skills/a").stdout.endswith("aeval run skills/a\n")
+
+
+def draft_of(repo, body, files=None):
+    told = repo.write(skill("a", body)).write(files or {}, "skills/a").aeval("init", "skills/a").stdout
+    return yaml.safe_load((repo.root / "skills/a/eval.config").read_text()), told
+
+
+def test_a_draft_lists_the_fakes_that_a_skill_needs(repo):
+    body = "Set SHOP_TOKEN. Tell `mcp__chat__post`.\n## List\n```bash\npython scripts/list.py\n```"
+    script = """
+        import os, subprocess, urllib.request  # see https://docs.python.org
+        NAMESPACE = "http://www.w3.org/2000/svg"
+        subprocess.run(["gh", "pr", "list"])
+        urllib.request.urlopen("https://api.shop.test/orders?key=" + os.environ["SHOP_TOKEN"])
+    """
+    draft, told = draft_of(
+        repo, body, {"scripts/list.py": script, "scripts/tests/t.py": 'run(["aws", "s3"])'}
+    )
+    assert draft["fakes"] == {
+        "commands": {"gh": None},
+        "http": {"api.shop.test": None},
+        "mcp": {"chat": {"post": None}},
+    }
+    assert "--record --allow api.shop.test --allow SHOP_TOKEN" in told
+    assert "No fake answers `gh pr list`" in repo.aeval("run", "skills/a").stdout
+
+
+def test_a_skill_with_no_script_is_drafted_from_its_commands(repo):
+    body = "## Set up\n```bash\ngh auth login\n```\n## Look\n```bash\ngh pr view <number>\n```"
+    (case,) = draft_of(repo, body)[0]["evals"]
+    assert (case["follow"], case["assertions"]) == ("Look", [{"type": "called", "fake": "gh"}])
+
+
+def test_a_skill_with_no_code_is_drafted_from_the_requests_that_it_quotes(repo):
+    body = (
+        '## When to use\n- "Make this shorter"\n\n**User:** Sum up my notes\n## Never say\n- "It is all done"'
+    )
+    assert [case["prompt"] for case in draft_of(repo, body)[0]["evals"]] == [
+        "Sum up my notes",
+        "Make this shorter",
+    ]
 
 
 def test_init_does_not_hide_a_central_contract(repo):
