@@ -4,14 +4,15 @@ import difflib
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from msgspec import Struct
 
 from aeval.records.skill import File, Tree
+from aeval.unified import Hunk, ended, read_hunks, sections, split_header
+from aeval.unified import split_lines as split_lines
 
-_NO_NEWLINE = "\\ No newline at end of file\n"
 _HEADER = re.compile(r"diff --git a/(.+) b/\1\n")
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _MODE = re.compile(r"(old mode|new mode|new file mode|deleted file mode) (100644|100755|120000)\n")
 _UNQUOTABLE = re.compile(r'[\x00-\x1f"\\]')
 
@@ -32,11 +33,6 @@ class FilePatch(Struct):
     executable: bool | None = None
     """The new mode, if it changes."""
     link: bool = False
-
-
-def split_lines(text: str) -> list[str]:
-    """As git does: at LF alone."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def lines_of(file: File | None) -> list[str]:
@@ -71,64 +67,45 @@ def _file_diff(path: str, old: File | None, new: File | None) -> Iterator[str]:
         return
     tab = "\t" if " " in path else ""
     names = (f"a/{path}{tab}" if old else "/dev/null", f"b/{path}{tab}" if new else "/dev/null")
-    for line in difflib.unified_diff(lines_of(old), lines_of(new), *names):
-        yield line if line.endswith("\n") else f"{line}\n{_NO_NEWLINE}"
+    yield from map(ended, difflib.unified_diff(lines_of(old), lines_of(new), *names))
 
 
 def parse_patch(patch: str) -> list[FilePatch]:
     """Reads what `make_patch` writes. Raises ValueError for anything else, such as a rename."""
-    files: list[FilePatch] = []
-    lines = split_lines(patch)[::-1]
-    while lines:
-        line = lines.pop()
-        if header := _HEADER.fullmatch(line):
-            path = header[1]
-            if _UNQUOTABLE.search(path) or {"", ".", "..", ".git"} & set(path.lower().split("/")):
-                raise ValueError(f"unsafe path in patch: {path!r}")
-            files.append(FilePatch(path))
-        elif not files:
-            raise ValueError("a patch must start with `diff --git`")
-        elif mode := _MODE.fullmatch(line):
-            file = files[-1]
+    return [_read_section(section) for section in sections(patch)]
+
+
+def _read_section(section: str) -> FilePatch:
+    first, *lines = split_lines(split_header(section)[0]) or [""]
+    if not (header := _HEADER.fullmatch(first)):
+        raise ValueError("a patch must start with `diff --git` and name one path twice")
+    file = FilePatch(header[1])
+    if _UNQUOTABLE.search(file.path) or {"", ".", "..", ".git"} & set(file.path.lower().split("/")):
+        raise ValueError(f"unsafe path in patch: {file.path!r}")
+    for line in lines:
+        if mode := _MODE.fullmatch(line):
             file.created |= mode[1] == "new file mode"
             file.deleted |= mode[1] == "deleted file mode"
             file.link |= mode[2] == "120000"
             if mode[1] == "new mode" or (file.created and mode[2] == "100755"):
                 file.executable = mode[2] == "100755"
-        elif hunk := _HUNK.match(line):
-            files[-1].edits += _read_hunk(hunk, lines)
-        elif not _names(line, files[-1].path) and not line.startswith("index "):
+        elif not _names(line, file.path) and not line.startswith("index "):
             raise ValueError(f"unexpected line in patch: {line!r}")
-    return files
+    file.edits = [edit for hunk in read_hunks(section) for edit in _edits(hunk)]
+    return file
 
 
 def _names(line: str, path: str) -> bool:
     return line.rstrip("\t\n") in {f"--- a/{path}", f"+++ b/{path}", "--- /dev/null", "+++ /dev/null"}
 
 
-def _read_hunk(header: re.Match[str], lines: list[str]) -> list[Edit]:
-    """Consumes the hunk's lines from the end of the reversed `lines`."""
-    old_left, new_left = int(header[2] or 1), int(header[3] or 1)
-    number = int(header[1]) + (old_left == 0)
-    edits: list[Edit] = []
-    old: list[str] = []
-    new: list[str] = []
-    while old_left or new_left:
-        line = lines.pop() if lines else "?"
-        if lines and lines[-1] == _NO_NEWLINE:
-            lines.pop()
-            line = line.removesuffix("\n")
-        sign, text = line[0], line[1:]
-        old_left, new_left = old_left - (sign != "+"), new_left - (sign != "-")
-        if sign not in " +-" or min(old_left, new_left) < 0:
-            raise ValueError("a hunk doesn't match its header")
-        if sign != " ":
-            (old if sign == "-" else new).append(text)
-        if sign == " " or not (old_left or new_left):
-            if old or new:
-                edits.append(Edit(number, tuple(old), tuple(new)))
-            number, old, new = number + len(old) + 1, [], []
-    return edits
+def _edits(hunk: Hunk) -> Iterator[Edit]:
+    """One for each unbroken run of changed lines."""
+    for changed, run in groupby(hunk.numbered(), lambda numbered: numbered[2][0] != " "):
+        if changed:
+            numbers, _, lines = zip(*run, strict=True)
+            old, new = (tuple(line[1:] for line in lines if line[0] == sign) for sign in "-+")
+            yield Edit(numbers[0], old, new)
 
 
 def apply_patch(tree: Tree, patch: list[FilePatch]) -> Tree:

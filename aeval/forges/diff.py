@@ -10,7 +10,7 @@ from aeval.errors import Unavailable
 from aeval.forges.dialects import Dialect
 from aeval.forges.records import Block, Position, Version
 from aeval.git import Git, GitFailed
-from aeval.patches import split_lines
+from aeval.unified import read_hunks, split_lines
 
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _WHOLE_FILE = ("--no-ext-diff", "--no-textconv", "--no-color", "--diff-algorithm=myers", "-U99999999")
@@ -124,12 +124,6 @@ class Diff(ABC):
             data = self._git.read(new)
             count = 0 if b"\0" in data[:8000] else len(split_lines(data.decode(errors="replace")))
             return dict.fromkeys(range(1, count + 1))
-        output = self._git.raw("diff", *_WHOLE_FILE, old, new).removesuffix(b"\n")
-        pairs: dict[int, int | None] = {}
-        before = 0
-        for line in output.partition(b"\n@@ ")[2].split(b"\n")[1:]:
-            sign = line[:1] or b" "
-            before += sign in b" -"
-            if sign in b" +":
-                pairs[len(pairs) + 1] = before if sign == b" " else None
-        return pairs
+        output = self._git.raw("diff", *_WHOLE_FILE, old, new).decode(errors="replace")
+        lines = (each for hunk in read_hunks(output) for each in hunk.numbered())
+        return {after: before if line[0] == " " else None for before, after, line in lines if line[0] != "-"}

@@ -15,6 +15,7 @@ from aeval.report import figures, plot
 from aeval.report.findings import findings, without_repeats
 from aeval.report.timeline import Timelines
 from aeval.text import one_line, plural, printable
+from aeval.unified import sections, split_header
 
 if TYPE_CHECKING:
     from aeval.aice.views import PoolView
@@ -67,13 +68,15 @@ def inline(text: str) -> Markup:
 
 
 def diff(patch: str) -> Markup:
-    lines, in_hunk = [], False
-    for line in clip(patch, 20_000).split("\n"):
-        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
-        if not in_hunk and line.startswith(("--- ", "+++ ", "index ")):
-            continue
-        kind = {"+": "added", "-": "removed", " ": "same"}.get(line[:1], "meta") if in_hunk else "meta"
+    lines = []
+    for line in clip("".join(map(_without_file_names, sections(patch))), 20_000).split("\n"):
+        kind = {"+": "added", "-": "removed", " ": "same"}.get(line[:1], "meta")
         line = line.rpartition(" b/")[2] if line.startswith("diff --git ") else line
         shown = escape(printable(line.replace("\r", "␍")))
         lines.append(f'<span class="{kind}">{shown}</span>')
     return Markup("".join(lines))
+
+
+def _without_file_names(section: str) -> str:
+    header, hunks = split_header(section)
+    return re.sub(r"(?m)^(---|\+\+\+|index) .*\n", "", header) + hunks

@@ -1,10 +1,10 @@
 """Fixes are made on files as a clone has them, and are given for files as git stores them."""
 
-import re
 from collections.abc import Container
 
 from aeval.patches import parse_patch
 from aeval.records.result import SkillResult, Suggestion
+from aeval.unified import sections
 
 _ADVICE = (
     "`eol=crlf` in .gitattributes gives it CRLF in every clone, however it is saved. "
@@ -29,15 +29,15 @@ def as_stored(skill: SkillResult, converted: Container[str]) -> None:
 
 def _without_crlf(patch: str, converted: Container[str]) -> str | None:
     """None if it changes line endings."""
-    sections = re.split(r"^(?=diff --git )", patch, flags=re.M)[1:]
-    for number, section in enumerate(sections):
+    stored = sections(patch)
+    for number, section in enumerate(stored):
         part = parse_patch(section)[0]
         if part.path in converted:
-            sections[number] = section.replace("\r\n", "\n")
+            stored[number] = section.replace("\r\n", "\n")
             added = {line for edit in part.edits for line in edit.new if not line.endswith("\r\n")}
             if any(line.replace("\r\n", "\n") in added for edit in part.edits for line in edit.old):
                 return None
-    return "".join(sections)
+    return "".join(stored)
 
 
 def _blame_attributes(suggestion: Suggestion) -> None:

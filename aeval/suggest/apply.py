@@ -14,8 +14,9 @@ from aeval.git import Git, GitFailed
 from aeval.patches import parse_patch, stays_inside
 from aeval.records.result import Result, Suggestion
 from aeval.records.skill import File
-from aeval.suggest.joining import join_patches, sections
+from aeval.suggest.joining import join_patches
 from aeval.suggest.writing import Change, change_together, read_file
+from aeval.unified import sections, split_header
 
 Outcome = Literal[
     "applied", "already applied", "doesn't fit", "clashes with another fix", "reaches outside its skill"
@@ -111,10 +112,10 @@ def _through_links(root: Path, section: str) -> str:
     if not real.is_relative_to(root) or part.deleted:  # deleting it would leave the link dangling
         return ""
     path = real.relative_to(root)
-    header, start, hunks = section.partition("\n@@ ")
+    header, hunks = split_header(section)
     names = {"diff": f"diff --git a/{path} b/{path}", "--- a": f"--- a/{path}\t", "+++ b": f"+++ b/{path}\t"}
     lines = [next((names[key] for key in names if line.startswith(key)), line) for line in header.split("\n")]
-    section = "\n".join(lines) + start + hunks
+    section = "\n".join(lines) + hunks
     off_limits = {"eval.config", "evals"} & {name.lower() for name in path.parts}
     return section if stays_inside(section, ".") and not off_limits else ""
 
@@ -122,10 +123,10 @@ def _through_links(root: Path, section: str) -> str:
 def _as_saved(root: Path, section: str) -> str:
     """A patch is for the file as git would commit it, which may have LF where the working copy has CRLF."""
     file = root / parse_patch(section)[0].path
-    header, start, hunks = section.partition("\n@@ ")
+    header, hunks = split_header(section)
     if "\r\n" in hunks or not file.is_file() or not _has_only_crlf(file.read_bytes()):
         return section
-    return header + start + re.sub(r"^([-+ ].*)\n(?!\\)", r"\1\r\n", hunks, flags=re.M)
+    return header + re.sub(r"^([-+ ].*)\n(?!\\)", r"\1\r\n", hunks, flags=re.M)
 
 
 def _has_only_crlf(data: bytes) -> bool:

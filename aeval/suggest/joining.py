@@ -1,16 +1,11 @@
 """Joins patches that were each made against the same files. One after another, neighbours wouldn't apply,
 since the first changes the second's context."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from aeval.patches import Edit, parse_patch, split_lines
-
-
-def sections(patch: str) -> list[str]:
-    """One for each file."""
-    return re.split(r"^(?=diff --git )", patch, flags=re.M)[1:]
+from aeval.unified import Hunk, read_hunks, sections, split_header
 
 
 def join_patches(patches: Iterable[str]) -> str:
@@ -25,9 +20,7 @@ def _for_one_file(same: list[str]) -> str:
     parts = parse_patch("".join(same))
     if any(part.created or part.deleted for part in parts):
         raise ValueError("the patches clash")
-    head = dict.fromkeys(
-        line for each in same for line in split_lines(re.split(r"\n(?=@@ )", each)[0] + "\n")
-    )
+    head = dict.fromkeys(line for each in same for line in split_lines(split_header(each)[0]))
     ordered = [
         line for start in ("diff", "old", "new", "---", "+++") for line in head if line.startswith(start)
     ]
@@ -38,17 +31,8 @@ def _for_one_file(same: list[str]) -> str:
 
 def _old_lines(section: str) -> dict[int, str]:
     """Its context and removed lines, by number."""
-    lines: dict[int, str] = {}
-    number, is_old = 0, False
-    for line in split_lines(section):
-        if hunk := re.match(r"@@ -(\d+)", line):
-            number = int(hunk[1])
-        elif line[0] == "\\" and is_old:
-            lines[number - 1] = lines[number - 1].removesuffix("\n")
-        if is_old := bool(number) and line[0] in " -":
-            lines[number] = line[1:]
-            number += 1
-    return lines
+    numbered = (each for hunk in read_hunks(section) for each in hunk.numbered())
+    return {number: line[1:] for number, _, line in numbered if line[0] != "+"}
 
 
 def _hunks(shown: dict[int, str], edits: list[Edit]) -> Iterator[str]:
@@ -68,8 +52,7 @@ def _hunks(shown: dict[int, str], edits: list[Edit]) -> Iterator[str]:
             at = edit.start + len(edit.old)
         body += [f" {shown[number]}" for number in range(at, end)]
         new = sum(line[0] != "-" for line in body)
-        yield f"@@ -{first},{len(numbers)} +{first + growth},{new} @@\n"
-        yield from (line if line[-1] == "\n" else f"{line}\n\\ No newline at end of file\n" for line in body)
+        yield str(Hunk(range(first, end), range(first + growth, first + growth + new), body))
         growth += new - len(numbers)
     if edits:  # only an empty file shows no line
         raise ValueError("the patches clash")

@@ -117,7 +117,7 @@ class PullRequest:
                 path = [next(fields) for _ in range(1 + status.startswith("R"))][-1]
                 kind = {"A": "added", "D": "removed", "R": "renamed"}.get(status[0], "modified")
                 file = {"filename": path, "status": kind}
-                hunks = patch.partition("\n@@ ")[2]
+                hunks = patch.partition("\n@@ ")[2].removesuffix("\n")
                 self._files.append(
                     file | ({"patch": f"@@ {hunks}"} if hunks and path not in self.too_large else {})
                 )

@@ -1,7 +1,6 @@
 """Where GitHub takes a thread: on lines of one hunk, which its suggestion replaces, or on a changed file."""
 
 import functools
-import re
 
 from msgspec import structs
 
@@ -10,8 +9,7 @@ from aeval.forges.diff import Diff
 from aeval.forges.records import Block, Position, Version
 from aeval.git import Git
 from aeval.paths import is_within
-
-_HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
+from aeval.unified import read_hunks, sections
 
 
 class GitHubDiff(Diff):
@@ -62,7 +60,10 @@ class GitHubDiff(Diff):
         if self._patches is None:
             options = ("--no-ext-diff", "--no-color", "-U3", self.renames, self.base, self.head)
             paths = (f":(literal){each}" for each in (self.old_paths[path], path))
-            patch = self._git("diff", *options, "--", *paths)
+            patch = self._git.raw("diff", *options, "--", *paths).decode(errors="replace")
         else:
-            patch = self._patches.get(path, "")
-        return [range(int(start), int(start) + int(count or 1)) for start, count in _HUNK.findall(patch)]
+            patch = self._patches.get(path, "") + "\n"  # GitHub leaves the last one out.
+        try:
+            return [hunk.new for section in sections(patch) for hunk in read_hunks(section)]
+        except ValueError:  # The thread then stands on the file.
+            return []
