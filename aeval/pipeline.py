@@ -25,6 +25,7 @@ from aeval.records.messages import Ask
 from aeval.records.result import SkillResult, Suggestion
 from aeval.records.skill import Bundle
 from aeval.runs.batch import Batch
+from aeval.runs.muting import find_hidden
 from aeval.runs.reuse import Reuse
 from aeval.runs.run import Run
 from aeval.runs.services import Services
@@ -33,7 +34,7 @@ from aeval.runs.services import Services
 def test_skills(run: Run, services: Services) -> None:
     """Fills in the run's result."""
     batch = Batch(run)
-    batch.judge_all(Pipeline(run, services, batch).test_skill)
+    batch.judge_all(Pipeline(run, services, batch).test_with_muted)
     run.result.sandbox, run.result.usage = services.installer.backend.name, services.gateway.usage
 
 
@@ -45,6 +46,17 @@ class Pipeline:
         self.literal = self.settings.runtime == "literal"
         self.reuse = Reuse(services.gateway)
         self.roles = read_roles(self.examination.roles())
+
+    def test_with_muted(self, target: Target) -> SkillResult:
+        def run_again(target: Target, case: Case, side: Side) -> list[Trial]:
+            bundle = self.examination.bundle(target, neighbours=case.should_trigger is not None)
+            return self.run_trials(target, Manual(bundle), case, side, None)
+
+        result = self.test_skill(target)
+        if target.mutings and not target.problem:
+            find = partial(find_hidden, self.examination, self.settings, run_again, target, result)
+            result.suggestions = result.suggestions + self.scheduler.one(find)
+        return result
 
     def test_skill(self, target: Target) -> SkillResult:
         # 1. Examine

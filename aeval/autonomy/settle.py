@@ -134,7 +134,8 @@ class _Review:
 
     def _decide(self, ledger: Ledger, history: History) -> None:
         result, job = self.result, self.job
-        if not (found := findings(result)):  # These, and no others, are what the threads show.
+        # These, and no others, are the defects that the threads show.
+        if not (found := [each for each in findings(result) if each.suggestion.defect != "muted"]):
             return
         grader = grader_agent(ledger, result.grader, result.thinking, job.root.name).state
         turned_down = {each.fingerprint for each in self.reactions if each.thumbs_down or each.dismissed}

@@ -77,6 +77,7 @@ def check_skill(examination: Examination, target: Target, installer: Installer) 
     suggestions.sort(key=lambda suggestion: suggestion.level)
     result.suggestions = [replace(suggestion, source="check") for suggestion in suggestions]
     result.checked, result.suppressed = not subject.untried, suppressed
+    result.suggestions += _muted(examination, target, installer, found, suppressed)
     if subject.untried:
         result.reason = _LEFT_OUT
         if not blocks:
@@ -130,7 +131,38 @@ def _unsuppressed(
     return kept, list(suppressed.values())
 
 
-def _keys_at_base(examination: Examination, target: Target, installer: Installer) -> set[str]:
+def _muted(
+    examination: Examination,
+    target: Target,
+    installer: Installer,
+    found: list[Fault],
+    suppressed: list[Suppressed],
+) -> Iterator[Suggestion]:
+    """The suppressed defects that would block, since the base doesn't have them."""
+    path, reasons = target.skill.path, {each.fingerprint: each.reason for each in suppressed}
+    marked = {fingerprint(path, fault.symptom.key): fault.symptom for fault in found if fault.confirmed}
+    if reasons.keys().isdisjoint(marked) or not examination.changed or not examination.at_base(target.skill):
+        return
+    old = _keys_at_base(examination, target, installer, suppressed_too=True)
+    for mark, symptom in marked.items():
+        if mark in reasons and symptom.key not in old:
+            yield Suggestion(
+                level="LV2",
+                path=target.skill.in_repository(symptom.file),
+                line=symptom.line,
+                title=f"A defect that the base doesn't have is suppressed: {symptom.title}",
+                evidence=f"The author says: {reasons[mark]}",
+                fingerprint=fingerprint(path, f"muted {mark}"),
+                defect="muted",
+                proof="proven",
+                cause="contract",
+                source="check",
+            )
+
+
+def _keys_at_base(
+    examination: Examination, target: Target, installer: Installer, *, suppressed_too: bool = False
+) -> set[str]:
     """Keys, unlike fingerprints, stay the same when a skill is moved."""
     before, skill, contract = examination.before, examination.at_base(target.skill), target.contract
     if not before or not skill:
@@ -149,7 +181,9 @@ def _keys_at_base(examination: Examination, target: Target, installer: Installer
         )
     bundle = before.bundler.bundle(skill, contract)
     subject = Subject(bundle, contract, before)
-    faults, _ = _unsuppressed(subject, find_faults(subject, installer), {})
+    faults = find_faults(subject, installer)
+    if not suppressed_too:
+        faults, _ = _unsuppressed(subject, faults, {})
     return {fault.symptom.key for fault in faults} | ({"frontmatter"} if skill.problem else set())
 
 

@@ -23,6 +23,7 @@ def find_dropouts(examination: "Examination", gone: list[Skill], *, everything: 
     found = {}
     reasons: list[tuple[Cause, Iterator[tuple[str, str]]]] = [
         ("environment", _absent_submodules(examination, everything)),
+        ("contract", _embedded_repositories(examination, everything)),
         ("contract", _without_manifest(examination, gone)),
         ("contract", _mislaid_contracts(examination)),
         ("contract", _contracts_of_nothing(examination, everything)),
@@ -48,6 +49,18 @@ def _absent_submodules(examination: "Examination", everything: bool) -> Iterator
             yield (
                 path,
                 f"This submodule isn't checked out, so its skills can't be tested. {remedy}, {_OR_EXCLUDE}.",
+            )
+
+
+def _embedded_repositories(examination: "Examination", everything: bool) -> Iterator[tuple[str, str]]:
+    """As when a skill is cloned into place and added, with its `.git`."""
+    for path in examination.now.snapshot.unfetchable:
+        skills = "skills" in path.split("/") or (examination.repository.root / path / "SKILL.md").exists()
+        if skills and (everything or path in examination.changed):
+            remedy = f"Commit its files without its .git, use `git submodule add`, {_OR_EXCLUDE}"
+            yield (
+                path,
+                f"git holds only a link to this repository, so a clone gets an empty folder. {remedy}.",
             )
 
 

@@ -37,13 +37,16 @@ class Snapshot(ABC):
         self.submodules: list[str] = []
         self.absent: list[str] = []
         """The submodules whose files aren't at hand."""
+        self.unfetchable: list[str] = []
+        """Repositories that were committed as submodules with no `.gitmodules`, so no clone has them."""
         self.inner: dict[str, tuple[Snapshot, str]] = {}
         """Each file of a submodule: that one's snapshot, and the path there."""
         for folder in [path for path, entry in entries.items() if entry.mode == SUBMODULE]:
             self._enter(folder, entries.pop(folder).blob)
 
     def _enter(self, folder: str, commit: str) -> None:
-        if ".gitmodules" not in self.entries:  # no clone could fetch it
+        if ".gitmodules" not in self.entries:
+            self.unfetchable.append(folder)
             return
         repository = self.repository.submodule(folder)
         if not repository or not (inner := self._submodule(repository, commit)):

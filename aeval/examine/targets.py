@@ -17,6 +17,7 @@ from aeval.examine.contracts.reader import Parsed
 from aeval.examine.defaults import skills_affected
 from aeval.examine.dependents import find_uses
 from aeval.examine.dropouts import find_dropouts
+from aeval.examine.muting import find_mutings
 from aeval.examine.shards import share
 from aeval.examine.snapshots import LINK
 from aeval.examine.survey import Survey
@@ -207,7 +208,8 @@ def _with_cases(
         deselected=len(found.cases) - len(chosen),
         problem="\n".join(problems[:MOST_PROBLEMS]) or None,
     )
-    return _beside_the_base(examination, target, found)
+    mutings = find_mutings(examination, target, found, lambda case: _is_selected(case, selection))
+    return _beside_the_base(examination, replace(target, mutings=tuple(mutings)), found)
 
 
 def _beside_the_base(examination: "Examination", target: Target, found: Parsed) -> Target:

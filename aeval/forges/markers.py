@@ -33,6 +33,8 @@ class FindingMarker(Struct, tag="finding", omit_defaults=True, kw_only=True):
     button: bool = False
     """The note has a suggestion block."""
     commit: str | None = None
+    muted: bool = False
+    """It tells of a muted test, so what reviewers do with it says nothing of the grader."""
 
     @property
     def trace(self) -> Trace:

@@ -27,7 +27,8 @@ def place(suggestion: Suggestion) -> str:
 
 
 def heading(suggestion: Suggestion) -> str:
-    return f"{_LEVELS[suggestion.level]}: {prose(suggestion.title)}"
+    label = "🔇 **Muted, doesn't block**" if suggestion.defect == "muted" else _LEVELS[suggestion.level]
+    return f"{label}: {prose(suggestion.title)}"
 
 
 def account(suggestion: Suggestion) -> str:
@@ -58,6 +59,8 @@ def button(block: Block, label: str, fix: Fix) -> str:
 def patch(suggestion: Suggestion, fix: Fix, dialect: Dialect) -> str:
     """For a fix that has no button."""
     text = suggestion.patch
+    if suggestion.defect == "muted":
+        return "Resolve this thread if the change is meant to break that."
     if not text:
         return "aeval has no fix that it has seen work."
     if not fix.digest and fix.obstacle:

@@ -198,4 +198,5 @@ class Planner:
             fix=fix.digest,
             part=part,
             button=button,
+            muted=found.defect == "muted",
         )

@@ -38,7 +38,7 @@ def read_reactions(
         )
 
     with ThreadPoolExecutor(READERS) as readers:
-        return list(readers.map(reaction, posted.threads.values()))
+        return list(readers.map(reaction, (each for each in posted.threads.values() if not each.first.muted)))
 
 
 def read_late_reactions(forge: Forge) -> list[Reaction]:

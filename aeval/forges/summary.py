@@ -25,9 +25,10 @@ def write_summary(
     found, most = findings(result), dialect.most_threads
     skills = figures.worst_first(result.skills)
     present = [finding.suggestion.fingerprint[:64] for finding in found[:most]]
+    icon = _ICONS[result.exit_code] if result.exit_code or figures.is_green(result) else "🔇"
     body = paragraphs(
         write_marker(SummaryMarker(head=head, present=present)),
-        f"### {_ICONS[result.exit_code]} aeval: {figures.headline(result)}",
+        f"### {icon} aeval: {figures.headline(result)}",
         prose(result.problem),
         figures.describe_unjudged(result),
         _rates(result),

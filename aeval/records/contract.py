@@ -108,6 +108,19 @@ class Contract(Struct, frozen=True):
     tags: tuple[str, ...] = ()
 
 
+class Muting(Struct, frozen=True):
+    """A test that no longer stands in a change's way."""
+
+    how: Literal["known", "deleted", "left out", "unfollowed", "weakened"]
+    case: Case
+    """As the base has it, unless it is `known`. If `weakened`, with only the assertions that it lost."""
+    contract: Contract
+    """To install the skill with."""
+    file: str
+    line: int
+    successor: Case | None = None
+
+
 class Target(Struct, frozen=True):
     """A skill that Examine selected, with its assertions fixed."""
 
@@ -123,4 +136,5 @@ class Target(Struct, frozen=True):
     assertion_changes: tuple[AssertionChange, ...] = ()
     unfollowed: tuple[str, ...] = ()
     """Ids of the cases that have lost their `follow` or `commands` in this change."""
+    mutings: tuple[Muting, ...] = ()
     dependents: tuple[str, ...] = ()

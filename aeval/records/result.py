@@ -27,6 +27,7 @@ Defect = Literal[
     "frontmatter",
     "instructions",
     "triggering",
+    "muted",  # no defect itself: a test that would show one has been turned off
 ]
 
 

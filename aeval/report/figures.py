@@ -30,7 +30,8 @@ def figures(skills: Iterable[SkillResult]) -> Figures:
     skills = list(skills)
     cases = [case for skill in skills for case in skill.cases]
     judged = [case for case in cases if case.verdict in ("pass", "fail")]
-    levels = [each.level for skill in skills for each in skill.suggestions if each.source == "run"]
+    found = (each for skill in skills for each in skill.suggestions)
+    levels = [each.level for each in found if each.source == "run" and each.defect != "muted"]
     return Figures(
         Rate(sum(case.verdict == "pass" for case in judged), len(judged)),
         Rate(sum(case.final_verdict == "pass" for case in judged), len(judged)),
@@ -45,7 +46,22 @@ def figures_by_pool(result: Result) -> dict[str, Figures]:
     return {pool: figures(skill for skill in result.skills if skill.pool == pool) for pool in pools}
 
 
+def count_muted(result: Result) -> int:
+    return sum(finding.suggestion.defect == "muted" for finding in findings(result))
+
+
+def is_green(result: Result) -> bool:
+    return not result.exit_code and not count_muted(result)
+
+
 def headline(result: Result) -> str:
+    if not (muted := count_muted(result)):
+        return _verdicts(result)
+    mutes = f"mutes {plural(muted, 'test')} that {'passes' if muted == 1 else 'pass'} on the base"
+    return f"{_verdicts(result)}; this change also {mutes}" if result.exit_code else f"This change {mutes}"
+
+
+def _verdicts(result: Result) -> str:
     total = len({skill.path for skill in result.skills})
     blocking = sum(finding.suggestion.level == "LV1" for finding in findings(result))
 

@@ -9,7 +9,15 @@ from aeval.patches import parse_patch
 from aeval.records.result import CaseResult, Result, SkillResult, Suggestion, Verdict
 from aeval.report.console import GREY, badge, styled, wrapped
 from aeval.report.diffs import diff_lines
-from aeval.report.figures import describe_unjudged, describe_usage, explanation, figures, headline, remarks
+from aeval.report.figures import (
+    describe_unjudged,
+    describe_usage,
+    explanation,
+    figures,
+    headline,
+    is_green,
+    remarks,
+)
 from aeval.report.next_step import after_apply, after_run, as_typed, lacks_a_model
 from aeval.text import one_line, plural, printable
 
@@ -197,7 +205,7 @@ def _fix_heading(suggestion: Suggestion) -> str:
 
 
 def _ending(result: Result, folder: Path | None) -> Iterator[str]:
-    colour = {0: "green", 1: "red"}.get(result.exit_code, "yellow")
+    colour = "green" if is_green(result) else "red" if result.exit_code == 1 else "yellow"
     yield styled(f"{headline(result)}.", colour, bold=True)
     if unjudged := describe_unjudged(result):
         yield unjudged

@@ -204,6 +204,15 @@ def test_skills_in_a_submodule_are_selected_and_compared_like_others(repo, tmp_p
     assert "isn't checked out" in dropouts(repo)["vendor"]
 
 
+def test_a_skill_that_was_added_with_its_own_git_folder_is_an_error(repo):
+    branched(repo.write(skill("a")))
+    for folder in ("skills/cloned", "vendor/library"):
+        Repo(repo.root / folder).write({"notes.md": "x"}).commit()
+    repo.commit()
+    ((path, reason),) = dropouts(repo).items()
+    assert path == "skills/cloned" and "a clone gets an empty folder" in reason
+
+
 @pytest.mark.parametrize("arguments", [["--all", "--jobs", "0"], ["no/such/skill"], ["--bogus"]])
 def test_a_run_that_stops_early_leaves_no_green_result(repo, arguments):
     repo.write(skill("a")).commit()

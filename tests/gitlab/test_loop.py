@@ -36,3 +36,26 @@ def test_a_broken_skill_fails_gets_a_thread_and_passes_once_the_suggestion_is_ap
     assert "2 skills passed" in request.summary
     assert [thread["resolved"] for thread in request.threads] == [True, True]
     assert (request.commands, request.references) == ([], [])
+
+
+def test_a_muted_regression_passes_without_a_tick_and_has_a_thread_until_it_is_mended(project):
+    sound = greeter("tested")
+    contract = sound["skills/tested/eval.config"]
+    known = contract.replace("prompt:", "known_failure: Soon.\n                prompt:")
+    broken = greeter("tested", "greeet") | {"skills/tested/eval.config": known}
+    broken["skills/tested/SKILL.md"] = broken["skills/tested/SKILL.md"].replace(
+        "hello.txt", "hello.txt  # aeval: ignore it is fine"
+    )
+    request = project.open(base=sound | {".gitignore": ".aeval/\n"}, head=broken)
+    assert pipeline(project) == 0
+    assert "### 🔇 aeval: This change mutes 2 tests that pass on the base" in request.summary
+    muted = [thread for thread in request.threads if "🔇" in thread["notes"][0]["body"]]
+    assert {thread["notes"][0]["position"]["new_path"] for thread in muted} == {
+        "skills/tested/SKILL.md",
+        "skills/tested/eval.config",
+    }
+
+    project.push({"skills/tested/SKILL.md": sound["skills/tested/SKILL.md"]})
+    assert pipeline(project) == 0
+    assert "### ✅ aeval: 1 skill passed" in request.summary
+    assert all(thread["resolved"] for thread in request.threads)

@@ -15,17 +15,15 @@ def compare_assertions(before: Sequence[Case], after: Sequence[Case]) -> tuple[A
     changes = []
     for old, new in paired(before, after):
         was, now = _claims(old), _claims(new) if new else {}
-        added = [claim for claim in now if claim not in was]
-        for claim in was:
-            if claim not in now:
-                successor = max(
-                    added[:MOST_COMPARED], key=lambda other: _likeness(claim, other), default=None
-                )
-                if successor and _likeness(claim, successor) < ALIKE:
+        added = [text for text in now if text not in was]
+        for text in was:
+            if text not in now:
+                successor = max(added[:MOST_COMPARED], key=lambda other: _likeness(text, other), default=None)
+                if successor and _likeness(text, successor) < ALIKE:
                     successor = None
                 if successor:
                     added.remove(successor)
-                changes.append(AssertionChange(old.id, claim, successor))
+                changes.append(AssertionChange(old.id, text, successor))
         if new and new.known_failure and not old.known_failure:
             changes.append(AssertionChange(old.id, "A failure blocks", f"Known failure: {new.known_failure}"))
         if new and needs_no_model(old) and not needs_no_model(new):
@@ -50,10 +48,10 @@ def paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, Ca
 
 
 def _claims(case: Case) -> dict[str, None]:
-    return dict.fromkeys(map(_claim, case.assertions))
+    return dict.fromkeys(map(claim, case.assertions))
 
 
-def _claim(assertion: Assertion) -> str:
+def claim(assertion: Assertion) -> str:
     """What is really checked, since a rule can be weakened under an unchanged description."""
     if assertion.kind in ("prose", "unsupported"):
         return " ".join(assertion.statement.split())

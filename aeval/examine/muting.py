@@ -1,0 +1,54 @@
+"""The tests that no longer stand in a change's way: marked as known failures, deleted or weakened."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from aeval.errors import UsageError
+from aeval.examine.contracts.comparison import claim, needs_no_model, paired
+from aeval.examine.contracts.fixtures import Fixtures
+from aeval.examine.contracts.reader import ContractReader, Parsed
+from aeval.records.contract import Case, Muting, Target
+
+if TYPE_CHECKING:
+    from aeval.examine.selection import Examination
+
+
+def find_mutings(
+    examination: "Examination", target: Target, found: Parsed, is_selected: Callable[[Case], bool]
+) -> Iterator[Muting]:
+    """Whether one hides anything is for trials to show."""
+    known = [case for case in target.contract.cases if case.known_failure]
+    if not examination.changed or not (known or examination.contract_changed(target)):
+        return
+    before, old_skill = examination.before, examination.at_base(target.skill)
+    if not before or not old_skill:
+        return
+    places = {each.case.id: (each.node.file, each.node.line) for each in found.cases}
+    for case in known:
+        yield Muting("known", case, target.contract, *places[case.id])
+    try:
+        then = ContractReader(before.catalogue, examination.config.defaults).read(old_skill)
+    except UsageError:  # so it guarded nothing
+        return
+    fixtures = Fixtures(before.snapshot, old_skill, then.contract.paths)
+    contract = target.contract if target.contract.tier else then.contract
+    top = next(iter(target.contract.paths), target.skill.in_repository(target.skill.manifest)), 1
+    running = {case.id: case for case in target.contract.cases}
+    pairs = paired([each.case for each in then.cases], [each.case for each in found.cases])
+    for written, (old, new) in zip(then.cases, pairs, strict=True):
+        if not is_selected(old) or old.known_failure or (new and new.known_failure):
+            continue
+        place, successor = (places[new.id], running.get(new.id)) if new else (top, None)
+        kept = set(map(claim, successor.assertions)) if successor else set()
+        lost = tuple(each for each in old.assertions if claim(each) not in kept)
+        with suppress(UsageError):  # a fixture was missing
+            if not successor:
+                yield Muting("left out" if new else "deleted", fixtures.attach(written), contract, *place)
+            elif needs_no_model(old) and not needs_no_model(successor):
+                yield Muting("unfollowed", fixtures.attach(written), contract, *place)
+            elif lost:
+                case = replace(fixtures.attach(written), assertions=lost)
+                yield Muting("weakened", case, contract, *place, successor=successor)

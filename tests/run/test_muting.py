@@ -1,0 +1,74 @@
+"""An author may mute a test. Reviewers hear of it where that hides what the change broke."""
+
+import json
+
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.runs import AGENT, COUNTED, SCRIPT, Outcome, add_skill, case, manifest, run_all
+
+STARTS = case("starts", [{"type": "file_exists", "path": "total.txt"}])
+MISCOUNTS = {"scripts/tally.py": SCRIPT.replace(".split()", ".split()[1:]")}
+REWORDED = {"scripts/tally.py": f"{SCRIPT}# The same.\n"}
+
+
+def on_a_branch(repo, *cases, **options):
+    add_skill(repo, *cases, **options).commit()
+    repo.git("checkout", "-qb", "work")
+
+
+def muted(outcome):
+    return [each["title"] for each in outcome.skill["suggestions"] if each["defect"] == "muted"]
+
+
+def test_each_way_of_muting_a_regression_is_allowed_and_named(repo):
+    cases = [case(name) for name in ("known", "deleted", "tagged", "unfollowed", "weakened", "updated")]
+    on_a_branch(repo, STARTS, *cases, case("never", [COUNTED | {"text": "9 words"}]))
+    add_skill(
+        repo,
+        STARTS,
+        case("known", known_failure="Next week."),
+        case("tagged", tags=["gpu"]),
+        case("unfollowed", follow=[]),
+        case("weakened", [COUNTED | {"text": "words"}]),
+        case("updated", [COUNTED | {"text": "2 words"}]),
+        case("new", [COUNTED | {"text": "9 words"}], known_failure="Not built yet."),
+        files=MISCOUNTS,
+    )
+    outcome = run_all(repo, "--runtime", "literal", "--skip-tag", "gpu", select=())
+
+    assert outcome.exit == 0, outcome
+    assert [title.split("`")[1] for title in muted(outcome)] == [
+        "known",
+        "deleted",
+        "tagged",
+        "unfollowed",
+        "weakened",
+    ]
+    assert "This change mutes 5 tests that pass on the base" in outcome.stdout
+
+
+def test_muting_what_still_passes_keeps_the_tick(repo):
+    on_a_branch(repo, STARTS, case("known"), case("deleted"))
+    add_skill(repo, STARTS, case("known", known_failure="Flaky."), files=REWORDED)
+    outcome = run_all(repo, select=())
+    assert (outcome.exit, muted(outcome)) == (0, []) and "1 skill passed" in outcome.stdout
+
+
+def test_a_deleted_contract_is_tried_with_an_agent_but_not_where_the_skill_is_the_same(repo):
+    on_a_branch(repo, case(follow=[]), STARTS)
+    with ModelServer(AGENT) as server:
+        add_skill(repo, STARTS)
+        assert run_all(repo, "--grader", "none", server=server, select=()).calls == 3
+        (repo.root / "skills/tally/eval.config").unlink()
+        repo.write(MISCOUNTS, "skills/tally")
+        assert len(muted(run_all(repo, "--grader", "none", server=server, select=()))) == 1
+
+
+@pytest.mark.parametrize(("was", "count"), [("count", 1), ("cuont", 0)])
+def test_an_ignore_comment_is_named_if_the_base_lacks_that_defect(repo, was, count):
+    command = "python3 scripts/tally.py {} in.txt".format
+    on_a_branch(repo, contract=False, files={"SKILL.md": manifest(command(was))})
+    repo.write({"skills/tally/SKILL.md": manifest(command("cuont") + "  # aeval: ignore it is fine")})
+    outcome = Outcome(repo.aeval("check"), repo.root / ".aeval")
+    assert (outcome.exit, len(muted(outcome))) == (0, count), json.dumps(outcome.skill)
