@@ -16,6 +16,7 @@ _SECTIONS = {
     "Test skills": {
         "run": "Test the skills that your change touches.",
         "check": "Find defects with no model and no contract.",
+        "show": "Print a trial's steps, and the reasons for its verdict.",
         "apply": "Apply the last run's validated fixes to the working tree.",
         "report": "Write the last run as HTML, JUnit and Code Quality reports.",
         "list": "List every skill and its contract.",

@@ -30,7 +30,7 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
         count = "the validated fix" if fixes == 1 else f"{fixes} validated fixes"
         return NextStep(["apply", *where], f"applies {count} to your working tree")
     if result.exit_code == 1 and any(map(_has_steps_to_read, result.skills)):
-        return NextStep(["report", *where], "writes a page with each step and its output")
+        return NextStep(["show", *(["--result", *where] if where else [])], "prints each step and its output")
     chosen = (
         result.model or result.grader or any(word.startswith(("--runtime", "--grader")) for word in again)
     )

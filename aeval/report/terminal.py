@@ -104,7 +104,7 @@ def _block(group: list[SkillResult], result: Result) -> Iterator[str]:
         yield from wrapped(f"This change {verb} an assertion of {change.case}: {change.before}", _UNDER_SKILL)
     for skill in group:
         for suggestion in skill.suggestions:
-            yield from _suggestion(suggestion)
+            yield from suggestion_lines(suggestion)
 
 
 def _some(names: list[str], *, bold: bool = False) -> str:
@@ -181,7 +181,7 @@ def _also_unmet(case: CaseResult, skill: SkillResult) -> Iterator[str]:
         yield f"Also not met: {one_line('; '.join(others), 400)}"
 
 
-def _suggestion(suggestion: Suggestion) -> Iterator[str]:
+def suggestion_lines(suggestion: Suggestion) -> Iterator[str]:
     level = styled(suggestion.level, "red" if suggestion.level == "LV1" else "yellow", bold=True)
     place = f"{one_line(suggestion.path, 4096)}:{suggestion.line}"
     yield ""

@@ -35,6 +35,13 @@ class Event(Struct):
     left_out: int = 0
     """Steps before it that aren't shown."""
 
+    @property
+    def ending(self) -> str:
+        """Empty if the step went well."""
+        if self.step.refused or self.step.timed_out:
+            return "refused" if self.step.refused else "timed out"
+        return f"exit {self.step.exit_code}" if self.step.exit_code else ""
+
 
 class Timeline(Struct):
     transcript: Transcript | None = None
@@ -48,23 +55,36 @@ class Timeline(Struct):
     """Names and data URLs."""
 
 
+def read_timeline(root: Path, trial: TrialResult) -> Timeline:
+    """With every step, and without its outputs. `root` is the result's folder."""
+    timeline = Timeline()
+    if trial.folder:
+        try:
+            data = read_file(root, f"{trial.folder}/{TRANSCRIPT}")
+            timeline.transcript = msgspec.json.decode(data, type=Transcript)
+        except (OSError, ValueError, RecursionError):
+            timeline.missing = "Its transcript is missing or can't be read."
+    _arrange(timeline, trial)
+    return timeline
+
+
 class Timelines:
+    """Those of one page."""
+
     def __init__(self, root: Path) -> None:
         self.root, self.images_left = root.resolve(), IMAGE_BUDGET
         self.text_left = {"pass": PASSING_TEXT_BUDGET, "other": TEXT_BUDGET}
 
     def read(self, trial: TrialResult) -> Timeline:
-        timeline, kind = Timeline(), "pass" if trial.verdict == "pass" else "other"
+        kind = "pass" if trial.verdict == "pass" else "other"
         if trial.folder and self.text_left[kind] <= 0:
-            timeline.missing = f"This page is full. The steps are in {trial.folder}."
-        elif trial.folder:
-            try:
-                data = read_file(self.root, f"{trial.folder}/{TRANSCRIPT}")
-                timeline.transcript = msgspec.json.decode(data, type=Transcript)
-            except (OSError, ValueError, RecursionError):
-                timeline.missing = "Its transcript is missing or can't be read."
+            timeline = Timeline(missing=f"This page is full. The steps are in {trial.folder}.")
+            _arrange(timeline, trial)
+            return timeline
+        timeline = read_timeline(self.root, trial)
+        timeline.events = shortened(timeline.events)
+        if trial.folder:
             self._add_outputs(timeline, f"{trial.folder}/{OUTPUTS}")
-        _arrange(timeline, trial)
         self.text_left[kind] -= sum(500 + min(len(event.step.output), 6000) for event in timeline.events)
         return timeline
 
@@ -101,7 +121,7 @@ def _arrange(timeline: Timeline, trial: TrialResult) -> None:
         if after := [ends[name] for name in replay.without if name in ends]:
             events[max(after)].replays += timeline.replays
             timeline.replays = []
-    timeline.events = _shortened(list(events.values()))
+    timeline.events = list(events.values())
 
 
 def _failed_steps(trial: TrialResult, steps: list[Step]) -> list[int]:
@@ -111,7 +131,7 @@ def _failed_steps(trial: TrialResult, steps: list[Step]) -> list[int]:
     return [each.failed_step for each in trial.corrections if each.failed_step is not None]
 
 
-def _shortened(events: list[Event]) -> list[Event]:
+def shortened(events: list[Event]) -> list[Event]:
     shown, left_out = [], 0
     for index, event in enumerate(events):
         if event.failed or event.corrections or not EDGE_STEPS <= index < len(events) - EDGE_STEPS:

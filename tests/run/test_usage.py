@@ -137,7 +137,7 @@ def test_a_terminal_gets_colour_and_the_next_command_but_no_escape_from_a_skill(
             while piece := screen.read(4096):
                 shown += piece
 
-    assert all(part in shown for part in (b"\x1b[31m", b"cannot count", b"aeval report"))
+    assert all(part in shown for part in (b"\x1b[31m", b"cannot count", b"aeval show"))
     assert not any(part in shown for part in (b"\x1b[2J", b"\x1b]0"))
 
 

@@ -43,7 +43,9 @@ class _Rule(Struct):
 def diagnose() -> list[Check]:
     variables = read_variables("github")
     if not (variables.token and variables.project):
-        remedy = "To check that a failed gate blocks the merge, set both; the repository is OWNER/NAME."
+        remedy = (
+            "To check that a failed gate blocks the merge, set both (and on Enterprise, GITHUB_SERVER_URL)."
+        )
         return [Check(None, "GITHUB_TOKEN or GITHUB_REPOSITORY isn't set; workflows have their own", remedy)]
 
     from aeval.forges.github.client import Client
