@@ -35,6 +35,10 @@ def test_skills(run: Run, services: Services) -> None:
     """Fills in the run's result."""
     batch = Batch(run)
     batch.judge_all(Pipeline(run, services, batch).test_with_muted)
+    if run.examination.plugins:
+        from aeval.check.everything import check_plugins
+
+        check_plugins(run, services.installer)
     run.result.sandbox, run.result.usage = services.installer.backend.name, services.gateway.usage
 
 

@@ -14,7 +14,7 @@ from aeval.aice.records import GRADER, Domain, Identity, Rating, Runtime, Severi
 from aeval.aice.scoring import STREAK_PAY
 from aeval.errors import AevalError
 from aeval.git import Git
-from aeval.records.result import CaseResult, Defect, Result, SkillResult
+from aeval.records.result import OTHER_MACHINES, CaseResult, Defect, Result, SkillResult
 from aeval.report.gone import Trace, trace_of
 from aeval.text import one_line
 
@@ -36,6 +36,10 @@ DOMAIN_OF: dict[Defect, Domain] = {
     "instructions": "COMMS",
     "frontmatter": "ORCH",
     "triggering": "ORCH",
+    "reference": "COMMS",
+    "plugin": "ORCH",
+    "host": "ORCH",
+    **dict.fromkeys(OTHER_MACHINES, "OPS"),
 }
 # With no agent, a pass says nothing of judgment or of triggering.
 LITERAL_DOMAINS: tuple[Domain, ...] = ("TECH", "OPS", "COMMS")

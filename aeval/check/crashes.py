@@ -5,13 +5,17 @@ import re
 import sys
 
 from aeval.check import reading
+from aeval.check.host_text import NOT_IN_ENVIRONMENT, is_set_by_text
 from aeval.check.paths import left_behind, successors
 from aeval.check.probing import Outcome, is_python
 from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import skill_folder
+from aeval.examine.mentions import is_script
 from aeval.grade.complaints import NO_INPUT_CAUSES, complaint_in
 from aeval.grade.symptoms import Symptom, diagnose
+from aeval.hosts import TEXT_VARIABLES
+from aeval.paths import stem
 
 _PYTHON_WANTED = re.compile(r"python(?:-version|_requires)?\W{0,12}3\.(\d+)", re.IGNORECASE)
 _MISSING_FILE = re.compile(
@@ -19,11 +23,14 @@ _MISSING_FILE = re.compile(
 )
 _SHELL_ERROR = r": (line )?\d+: ([Ss]yntax error(?!.*error token)|Bad subst|set: Illegal)"
 _OLDER_NODE = re.compile(r"outside a module|token 'export'|: [A-Z]\w+ is not defined|is not a function")
+_BAD_PARSER = re.compile(r"(argparse\.)?ArgumentError: .{0,200}conflicting|ValueError: badly formed help")
 _HOSTS_VARIABLE = re.compile(r"(CI|GITHUB|GITLAB|CLAUDE|CODEX|XDG|SLURM|CUDA|CONDA)(_|$)|[A-Z]*$")
 
 
 def judge_failure(subject: Subject, entry: Documented, outcome: Outcome) -> Fault | None:
     symptom = diagnose(subject.manual, entry, outcome.status, outcome.output)
+    if symptom.key.removeprefix("variable ") in TEXT_VARIABLES and "KeyError" in outcome.output:
+        return Fault([symptom], not is_set_by_text(subject.manual, symptom.subject), NOT_IN_ENVIRONMENT)
     if entry.call.runner[0].value.endswith("sh"):
         ours = re.search(re.escape(entry.tool) + _SHELL_ERROR, outcome.output)
         fault = Fault([symptom], True) if ours else None
@@ -58,14 +65,20 @@ def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Sympt
         return None
     if "partially initialized" in complaint and "sys.path" in source:
         return Fault([symptom], False, "It seems to want a module of that name from outside the skill.")
-    if NO_INPUT_CAUSES.search(complaint):
+    if NO_INPUT_CAUSES.search(complaint) or (_BAD_PARSER.match(complaint) and not outcome.accepted):
         return Fault([symptom], True)
     if symptom.key.startswith("variable ") and complaint.startswith("KeyError"):
         told = _is_accounted_for(subject, symptom.subject)
         return None if told else Fault([symptom], True, "Say in the text what to set it to.")
     asked_for_help = [each.value for each in reading.arguments(entry)][-1:] in (["--help"], ["-h"])
     if symptom.defect == "crash" and (asked_for_help or _before_parsing(subject, entry, outcome)):
-        return Fault([symptom], not re.search(r"environ|getenv|process\.env", manual.code))
+        # With a variable that we didn't set, it may well start.
+        ran = (
+            file.text
+            for name, file in subject.files.items()
+            if stem(name) in f"{entry.tool} {source}" and is_script(name)
+        )
+        return Fault([symptom], not re.search(r"environ|getenv|process\.env", "\n".join(ran)))
     return None
 
 
@@ -98,7 +111,7 @@ def _missing_file(subject: Subject, entry: Documented, outcome: Outcome, symptom
     if subject.had(file):
         return Fault([symptom], True, "This change removed it.")
     if (there := subject.in_repository(file)) in subject.repository and file not in subject.files:
-        return left_behind(subject, symptom, there)
+        return None if subject.is_in_plugin(there) else left_behind(subject, symptom, there)
     # A file that the text speaks of may be its reader's to make; one that isn't read at once may be state.
     unmentioned = not file.startswith("../") and posixpath.basename(file) not in manual.text
     if unmentioned and not outcome.guessed and "Traceback" in outcome.output:

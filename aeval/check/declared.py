@@ -39,16 +39,20 @@ _OTHER_SCRIPT = re.compile(r"[\u0370-\u1fff\u3040-\ud7af]")  # Greek and Cyrilli
 
 
 class Declared:
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self.manual = subject, subject.manual
+    def __init__(self, subject: Subject, *, inline: bool = True) -> None:
+        """Without `inline`, what scripts declare in their own blocks doesn't count."""
+        self.subject, self.manual, self._inline = subject, subject.manual, inline
         bundle = subject.manual.bundle
         self._files = [item for each in (bundle.main, *bundle.companions) for item in each.files.items()]
+        self._files += [
+            item for item in (bundle.plugin.files.items() if bundle.plugin else ()) if "/" not in item[0]
+        ]
 
     @cached_property
     def python(self) -> set[str]:
         """Every word that could be the name of a declared package."""
         lists = [re.sub("#.*|\0", "", file.text) for name, file in self._files if _PYTHON_LIST.search(name)]
-        for _, file in self._files:
+        for _, file in self._files if self._inline else ():
             lists += _INLINE_LIST.findall(file.text) if b"# /// script" in file.data else []
         lists += map("".join, _PIP.findall(self._instructions))
         for block in self.manual.blocks:  # a requirements.txt, shown in the text

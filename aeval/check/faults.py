@@ -1,26 +1,18 @@
 """All that is wrong with one version of a skill, with one fault for each cause."""
 
-import posixpath
-import re
 from collections.abc import Collection, Iterable
 
 from aeval.check.declared import LIGHT, Declared
-from aeval.check.links import link_faults
-from aeval.check.paths import is_anchored
+from aeval.check.rules import text_faults
 from aeval.check.scripts import script_faults
 from aeval.check.subject import Fault, Subject
-from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.errors import AevalError
 from aeval.install.installer import Installer
-
-_SCRIPT_PATH = re.compile(
-    rf"(?<![\w$<{{}}>./~-])[\w$<{{}}>./~-]+(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})\b"
-)
 
 
 def find_faults(subject: Subject, installer: Installer, only: Collection[str] | None = None) -> list[Fault]:
     """`only` narrows the commands that are tried to those of these scripts."""
-    faults = script_faults(subject, installer, only) if _may_name_scripts(subject) else []
+    faults = script_faults(subject, installer, only)
     undeclared = [fault for fault in faults if fault.confirmed and fault.symptom.defect == "dependency"]
     if undeclared and (declared := tuple(sorted(Declared(subject).python & LIGHT))):
         # What it does declare may bring the rest along.
@@ -31,21 +23,7 @@ def find_faults(subject: Subject, installer: Installer, only: Collection[str] | 
         except AevalError:
             for fault in undeclared:
                 fault.confirmed = False
-    return [*faults, *link_faults(subject)]
-
-
-def _may_name_scripts(subject: Subject) -> bool:
-    """Most skills are prose alone, and parsing it is most of a check's time."""
-    base = subject.base()
-    files = (base.main.files if base else {}) | subject.files
-    if any(name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!") for name, file in files.items()):
-        return True
-    words = (word for word in subject.manual.text.split() if "/" in word)
-    return bool(subject.manual.bundle.companions) or any(
-        is_anchored(subject, path) or path.startswith("../") or subject.named(posixpath.basename(path))
-        for word in words
-        for path in _SCRIPT_PATH.findall(word)
-    )
+    return [*faults, *text_faults(subject)]
 
 
 def one_for_each_cause(faults: Iterable[Fault]) -> list[Fault]:

@@ -16,6 +16,7 @@ from aeval.documented.manual import Documented
 from aeval.documented.rendering import skill_folder
 from aeval.grade.complaints import package_for
 from aeval.grade.symptoms import diagnose
+from aeval.suggest.rewording import other_runner, reworded
 
 
 def judge_import(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Fault | None:
@@ -25,10 +26,10 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     name = posixpath.basename(module)
     shipped = any(f"/{name}.py" in f"/{file}" or f"/{name}/" in f"/{file}" for file in subject.files)
     removed = subject.had(posixpath.join(posixpath.dirname(entry.tool), f"{name}.py"))
-    elsewhere = _in_repository(subject, entry, module)
+    elsewhere = _in_repository(subject, declared, entry, module)
     local = module[0] in "./" or removed or (package_for(name) not in LIGHT and bool(shipped or elsewhere))
     if not local and declared.covers(module):
-        return None
+        return _ignored_block(subject, declared, entry, absent)
     output = f"No module named '{module}'" if absent.caught else absent.output
     symptom = diagnose(manual, entry, 1, output, local=local)
     if absent.caught:
@@ -48,17 +49,47 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     return Fault([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
 
 
-def _in_repository(subject: Subject, entry: Documented, module: str) -> str:
-    """The file outside the skill that a script reaches for, by a relative import or through `sys.path`."""
+def _ignored_block(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Fault | None:
+    """The package is declared only in the script's own block, which `uv run` reads and `python` doesn't."""
+    manual, runner = subject.manual, entry.call.runner[0]
+    is_plain = re.fullmatch(r"python3?", runner.value) and runner.end > runner.start  # and not our stand-in
+    if not is_plain or entry.call.module or b"# /// script" not in subject.files[entry.tool].data:
+        return None
+    if (besides := Declared(subject, inline=False)).covers(absent.module):
+        return None
+    symptom = replace(
+        diagnose(manual, entry, 1, absent.output, local=False),
+        defect="interpreter",
+        title=f"`{runner.value}` ignores the packages that `{entry.tool}` declares",
+        file=entry.file,
+        line=entry.line,
+        key=f"{entry.tool}: inline dependencies",
+    )
+    sure = not (
+        absent.caught or besides.may_bring(entry, absent.module, python=True) or "uv run" in manual.text
+    )
+    cure = reworded(manual, other_runner(manual, entry, "uv run"))
+    return Fault([symptom], sure, "`uv run` installs them.", cures=[cure])
+
+
+def _in_repository(subject: Subject, declared: Declared, entry: Documented, module: str) -> str:
+    """The file outside the skill that a script means. Its name may be a stranger's on a package index."""
     if module[0] in "./":
         file = posixpath.join(posixpath.dirname(entry.tool), module)
         file = posixpath.relpath(module, skill_folder(subject.manual)) if module[0] == "/" else file
         places = (subject.in_repository(file + ending) for ending in ("", ".js", "/index.js"))
         return next((place for place in places if place in subject.repository), "")
-    if not re.search(r"sys\.path|addsitedir", subject.manual.code):
-        return ""
     packages = [path for path in subject.named("__init__.py") if f"/{module}/__init__" in f"/{path}"]
-    found = subject.named(f"{module}.py") + packages or list(subject.survey.snapshot.under(module))[:1]
+    found = subject.named(f"{module}.py") + packages
+    if re.search(r"sys\.path|addsitedir", subject.manual.code):
+        found = found or list(subject.survey.snapshot.under(module))[:1]
+    elif declared.covers(module) or not is_python(subject.manual, entry):
+        return ""
+    else:  # one that lies inside another package isn't imported by this name
+        found = [
+            path for path in found if f"{path.rpartition(module)[0]}__init__.py" not in subject.repository
+        ]
+        found = found or [path for path in subject.survey.snapshot.under(module) if path.endswith(".py")][:1]
     return max(found, key=lambda path: len(posixpath.commonpath([path, subject.skill.path])), default="")
 
 

@@ -90,6 +90,11 @@ def _outward(subject: Subject, link: Link) -> Fault | None:
         return Fault([symptom], False, advice, slip=f"{posixpath.dirname(link.file)} for ?")
 
     there = subject.in_repository(link.file)
+    if there in subject.losses.files:
+        meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[there]])]
+        return _misses(subject, link, True, meant, "This change removed it.")
+    if subject.is_in_plugin(there) and subject.survey.snapshot.exists(there):
+        return None
     if there not in subject.repository and there not in subject.skills:
         matters = link.page == subject.skill.manifest and _SUFFIX.search(link.file)
         return advise("out of the repository", NOWHERE) if matters else None

@@ -29,9 +29,11 @@ ALIKE = 0.8
 
 def mend(subject: Subject, fault: Fault, known: set[str], installer: Installer) -> tuple[Fix, bool]:
     """A fix, and whether it was seen to work. `known` holds the keys of all the skill's faults."""
-    if not fault.confirmed:
+    if not fault.confirmed and not fault.cures:
         return [], False
-    fixes = [fix for fix in _candidates(subject, fault) if fix and patch_text(subject.manual, fix)]
+    fixes = [
+        fix for fix in fault.cures or _candidates(subject, fault) if fix and patch_text(subject.manual, fix)
+    ]
     for fix in fixes:
         try:
             if _works(subject, fault, fix, known, installer):

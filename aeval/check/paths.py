@@ -8,11 +8,13 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from aeval.check import reading
+from aeval.check.sightings import rewritten
 from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
 from aeval.grade.symptoms import Symptom, diagnose
-from aeval.paths import ancestors, is_within
+from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR
+from aeval.paths import ancestors, is_within, relative
 
 SHIP_IT = "Move it into the skill, or name it under `include` in the contract."
 DEAD_SYMLINK = "It is a symbolic link that dangles, or leads out of the repository."
@@ -23,6 +25,7 @@ _ANCHORED = re.compile(
     r"|[<{]((this|the|path|to|absolute)[ _-])*skill([ _-]?(dir|directory|root|path|folder))?[>}])/",
     re.IGNORECASE,
 )
+_HOSTS_FOLDER = re.compile(rf"\$\{{?({PLUGIN_ROOT}|{PROJECT_DIR})\}}?/")
 _HOME = re.compile(r"/(home|Users)/|[A-Za-z]:[\\/]")
 
 
@@ -31,13 +34,15 @@ def left_behind(subject: Subject, symptom: Symptom, there: str) -> Fault:
     if other := subject.other_skill_at(there):
         advice = f"It needs `{other}` beside it. Name that under `skills_dir` in the contract."
         return Fault([symptom], False, advice, slip=other)
-    # A plugin is installed whole.
-    together = subject.is_used_in_place or any(
-        posixpath.normpath(f"{folder}/.claude-plugin/plugin.json") in subject.repository
-        for folder in ancestors(subject.skill.path)
-        if is_within(there, folder)
-    )
-    return Fault([symptom], not together, f"It needs `{there}`. {SHIP_IT}", slip=there)
+    if subject.is_in_plugin(there):
+        return Fault(
+            [symptom], False, f"The plugin has it, at `{from_plugin_root(subject, there)}`.", slip=there
+        )
+    return Fault([symptom], not subject.is_used_in_place, f"It needs `{there}`. {SHIP_IT}", slip=there)
+
+
+def from_plugin_root(subject: Subject, path: str) -> str:
+    return f"${{{PLUGIN_ROOT}}}/{relative(path, subject.skill.plugin or '.')}"
 
 
 def lookalikes(subject: Subject, path: str) -> list[str]:
@@ -105,7 +110,16 @@ def judge_path(subject: Subject, entry: Documented) -> Fault | None:
     """A fault that is `confirmed` here has yet to be seen failing in the sandbox."""
     assert entry.place
     route = entry.place.route
-    if route in {"relative", "explained"} or not reading.is_command(entry):
+    if not reading.is_command(entry):
+        return None
+    if start := _HOSTS_FOLDER.match(entry.path):
+        rest = posixpath.normpath(entry.path[start.end() :])
+        if start[1] == PROJECT_DIR:
+            return _in_the_project(subject, entry, rest)
+        if not subject.skill.plugin:
+            return _without_a_plugin(subject, entry, rest)
+        return _not_in_the_plugin(subject, entry, rest) if route == "missing" else None
+    if route in {"relative", "explained"}:
         return None
     if route in {"installed", "repository"}:
         return _tied_to_a_place(subject, entry)
@@ -114,10 +128,73 @@ def judge_path(subject: Subject, entry: Documented) -> Fault | None:
     return _behind_a_prefix(subject, entry)
 
 
+def _in_the_project(subject: Subject, entry: Documented, path: str) -> Fault | None:
+    """The project is the user's, unless the skill is this repository's own."""
+    if subject.is_used_in_place:
+        return (
+            _lost(subject, entry, True, "This change removed it.") if path in subject.losses.files else None
+        )
+    if path not in subject.repository and path not in subject.files:
+        return None
+    if reading.is_made_by_reader(subject.manual, path):
+        return None
+    symptom = Symptom(
+        defect="not_shipped",
+        title=f"`{path}` is looked for in the user's project, which doesn't get it",
+        file=entry.file,
+        line=entry.line,
+        key=f"{entry.tool}: path",
+        entry=entry,
+    )
+    advice = (
+        "Name it from the skill's folder." if path in subject.files else f"This repository has it. {SHIP_IT}"
+    )
+    return Fault([symptom], False, advice, slip=PROJECT_DIR)
+
+
+def _without_a_plugin(subject: Subject, entry: Documented, path: str) -> Fault | None:
+    """Another repository's marketplace may make a plugin of it, so this never blocks."""
+    if reading.is_about_skills(subject.manual) and not (path in subject.files or _above(subject, path)):
+        return None
+    symptom = Symptom(
+        defect="path",
+        title=f"`{PLUGIN_ROOT}` is set only in a plugin, and no manifest here puts this skill in one",
+        file=entry.file,
+        line=entry.line,
+        key="plugin root",
+        entry=entry,
+    )
+    return Fault([symptom], False, "`${CLAUDE_SKILL_DIR}` is the skill's own folder wherever it is.")
+
+
+def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Fault | None:
+    manual, there = subject.manual, subject.in_repository(entry.tool)
+    if subject.survey.snapshot.exists(there):  # a folder, or what trials are never given
+        return None
+    symptom = replace(_symptom(subject, entry), defect="path")
+    # The commonest slip is to take the plugin's root for the skill's folder.
+    namesakes = [each for each in subject.named(posixpath.basename(path)) if subject.is_in_plugin(each)]
+    meant = subject.losses.files.get(there) or (subject.in_repository(path) if path in subject.files else "")
+    meant = meant or next((each for each in namesakes if len(namesakes) == 1), "")
+    if not meant and there not in subject.losses.files:
+        made_up = reading.is_illustration(manual, entry) or reading.is_about_skills(manual)
+        if (made_up and not subject.skill.is_plugin) or reading.is_made_by_reader(manual, path):
+            return None
+    is_built = re.search(r"(^|/)(dist|build|node_modules|\.?venv)/", path)
+    sure = entry.file == subject.skill.manifest or subject.skill.is_plugin or bool(meant)
+    if not subject.is_in_plugin(meant) or not meant:
+        return Fault([symptom], sure and not is_built, "It isn't in the plugin.")
+    new = relative(meant, subject.skill.plugin or ".")
+    cure = rewritten(
+        subject, rf"(?<={PLUGIN_ROOT})(\}}?\\?\"?/){re.escape(path)}(?![\w/-]|\.\w)", lambda old: old[1] + new
+    )
+    return Fault([symptom], True, f"It is at `{from_plugin_root(subject, meant)}`.", cures=[cure])
+
+
 def _behind_a_prefix(subject: Subject, entry: Documented) -> Fault | None:
     """The script is shipped, but the way to it starts at an unset variable or on somebody's machine."""
     assert entry.place
-    written = entry.call.script.value
+    written = entry.path
     variables = {use[1] or use[3] for use in VARIABLE.finditer(written)}
     prefix = written.removesuffix(entry.tool).rstrip("/")
     names_skill = subject.skill.folder in written.split("/")
@@ -132,7 +209,11 @@ def _behind_a_prefix(subject: Subject, entry: Documented) -> Fault | None:
         remote = re.search(r"(?i)\b(docker|container|ssh)\b", entry.block.lead)
         sure = bool(names_skill or _HOME.match(written)) and not remote
         advice = "That folder is only on its author's machine."
-    return Fault([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
+    fault = Fault([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
+    if written != entry.call.script.value:  # it is mended where the variable is set
+        new = entry.tool if "/" in entry.tool else f"./{entry.tool}"
+        fault.cures = list(filter(None, [rewritten(subject, re.escape(written), lambda _: new)]))
+    return fault
 
 
 def _symptom(subject: Subject, entry: Documented) -> Symptom:
@@ -156,7 +237,7 @@ def _tied_to_a_place(subject: Subject, entry: Documented) -> Fault | None:
 
 
 def _missing(subject: Subject, entry: Documented) -> Fault | None:
-    file, written = entry.tool, entry.call.script.value
+    file, written = entry.tool, entry.path
     if subject.had(file):
         return _lost(subject, entry, True, "This change removed it.", successors(subject, file))
     if file.startswith("../"):
@@ -165,8 +246,6 @@ def _missing(subject: Subject, entry: Documented) -> Fault | None:
         return None
     if _is_dropped_link(subject, file):
         return _lost(subject, entry, True, DEAD_SYMLINK)
-    if "CLAUDE_PLUGIN_ROOT" in written and not _above(subject, file):
-        return _lost(subject, entry, False, "It isn't in the plugin either.")
     anchored = is_anchored(subject, written)
     from_here = written in {file, f"./{file}"} or entry.call.module
     if not (anchored or from_here) or reading.is_made_by_reader(subject.manual, file):
@@ -255,8 +334,11 @@ def _outside(subject: Subject, entry: Documented) -> Fault | None:
         for near in ("", posixpath.dirname(entry.file))
     ]
     symptom = _symptom(subject, entry)
+    if lost := next((place for place in places if place in subject.losses.files), ""):
+        meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[lost]])]
+        return _lost(subject, entry, True, "This change removed it.", meant)
     if not (there := next((place for place in places if place in subject.repository), "")):
         if reading.is_in_another_project(subject.manual, entry) or "/scripts/" not in entry.tool:
             return None
         return Fault([symptom], False, NOWHERE, slip=NOWHERE)
-    return left_behind(subject, symptom, there)
+    return None if subject.is_in_plugin(there) else left_behind(subject, symptom, there)

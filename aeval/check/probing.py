@@ -4,7 +4,8 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import click
 import msgspec
@@ -13,10 +14,11 @@ from msgspec.structs import replace
 
 from aeval.check import inside
 from aeval.check.reading import arguments
-from aeval.check.subject import Subject
+from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import head, skill_folder
-from aeval.errors import HarnessError
+from aeval.errors import AevalError, HarnessError
+from aeval.hosts import SKILL_DIR
 from aeval.install.installer import Installer
 from aeval.records.contract import Case, Contract, Requires
 from aeval.records.layout import SKILLS, WORKSPACE
@@ -43,6 +45,11 @@ class Request(Struct, frozen=True):
     placeholders: tuple[str, ...] = ()
     go_on: bool = False
     """Let it run on once its parser has accepted the arguments."""
+
+
+class Experiment(NamedTuple):
+    request: Request
+    judge: Callable[["Outcome"], Iterable[Fault]]
 
 
 class Absent(Struct):
@@ -84,12 +91,16 @@ def is_python(manual: Manual, entry: Documented) -> bool:
 
 
 def as_written(manual: Manual, entry: Documented) -> Request:
-    return Request(shell=" ".join([head(manual, entry), *map(shlex.quote, _values(entry))]))
+    return Request(shell=f"{head(manual, entry)} {shell_arguments(entry)}".strip())
+
+
+def shell_arguments(entry: Documented) -> str:
+    return shlex.join(_values(entry))
 
 
 def under_watch(manual: Manual, entry: Documented, *, go_on: bool) -> Request:
     folder = skill_folder(manual)
-    script = f"{folder}/{entry.tool}"
+    script = posixpath.normpath(f"{folder}/{entry.tool}")
     module = entry.call.script.value if entry.call.module else ""
     path = [script.rpartition(f"/{module.replace('.', '/')}")[0] if module else posixpath.dirname(script)]
     if "PYTHONPATH" in manual.text:
@@ -120,19 +131,30 @@ def probe(
 ) -> dict[Request, Outcome]:
     """Of the skill's dependencies, only the Python `packages` are installed."""
     distinct = list(dict.fromkeys(requests))
-    if not distinct:
-        return {}
+    try:
+        return _probe(subject, distinct, installer, packages) if distinct else {}
+    except AevalError:
+        subject.effort.was_cut_short = True
+        raise
+
+
+def _probe(
+    subject: Subject, distinct: list[Request], installer: Installer, packages: tuple[str, ...]
+) -> dict[Request, Outcome]:
     job = {
         "requests": distinct,
         "shell_seconds": _SHELL_SECONDS,
         "python_seconds": _PYTHON_SECONDS,
-        "skills": f"{WORKSPACE}/{SKILLS}/",
+        "skills": f"{WORKSPACE}/{posixpath.dirname(SKILLS)}/",
         "click": _CLICK,
     }
     contract, case = Contract(requires=Requires(python=packages)), Case("check", "", env=subject.env)
     with installer.install(subject.manual.bundle, contract, case, with_dependencies=False) as installation:
         # Not even the package indexes: a set-up script would spend its time downloading.
         policy = replace(installation.policy, index_hosts=(), mirrors=())
+        policy.env = {
+            name: value for name, value in policy.env.items() if name != SKILL_DIR
+        } | subject.hook_env
         policy.readable += (_INSIDE, _CLICK)
         with open_sandbox(policy) as sandbox:
             done = sandbox.run(

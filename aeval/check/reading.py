@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from aeval.check.manuals import HOOK
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import Argument, arguments_of
 
@@ -87,13 +88,13 @@ def is_not_for_users(entry: Documented) -> bool:
 
 def is_shorthand(manual: Manual, entry: Documented) -> bool:
     """A call without an interpreter that only refers to a script, as in "`convert.py --fast` is quicker"."""
-    if entry.call.runner or entry.call.script.value.startswith("./"):
+    if entry.call.runner or entry.path.startswith("./") or entry.block.language == HOOK:
         return False
-    if "/" not in entry.call.script.value:
+    if "/" not in entry.path:
         return True
     spelt_out = any(other.tool == entry.tool and other.call.runner for other in manual.tools)
     if entry.block.inline:
-        return spelt_out or not (entry.call.arguments and _is_told_to_run(entry))
+        return not (entry.call.arguments and _is_told_to_run(entry))
     return spelt_out and not entry.call.arguments  # it shows where the script is
 
 
@@ -128,10 +129,20 @@ def is_illustration(manual: Manual, entry: Documented) -> bool:
     """Its script is made up, for the sake of an example."""
     if _STAND_IN.search(posixpath.basename(entry.tool)):
         return True
-    about_skills = re.search(r"\bskills?\b", manual.package.skill.name.replace("-", " ")) or re.search(
-        r"\b(creat|writ|author|build|design)\w* (\w+ ){0,2}skills?\b", manual.package.skill.description, re.I
+    around = " ".join((*entry.block.headings, entry.block.lead))
+    return is_about_skills(manual) and bool(_ILLUSTRATING.search(around))
+
+
+def is_about_skills(manual: Manual) -> bool:
+    """It teaches how to write skills or plugins, so the files that it names are mostly its reader's."""
+    skill = manual.package.skill
+    return bool(
+        re.search(r"\b(skills?|plugins?)\b", skill.name.replace("-", " "))
+        or re.search(
+            r"(?i)\b(creat|writ|author|build|design|add)\w* (\w+ ){0,2}(skill|plugin|slash command)s?\b",
+            skill.description,
+        )
     )
-    return bool(about_skills and _ILLUSTRATING.search(" ".join((*entry.block.headings, entry.block.lead))))
 
 
 def is_made_by_reader(manual: Manual, path: str) -> bool:

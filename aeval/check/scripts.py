@@ -10,10 +10,12 @@ from aeval.check import interface, reading
 from aeval.check.crashes import judge_failure, lost_argument
 from aeval.check.declared import Declared
 from aeval.check.imports import judge_import, unreached_imports
-from aeval.check.paths import judge_path
+from aeval.check.paths import is_anchored, judge_path
 from aeval.check.probing import Absent, Outcome, Request, as_written, is_python, probe, under_watch
+from aeval.check.rules import experiments
 from aeval.check.subject import Fault, Subject
-from aeval.documented.manual import Documented
+from aeval.documented.calls import SCRIPT_SUFFIXES
+from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_mode
 from aeval.documented.rendering import head
 from aeval.documented.shell import Word
@@ -26,6 +28,9 @@ from aeval.install.installer import Installer
 
 _OTHER_RUNNERS = {"bash", "sh", "node"}
 _RUNNERS = {".py": "python3", ".sh": "bash", ".bash": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_SCRIPT_PATH = re.compile(
+    rf"(?<![\w$<{{}}>./~-])[\w$<{{}}>./~-]+(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})\b"
+)
 
 
 def script_faults(
@@ -36,7 +41,8 @@ def script_faults(
 ) -> list[Fault]:
     """`only` narrows it to these scripts. `packages` are installed first."""
     manual = subject.manual
-    entries = [entry for entry in manual.tools if only is None or entry.tool in only]
+    entries = manual.tools if _may_name_scripts(subject) else []
+    entries = [entry for entry in entries if only is None or entry.tool in only]
     entries = [entry for entry in entries if not reading.is_not_for_users(entry)]
     faults = [fault for entry in entries if (fault := judge_path(subject, entry))]
     lost = [fault for fault in faults if fault.confirmed]
@@ -46,30 +52,60 @@ def script_faults(
 
     to_start = [fault.entries[0] for fault in lost] + unstartable
     starts = {entry: Request(shell=head(manual, entry)) for entry in to_start}
+    others = list(experiments(subject, list(tries), everything=only is None))
+    requests = [*starts.values(), *tries.values(), *(each.request for each in others)]
     try:
-        outcomes = probe(subject, [*starts.values(), *tries.values()], installer, packages)
+        outcomes = probe(subject, requests, installer, packages)
     except NoSandbox:
-        subject.untried = {*starts, *tries}
+        subject.untried, subject.effort.scripts = {*starts, *tries}, set()
         return [replace(fault, confirmed=False) for fault in faults]
+    subject.effort.scripts |= {entry.tool for entry in tries}
 
     for fault in lost:
         _settle_lost(subject, fault, outcomes[starts[fault.entries[0]]])
     for entry in unstartable:
         faults += _judge_start(subject, entry, outcomes[starts[entry]])
-    return [*faults, *_judge_tries(subject, {entry: outcomes[request] for entry, request in tries.items()})]
+    faults += _judge_tries(subject, {entry: outcomes[request] for entry, request in tries.items()})
+    return faults + [fault for each in others for fault in each.judge(outcomes[each.request])]
+
+
+def _may_name_scripts(subject: Subject) -> bool:
+    """Most skills are prose alone, and parsing it is most of a check's time."""
+    if "PLUGIN_ROOT" in subject.manual.text:
+        return True
+    base = subject.base()
+    files = (base.main.files if base else {}) | subject.files
+    if any(name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!") for name, file in files.items()):
+        return True
+    words = (word for word in subject.manual.text.split() if "/" in word)
+    return bool(subject.manual.bundle.companions) or any(
+        is_anchored(subject, path) or path.startswith(("../", "$")) or subject.named(posixpath.basename(path))
+        for word in words
+        for path in _SCRIPT_PATH.findall(word)
+    )
 
 
 def _runs_shipped_script(subject: Subject, entry: Documented) -> bool:
     found = bool(entry.place and entry.place.found) and entry.tool in subject.files
-    return found and reading.is_command(entry) and not reading.is_a_namesake(subject.manual, entry)
+    ours = found and not reading.is_a_namesake(subject.manual, entry) and not _is_a_neighbours(subject, entry)
+    return ours and reading.is_command(entry)
+
+
+def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
+    """Its sentence names another skill, which has a script of the same name."""
+    if not entry.block.inline or is_anchored(subject, entry.path):
+        return False
+    others = filter(None, map(subject.other_skill_at, subject.named(posixpath.basename(entry.tool))))
+    return any(contains_word(entry.block.lead, posixpath.basename(other)) for other in others)
 
 
 def _settle_lost(subject: Subject, fault: Fault, outcome: Outcome) -> None:
     """A script that we couldn't find is confirmed lost once the sandbox can't either."""
     entry = fault.entries[0]
     fault.confirmed = outcome.status != 0
-    if posixpath.basename(entry.call.script.value) in outcome.output:  # else its runner is absent too
-        fault.symptoms = [diagnose(subject.manual, entry, outcome.status, outcome.output)]
+    if posixpath.basename(entry.path) in outcome.output:  # else its runner is absent too
+        seen = diagnose(subject.manual, entry, outcome.status, outcome.output)
+        fault.symptoms = [replace(fault.symptom, happened=seen.happened)]
 
 
 def _may_not_start(subject: Subject, entry: Documented) -> bool:
@@ -113,7 +149,7 @@ def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Docume
         if is_python(manual, entry):
             doubtful = any(not word.startswith("-") for word in suspects) or lost_argument(manual, entry)
             yield entry, under_watch(manual, entry, go_on=bool(first or doubtful))
-        elif runner in _OTHER_RUNNERS and (first or suspects) and not entry.tool.endswith(".ts"):
+        elif runner in _OTHER_RUNNERS and (first or suspects) and not entry.tool.endswith("ts"):
             yield entry, _parsed_first(subject, entry, as_written(manual, entry))
 
 

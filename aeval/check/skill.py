@@ -9,18 +9,15 @@ from msgspec.structs import replace
 
 from aeval.check.faults import find_faults, has_same_cause, one_for_each_cause
 from aeval.check.mending import mend
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Effort, Fault, Subject
 from aeval.check.suppression import NEEDS_REASON, written_reason
-from aeval.config.ci import in_merge_request
 from aeval.errors import UsageError
 from aeval.examine.selection import Examination
 from aeval.grade.skill import outline
 from aeval.grade.symptoms import fingerprint
 from aeval.install.installer import Installer
 from aeval.records.contract import Target
-from aeval.records.result import SkillResult, Suggestion, Suppressed
-from aeval.runs.batch import Batch
-from aeval.runs.run import Run
+from aeval.records.result import OTHER_MACHINES, SkillResult, Suggestion, Suppressed
 from aeval.suggest.description import describe, not_loading
 from aeval.suggest.rewording import Fix
 from aeval.text import one_line
@@ -34,24 +31,20 @@ _LEFT_OUT = (
 MOST_SHOWN = 4
 
 
-def check_skills(run: Run) -> None:
-    """Fills in the run's result."""
-    with Installer(run.settings) as installer:
-        batch = Batch(run)
-        batch.judge_all(
-            lambda target: batch.scheduler.one(partial(check_skill, run.examination, target, installer))
-        )
-    run.result.sandbox = installer.backend.name
-
-
-def check_skill(examination: Examination, target: Target, installer: Installer) -> SkillResult:
+def check_skill(
+    examination: Examination, target: Target, installer: Installer, effort: Effort | None = None
+) -> SkillResult:
+    """Without `effort`, which it fills in, this is part of a run, and gives no advice on other machines."""
     subject = Subject(
-        examination.bundle(target),
+        examination.bundle(target, whole=False),
         target.contract,
         examination.now,
-        cache(partial(examination.base_bundle, target)) if examination.changed else lambda: None,
+        cache(partial(examination.base_bundle, target, whole=False)) if examination.changed else lambda: None,
+        examination.losses,
     )
+    subject.effort = effort or subject.effort
     found = find_faults(subject, installer)
+    found = [each for each in found if effort or each.confirmed or each.symptom.defect not in OTHER_MACHINES]
     known = {key for fault in found for key in fault.keys}
     faults, suppressed = _unsuppressed(subject, found, examination.config.suppress)
     unloadable = []
@@ -64,8 +57,7 @@ def check_skill(examination: Examination, target: Target, installer: Installer) 
         else:
             unloadable.append(suggestion)
 
-    # A change answers only for what it broke. Skills asked for by path or --all answer for everything.
-    by_change = in_merge_request() or target.reason not in {"named", "all"}
+    by_change = examination.answers_for_the_change(target.reason)
     old: set[str] = set()
     if by_change and (unloadable or any(fault.confirmed for fault in faults)):
         old = _keys_at_base(examination, target, installer)
@@ -76,6 +68,7 @@ def check_skill(examination: Examination, target: Target, installer: Installer) 
     result = outline(target, "fail" if blocks else "pass", "skill" if blocks else None)
     suggestions.sort(key=lambda suggestion: suggestion.level)
     result.suggestions = [replace(suggestion, source="check") for suggestion in suggestions]
+    result.scripts_tried, result.is_plugin = len(subject.effort.scripts), subject.skill.is_plugin
     result.checked, result.suppressed = not subject.untried, suppressed
     result.suggestions += _muted(examination, target, installer, found, suppressed)
     if subject.untried:
@@ -179,7 +172,7 @@ def _keys_at_base(
             include=contract.include + then.include,
             companions=contract.companions + then.companions,
         )
-    bundle = before.bundler.bundle(skill, contract)
+    bundle = before.bundler.bundle(skill, contract, whole=False)
     subject = Subject(bundle, contract, before)
     faults = find_faults(subject, installer)
     if not suppressed_too:

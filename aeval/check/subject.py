@@ -6,12 +6,27 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from aeval.documented.manual import Documented, Manual
+from aeval.check.manuals import manual_of
+from aeval.documented.manual import Documented
+from aeval.documented.rendering import text_variables
 from aeval.examine.survey import Survey
 from aeval.grade.symptoms import Symptom
+from aeval.patches import FilePatch
 from aeval.paths import is_within
 from aeval.records.contract import Contract
+from aeval.records.losses import Losses
 from aeval.records.skill import Bundle
+
+NO_LOSSES = Losses()
+
+
+class Effort(Struct):
+    """What checking a skill came to, fixes included."""
+
+    scripts: set[str] = set()
+    """Those that were started."""
+    was_cut_short: bool = False
+    """Something couldn't be installed, so another time may give another result."""
 
 
 class Subject:
@@ -21,9 +36,13 @@ class Subject:
         contract: Contract,
         survey: Survey,
         base: Callable[[], Bundle | None] = lambda: None,
+        losses: Losses = NO_LOSSES,
     ) -> None:
-        self.manual, self.contract, self.survey, self.base = Manual(bundle), contract, survey, base
-        self.skill, self.files = bundle.main.skill, bundle.main.files
+        self.manual, self.contract, self.survey, self.base = manual_of(bundle), contract, survey, base
+        self.skill, self.files, self.losses = bundle.main.skill, self.manual.package.files, losses
+        self.edited: set[str] = set()
+        """The files that a fix has changed."""
+        self.effort = Effort()
         self.repository, self.skills = survey.snapshot.entries, survey.catalogue.manifests
         """The paths of all the repository's files, and of its skills' folders."""
         self.cases = [*contract.cases, *filter(None, [contract.blank_case])]
@@ -32,7 +51,19 @@ class Subject:
         """The commands that were left out for want of a sandbox."""
 
     def with_bundle(self, bundle: Bundle) -> "Subject":
-        return Subject(bundle, self.contract, self.survey, self.base)
+        other = Subject(bundle, self.contract, self.survey, self.base, self.losses)
+        other.edited = {name for name, file in other.files.items() if self.files.get(name) != file}
+        other.effort = self.effort
+        return other
+
+    @property
+    def hook_env(self) -> dict[str, str]:
+        """Hooks and MCP servers, unlike an agent's commands, do get the host's variables."""
+        return text_variables(self.skill) if self.skill.is_plugin else {}
+
+    def is_in_plugin(self, path: str) -> bool:
+        """Whether this path of the repository is installed with the skill's plugin."""
+        return bool(self.skill.plugin and is_within(path, self.skill.plugin) and not path.startswith("../"))
 
     @property
     def is_used_in_place(self) -> bool:
@@ -56,7 +87,8 @@ class Subject:
     def had(self, file: str) -> bool:
         """Whether the skill shipped this file before the change."""
         base = self.base()
-        return bool(base and file in base.main.files)
+        in_plugin = self.is_in_plugin(there := self.in_repository(file)) and there in self.losses.files
+        return in_plugin or bool(base and file in base.main.files)
 
 
 @lru_cache(maxsize=2)
@@ -79,6 +111,8 @@ class Fault(Struct, eq=False):
     """The words or paths that are wrong, each with the valid ones that could stand there."""
     slip: str = ""
     """What it shares with other faults that come of the same mistake, such as a misspelt folder."""
+    cures: list[list[FilePatch]] = []
+    """Fixes that the rule which found it knows of."""
 
     @property
     def symptom(self) -> Symptom:

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,16 +12,19 @@ if TYPE_CHECKING:
 @click.command()
 @selecting
 @click.option("--files", is_flag=True, help="For a git hook: each PATH is a changed file, in a skill or not.")
+@click.option("--list", "in_full", is_flag=True, help="Show every finding in full, and not advice in groups.")
+@click.option("--fresh", is_flag=True, help="Check again what hasn't changed since the last time.")
 def command(**options: Any) -> None:
-    """Hold each documented command against the script that it names. Needs no model and no contract.
+    """Find what is broken in skills and plugins, as their hosts run them. Needs no model and no contract.
 
-    Checks the skills at PATH, or else those that your change touches; then only what the change broke blocks.
+    Checks the skills at PATH, or else those that your change touches; then, and with --base, only what the
+    change broke blocks.
     Exits 0 if nothing blocks, 1 for an LV1, 2 for wrong usage, and 3 if a skill couldn't be checked.
     """
-    carry_out("check", _check, **options)
+    carry_out("check", partial(_check, in_full=options["in_full"]), **options)
 
 
-def _check(run: "Run") -> None:
-    from aeval.check.skill import check_skills
+def _check(run: "Run", in_full: bool) -> None:
+    from aeval.check.everything import check_skills
 
-    check_skills(run)
+    check_skills(run, in_full=in_full)

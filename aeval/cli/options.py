@@ -50,6 +50,7 @@ def carry_out(
     as_json: bool,
     shard: str | None,
     files: bool = False,
+    in_full: bool = False,
     cases: tuple[str, ...] = (),
     tags: tuple[str, ...] = (),
     skip_tags: tuple[str, ...] = (),
@@ -78,7 +79,7 @@ def carry_out(
         examination = examine(repository, selection)
         settings = load_settings(repository, base=base, needs_runtime=command == "run", **flags)
         run = Run(command, selection, examination, settings)
-        if examination.targets:
+        if examination.targets or examination.plugins:
             try:
                 work(run)
             except NoSandbox as lack:
@@ -88,7 +89,7 @@ def carry_out(
     run.save()
     if command == "run":
         run.rate_skills()
-    _finish(run, as_json=as_json)
+    _finish(run, as_json=as_json, in_full=in_full)
 
 
 @contextmanager
@@ -113,11 +114,11 @@ def _never_stale(command: "Command", out: str | None, base: str | None, *, as_js
         raise
 
 
-def _finish(run: "Run", *, as_json: bool) -> NoReturn:
+def _finish(run: "Run", *, as_json: bool, in_full: bool) -> NoReturn:
     from aeval.report.console import echo
 
     result = run.result
-    _show(result, run.settings.out if run.stored else None, as_json)
+    _show(result, run.settings.out if run.stored else None, as_json, in_full)
     for warning in dict.fromkeys(run.warnings):
         echo(f"aeval: {printable(warning)}\n", err=True)
     code = stopping.exit_code() if result.interrupted else result.exit_code
@@ -125,7 +126,7 @@ def _finish(run: "Run", *, as_json: bool) -> NoReturn:
     os._exit(code or (0 if run.stored else 3))
 
 
-def _show(result: "Result", folder: Path | None, as_json: bool) -> None:
+def _show(result: "Result", folder: Path | None, as_json: bool, in_full: bool = False) -> None:
     from aeval import store
     from aeval.report.console import echo
     from aeval.report.terminal import render
@@ -134,4 +135,4 @@ def _show(result: "Result", folder: Path | None, as_json: bool) -> None:
         with suppress(BrokenPipeError):
             click.echo(store.encode(result), nl=False)
     else:
-        echo(render(result, folder) + "\n")
+        echo(render(result, folder, in_full=in_full) + "\n")

@@ -9,6 +9,7 @@ from aeval.config.documents import load_document
 from aeval.config.models import check_option, read_prices
 from aeval.config.nodes import Node, nearest, plain_key, unknown_key
 from aeval.errors import UsageError
+from aeval.hosts import Host, Platform
 from aeval.records.settings import THINKING_LEVELS, Runtime, SandboxKind
 
 CONFIG_FILES = ("aeval.yaml", "aeval.yml")
@@ -28,7 +29,7 @@ CONTRACT_KEYS = (
     "credentials", "network", "requires", "skills_dir", "include", "env", "environment",
     "setup", "teardown", "tags", "fakes",
 )  # fmt: skip
-SECTIONS = ("prices", "autonomy", "exclude", "suppress")
+SECTIONS = ("prices", "autonomy", "exclude", "suppress", "hosts", "platforms")
 _MOST = {"jobs": 256, "trials": 1000}
 _CHOICES = {
     "runtime": get_args(Runtime),
@@ -48,6 +49,10 @@ class Config(Struct, frozen=True):
     """Patterns for folders whose skills are never selected unless named."""
     suppress: dict[str, str] = {}
     """Why each of these findings of `check` is set aside, by fingerprint."""
+    hosts: tuple[Host, ...] = ()
+    """Those that every skill must work on. Empty where the file doesn't say."""
+    platforms: tuple[Platform, ...] = ()
+    """Besides Linux."""
     prices: dict[str, Any] = {}
     autonomy: dict[str, Any] = {}
 
@@ -103,9 +108,20 @@ def _read(data: bytes, file: str) -> Config:
         defaults={key: node for key, node in given.items() if key in CONTRACT_KEYS and not node.null},
         exclude=given["exclude"].texts() if "exclude" in given else (),
         suppress=_reasons(given["suppress"]) if "suppress" in given else {},
+        hosts=_listed(given.get("hosts"), get_args(Host)),
+        platforms=_listed(given.get("platforms"), (*get_args(Platform), "linux")),
         prices=section("prices"),
         autonomy=section("autonomy"),
     )
+
+
+def _listed(section: Node | None, choices: tuple[str, ...]) -> tuple[Any, ...]:
+    names = []
+    for node in section.items() if section else ():
+        names.append(node.text().strip().lower().replace(" ", "-").replace("_", "-"))
+        if section and names[-1] not in choices:
+            raise section.error(f"`{section.key}` can't have {node.text()!r}. {nearest(names[-1], choices)}")
+    return tuple(dict.fromkeys(names))
 
 
 def _reasons(section: Node) -> dict[str, str]:

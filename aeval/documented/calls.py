@@ -10,7 +10,21 @@ from msgspec import Struct
 from aeval.documented.shell import PLACEHOLDER, VARIABLE, Word, variables_in
 from aeval.records.skill import Package
 
-SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".R", ".php")
+SCRIPT_SUFFIXES = (
+    ".py",
+    ".sh",
+    ".bash",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".mts",
+    ".cts",
+    ".rb",
+    ".pl",
+    ".R",
+    ".php",
+)
 _INTERPRETER = re.compile(
     r"(python|pypy)[\d.]*|py|(ba|z|da|k)?sh|node(js)?|deno|bun|tsx|ts-node|ruby|perl|php|Rscript|source|\."
 )

@@ -20,6 +20,7 @@ from aeval.documented.counterexamples import is_discouraged
 from aeval.documented.markdown import Block, Page, Paragraph, read_page
 from aeval.documented.shell import Command, Word, expand, parse
 from aeval.documented.slots import Argument, arguments_of
+from aeval.hosts import PLUGIN_ROOT
 from aeval.paths import ancestors, is_manifest, stem
 from aeval.records.skill import Bundle, Package
 
@@ -31,6 +32,7 @@ _PAGE_SUFFIXES = (".md", ".markdown", ".mdx")
 _PAGE_OR_FOLDER = re.compile(r"(?<![\w.-])(?:[\w.-]+\.(?:md|markdown|mdx)\b|[\w.-]++/(?![\w.-]))")
 _DATA_FILE = re.compile(r"\.(md|markdown|mdx|jsonl?|ya?ml|toml|txt|csv|html|xml)$", re.IGNORECASE)
 _PROMPT = re.compile(r"\s*([$%❯] |> (?=(python3?|node|bash|uv) ))")
+_FROM_PLUGIN_ROOT = re.compile(rf"\$(?:{PLUGIN_ROOT}|\{{{PLUGIN_ROOT}\}})(?:/|$)")
 _MAX_CODE_BYTES = 2_000_000
 
 
@@ -69,6 +71,8 @@ class Documented(Written, kw_only=True, eq=False):
     call: Call
     place: Place | None
     """The skill's file that it runs; None for an outside program."""
+    path: str = ""
+    """Its script as written, with the variables that the text sets filled in."""
     discouraged: bool = False
     """The text shows it as what not to do."""
 
@@ -97,10 +101,14 @@ class Manual:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.package = package = bundle.main
-        self.page_names = _referenced_pages(package)
-        self.paths = {*package.files, *(p for file in package.files for p in _parents(file))}
+        self.page_names = self._page_names()
+        own = [file for file in package.files if not file.startswith("../")]
+        self.paths = {*own, *(p for file in own for p in _parents(file))}
         """Its files and folders."""
         self._known: dict[str, bool] = {}
+
+    def _page_names(self) -> list[str]:
+        return _referenced_pages(self.package)
 
     def page(self, name: str) -> Page:
         return read_page(name, self.package.files[name].text)
@@ -150,7 +158,10 @@ class Manual:
         if block.inline and bare and not (place and _tells_to_run(block)):
             return None  # a file's name in a sentence
         discouraged = is_discouraged(block, command)
-        return Documented(block=block, command=command, call=call, place=place, discouraged=discouraged)
+        path = expand(call.script.value, variables)
+        return Documented(
+            block=block, command=command, call=call, place=place, path=path, discouraged=discouraged
+        )
 
     @cached_property
     def tools(self) -> list[Documented]:
@@ -215,12 +226,27 @@ class Manual:
         )
         return {*re.findall(r"\w+", " ".join(prose + comments)), *self.assigned, *map("".join, settings)}
 
+    @cached_property
+    def in_plugin(self) -> set[str]:
+        """The routes from the skill to the rest of its plugin: files and folders."""
+        skill, plugin = self.package.skill, self.bundle.plugin
+        paths = {at for file in (plugin.files if plugin else ()) for at in (file, *ancestors(file))}
+        return {skill.route_to(f"{skill.plugin}/{path}") for path in paths}
+
     def locate(self, path: str, near: str = "") -> Place:
-        path = from_skill_folder(path)
+        skill, path = self.package.skill, from_skill_folder(path)
+        if skill.plugin and (root := _FROM_PLUGIN_ROOT.match(path)):
+            file = skill.route_to(f"{skill.plugin}/{path[root.end() :]}")
+            return Place("relative" if file in self.paths or file in self.in_plugin else "missing", file)
         for other in self.bundle.companions:
             inside = path.partition(f"{other.skill.folder}/")[2]
             if inside in other.files:
-                return Place("relative", f"../{other.skill.folder}/{inside}")
+                return Place(
+                    "relative", posixpath.relpath(f"{other.skill.location}/{inside}", skill.location)
+                )
+        for start in (near, "") if path.startswith("../") else ():
+            if (file := posixpath.normpath(posixpath.join(start, path))) in self.in_plugin:
+                return Place("relative", file)
         place = locate(path, self.package, self.paths, near, self.explained)
         if place.route == "missing":
             for folder in ancestors(near or "."):  # a page in a part of the skill that has its own scripts
@@ -292,10 +318,12 @@ class Manual:
             return None
         place = self.locate(path, near)
         if place.route != "missing":
-            return None if place.file in self.paths and place.file not in self.package.files else place
+            is_folder = place.file in self.paths and place.file not in self.package.files
+            return None if is_folder or place.file == "." else place
         if re.search(r"[<>{}$*\[]", place.file):
             return None
         looks_ours = place.file.endswith(SCRIPT_SUFFIXES) or place.file.partition("/")[0] in self.paths
+        looks_ours |= bool(self.package.skill.plugin and call.arguments and _FROM_PLUGIN_ROOT.match(path))
         moved = posixpath.basename(place.file) in self._file_names
         return place if looks_ours or moved or place.file.startswith("scripts/") else None
 

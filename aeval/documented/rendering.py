@@ -9,7 +9,9 @@ from aeval.documented.manual import Documented, Manual, shell_text
 from aeval.documented.markdown import Block
 from aeval.documented.shell import VARIABLE, Word
 from aeval.documented.slots import arguments_of
+from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR, SKILL_DIR, with_variables
 from aeval.records.layout import WORKSPACE
+from aeval.records.skill import Skill
 
 Splice = tuple[int, int, str]
 """Replaces a span of text."""
@@ -27,6 +29,12 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
 
 def skill_folder(manual: Manual) -> str:
     return f"{WORKSPACE}/{manual.package.skill.location}"
+
+
+def text_variables(skill: Skill) -> dict[str, str]:
+    """What Claude Code would put for each `${NAME}` in the skill's text."""
+    values = {SKILL_DIR: f"{WORKSPACE}/{skill.location}", PROJECT_DIR: WORKSPACE}
+    return values | ({PLUGIN_ROOT: f"{WORKSPACE}/{skill.plugin_location}"} if skill.plugin else {})
 
 
 def installed(manual: Manual, word: Word, place: Place | None) -> str:
@@ -49,6 +57,8 @@ def head(manual: Manual, entry: Documented) -> str:
         return " ".join(
             ["env", shlex.quote(f"PYTHONPATH={skill_folder(manual)}/{root}"), *runner, call.script.raw]
         )
+    if entry.place and entry.place.route == "foreign" and re.fullmatch(r"[\w~/.-]+", entry.path):
+        return " ".join([*runner, entry.path])  # it may stand in a variable that an earlier line sets
     return " ".join([*runner, installed(manual, call.script, entry.place)])
 
 
@@ -61,7 +71,8 @@ def runnable(manual: Manual, block: Block, values: Mapping[str, str], fixtures: 
         if entry.block is block
         for splice in _splices(manual, entry, values, set(fixtures))
     ]
-    return spliced(text, splices + _fillings(text, values))
+    text = spliced(text, splices + _fillings(text, values))
+    return with_variables(text, text_variables(manual.package.skill))
 
 
 def runnable_command(
@@ -71,7 +82,8 @@ def runnable_command(
     command = entry.command
     text = entry.block.text[: command.full_end]
     splices = _splices(manual, entry, values, set(fixtures)) + _fillings(text, values)
-    return spliced(text, [(0, command.start, ""), *(s for s in splices if s[0] >= command.start)])
+    text = spliced(text, [(0, command.start, ""), *(s for s in splices if s[0] >= command.start)])
+    return with_variables(text, text_variables(manual.package.skill))
 
 
 def _splices(

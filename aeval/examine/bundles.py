@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from aeval.examine.catalogue import EVALS
 from aeval.examine.contracts.reader import ContractReader
+from aeval.examine.shipments import Shipments
 from aeval.examine.snapshots import LINK
 from aeval.examine.trees import gather
 from aeval.paths import is_within
@@ -21,8 +22,14 @@ class Bundler:
     def __init__(self, reader: ContractReader) -> None:
         self.reader, self.catalogue, self.snapshot = reader, reader.catalogue, reader.snapshot
         self._instructions: dict[str, Package] = {}
+        self.shipments = Shipments(self.catalogue, self._withheld)
 
-    def bundle(self, skill: Skill, contract: Contract, *, neighbours: bool = False) -> Bundle:
+    def bundle(
+        self, skill: Skill, contract: Contract, *, neighbours: bool = False, whole: bool = True
+    ) -> Bundle:
+        """Without `whole`, only as much of its plugin as it may reach."""
+        if skill.is_plugin:
+            return Bundle(self.shipments.own_parts(skill))
         packages = {skill.folder: self._package(skill, self._hidden_tests(skill, contract))}
         wanted, include = list(contract.companions), list(contract.include)
         if neighbours:
@@ -39,7 +46,7 @@ class Bundler:
             for neighbour in self._neighbours(skill):
                 packages.setdefault(neighbour.folder, self._instructions_of(neighbour))
         main, *companions = packages.values()
-        return Bundle(main, tuple(companions), self._included(include))
+        return Bundle(main, tuple(companions), self._included(include), self.shipments.beside(main, whole))
 
     def _package(self, skill: Skill, hidden: Iterable[str] = ()) -> Package:
         also = set(hidden)

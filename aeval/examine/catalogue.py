@@ -9,7 +9,9 @@ from functools import cached_property
 
 from aeval.errors import UsageError
 from aeval.examine.frontmatter import Frontmatter, read_frontmatter
+from aeval.examine.plugins import Plugins
 from aeval.examine.snapshots import LINK, Snapshot
+from aeval.hosts import EVERY_HOST, Audience, Host
 from aeval.paths import ancestors, is_manifest, relative
 from aeval.records.skill import LoadProblem, Skill
 
@@ -19,6 +21,11 @@ CENTRAL = "eval_configs"
 
 _NEVER_SKILLS = {"node_modules", "site-packages", "fixtures", "__fixtures__", "testdata", CENTRAL}
 _A_SKILLS_TEST_DATA = {EVALS, "eval", "test", "tests", "__tests__", "test-fixtures", "test_fixtures"}
+# The copies of a skill that skill-creator, and harnesses like it, keep beside the results of each round.
+_SAVED_BY_AN_EVAL = re.compile(
+    r"(^|/)(iteration-\d+/|(with|without|old)_skill(/|$)|eval[-_](results|outputs|runs)/)"
+    r"|-workspace/(skill-snapshot|outputs|runs)"
+)
 
 
 def fold(text: str) -> str:
@@ -27,8 +34,10 @@ def fold(text: str) -> str:
 
 
 class Catalogue:
-    def __init__(self, snapshot: Snapshot, exclude: tuple[str, ...] = ()) -> None:
-        self.snapshot = snapshot
+    def __init__(
+        self, snapshot: Snapshot, exclude: tuple[str, ...] = (), hosts: tuple[Host, ...] = ()
+    ) -> None:
+        self.snapshot, self.plugins, self.exclude, self._hosts = snapshot, Plugins(snapshot), exclude, hosts
         self._skills: dict[str, Skill] = {}
         self.manifests = self._find_manifests()
         """Every folder with a SKILL.md, fixtures included, and that file's name."""
@@ -42,7 +51,10 @@ class Catalogue:
     def skill(self, path: str) -> Skill:
         if path not in self._skills:
             manifest = self.manifests[path]
-            front = self._frontmatter(posixpath.join(path, manifest))
+            plugin = self.plugins.of(path)
+            audience = Audience(("claude-code",)) if plugin else Audience()
+            audience = Audience(self._hosts, chosen=True) if self._hosts else audience
+            front = self._frontmatter(posixpath.join(path, manifest), audience)
             folder = posixpath.basename(path)
             if path == ".":  # a clone's folder can have any name
                 usable = re.fullmatch(r"\w[\w.-]{0,63}", front.name)
@@ -51,7 +63,15 @@ class Catalogue:
             if manifest != "SKILL.md":
                 problem = LoadProblem(1, f"Hosts look for SKILL.md, and don't find {manifest}. Rename it.")
             self._skills[path] = Skill(
-                path, folder, front.name or folder, front.description, manifest, problem
+                path,
+                folder,
+                front.name or folder,
+                front.description,
+                manifest,
+                problem,
+                audience,
+                plugin.root if plugin else None,
+                front.text("disable-model-invocation").lower() == "true",
             )
         return self._skills[path]
 
@@ -85,9 +105,9 @@ class Catalogue:
     def by_folder(self) -> dict[str, list[str]]:
         return _group((fold(posixpath.basename(path)), path) for path in self.paths)
 
-    def _frontmatter(self, path: str) -> Frontmatter:
+    def _frontmatter(self, path: str, audience: Audience = EVERY_HOST) -> Frontmatter:
         try:
-            return read_frontmatter(self.snapshot.follow(path.removeprefix("./")) or b"")
+            return read_frontmatter(self.snapshot.follow(path.removeprefix("./")) or b"", audience)
         except UsageError as error:
             return Frontmatter(problem=LoadProblem(1, str(error)))
 
@@ -112,7 +132,7 @@ class Catalogue:
         return is_manifest(real) and (only_links or "/" not in path)
 
     def is_fixture(self, path: str) -> bool:
-        if _NEVER_SKILLS.intersection(path.split("/")[:-1]):
+        if _NEVER_SKILLS.intersection(path.split("/")[:-1]) or _SAVED_BY_AN_EVAL.search(path):
             return True
         for outer in ancestors(path):
             if outer in self.manifests:

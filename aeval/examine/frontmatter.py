@@ -1,56 +1,177 @@
-"""A SKILL.md's name and description, read as leniently as agent hosts read them."""
+"""A SKILL.md's fields as its author meant them, and the flaws that make a host read them otherwise."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from aeval import hosts
 from aeval.config.documents import MOST_BYTES, parse_yaml
-from aeval.config.nodes import DocumentError
+from aeval.config.nodes import DocumentError, Node
+from aeval.hosts import HOSTS, Audience, Effect, Host
 from aeval.records.skill import LoadProblem
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+_FIELD = re.compile(r"([\w-]+): ++(.+)")
+_STRICTER = "Hosts load it, but stricter installers and older versions don't."
+
+
+class Flaw(NamedTuple):
+    kind: str
+    """A key of `hosts.LOADING`."""
+    line: int
+    cause: str
+    mended_by: tuple[Host, ...] = ()
+
+    @property
+    def effects(self) -> dict[Host, Effect]:
+        effects = zip(HOSTS, hosts.LOADING[self.kind], strict=True)
+        return {host: "loads" if host in self.mended_by else effect for host, effect in effects}
+
+    @property
+    def broken_on(self) -> list[Host]:
+        return [host for host, effect in self.effects.items() if effect in hosts.BREAKING]
+
+    @property
+    def message(self) -> str:
+        done = [f"{HOSTS[host]} {hosts.EFFECTS[effect]}" for host, effect in self.effects.items()]
+        if set(self.effects.values()) != {"loads"}:
+            return f"{self.cause} As it is, {', and '.join(done)}."
+        return self.cause if self.kind == "cut description" else f"{self.cause} {_STRICTER}"
 
 
 class Frontmatter(NamedTuple):
     name: str = ""
     description: str = ""
     problem: LoadProblem | None = None
+    """The flaw that breaks the skill for its audience."""
+    flaws: tuple[Flaw, ...] = ()
+    fields: dict[str, Node] = {}
+
+    def text(self, key: str) -> str:
+        return _text(self.fields.get(key))
 
 
-def read_frontmatter(data: bytes) -> Frontmatter:
-    text = data[:MOST_BYTES].decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    opening = _OPENING.match(text)
-    if not opening:
-        cause = "It has no frontmatter. Start it with `name` and `description` between two `---` lines."
-        if "\0" in text[:100]:
-            cause = "It isn't UTF-8 text. Save it as UTF-8."
-        return Frontmatter(problem=LoadProblem(1, cause))
-    first_line = opening[0].count("\n")
+def read_frontmatter(data: bytes, audience: Audience = hosts.EVERY_HOST) -> Frontmatter:
+    front = _read(data[:MOST_BYTES].decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
+    worst = next((flaw for flaw in front.flaws if audience.is_let_down(flaw.broken_on)), None)
+    return front._replace(problem=LoadProblem(worst.line, worst.message) if worst else None)
+
+
+def _read(text: str) -> Frontmatter:
+    flaws = []
+    if text.startswith("\ufeff"):
+        flaws.append(Flaw("byte order mark", 1, "It starts with a byte order mark. Save it without one."))
+        text = text[1:]
+    if not (opening := _OPENING.match(text)):
+        return Frontmatter(flaws=(_unopened(text),))
+    first = opening[0].count("\n")
+    if not text.startswith("---"):
+        flaws.append(Flaw("late start", 1, "Its `---` isn't at the very start. Remove what is before it."))
     closing = _CLOSING.search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
-    if not closing:
-        return _salvage(block, LoadProblem(first_line, "Its frontmatter never ends. Close it with `---`."))
+    if not closing or closing[0].startswith("."):
+        flaws.append(Flaw("no end", first, "Its frontmatter never ends. Close it with `---`."))
     try:
-        fields = parse_yaml(block, "", repeats="allow").mapping()
-        fields = {key.lower(): node for key, node in fields.items() if not node.null}
-        description = fields["description"].text().strip() if "description" in fields else ""
+        fields = _fields(block) if closing else None
     except DocumentError as error:
-        return _salvage(block, LoadProblem(first_line + error.line, f"In its frontmatter, {error.cause}"))
-    name = fields["name"].value if "name" in fields else ""
-    missing = LoadProblem(first_line, "Its frontmatter has no `description`. Say when to use the skill.")
-    return Frontmatter(
-        name.strip() if isinstance(name, str) else "", description, None if description else missing
-    )
+        retried = {host: again for host in HOSTS if (again := _retry(block, host))}
+        flaws.append(Flaw("not YAML", first + error.line, f"In its frontmatter, {error.cause}", (*retried,)))
+        fields = next(iter(retried.values()), None)
+    if fields is None:
+        name = _salvaged(block, "name").partition(" description:")[0]
+        return Frontmatter(name, _salvaged(block, "description"), None, tuple(flaws))
+    meant = {key.lower(): node for key, node in fields.items() if not node.null}
+    name, description = (_text(meant.get(key)) for key in ("name", "description"))
+    flaws += [flaw._replace(line=first + flaw.line) for flaw in _flaws_in(block, meant)]
+    return Frontmatter(name, description, None, tuple(flaws), meant)
 
 
-def _salvage(block: str, problem: LoadProblem) -> Frontmatter:
+def _unopened(text: str) -> Flaw:
+    if "\0" in text[:100]:
+        return Flaw("not UTF-8", 1, "It isn't UTF-8 text. Save it as UTF-8.")
+    if re.search(r"(?m)^---[ \t]*\n(name|description):", "\n".join(text.split("\n", 6)[:6])):
+        return Flaw("late start", 1, "Its frontmatter isn't at the very start. Move it there.")
+    cause = "It has no frontmatter. Start it with `name` and `description` between two `---` lines."
+    return Flaw("no frontmatter", 1, cause)
+
+
+def _fields(block: str) -> dict[str, Node]:
+    return parse_yaml(block, "", repeats="allow").mapping()
+
+
+def _text(node: Node | None) -> str:
+    return node.value.strip() if node and isinstance(node.value, str) else ""
+
+
+def _retry(block: str, host: Host) -> dict[str, Node] | None:
+    lines = []
+    for line in block.split("\n"):
+        field = hosts.QUOTED_ON_RETRY[host].fullmatch(line.rstrip())
+        line = field[1] + json.dumps(field[2], ensure_ascii=False) if field else line
+        lines.append(line.replace("\t", "  ") if line[:1] == "\t" and host in hosts.UNTABS_ON_RETRY else line)
+    with suppress(DocumentError):
+        return _fields("\n".join(lines))
+    return None
+
+
+def _flaws_in(block: str, fields: dict[str, Node]) -> Iterator[Flaw]:
+    """Lines count from the opening `---`."""
+    name, description = fields.get("name"), fields.get("description")
+    if description and not isinstance(description.value, str):
+        yield Flaw("description not text", description.key_line, "Its `description` isn't text. Quote it.")
+    elif not description or not _text(description):
+        yield Flaw("no description", 0, "Its frontmatter has no `description`. Say when to use the skill.")
+    elif description.key != "description":
+        yield Flaw("capital key", description.key_line, f"`{description.key}` must be in lower case.")
+    elif (size := len(_text(description))) > hosts.LONGEST_DESCRIPTION:
+        cause = f"Its description has {size:,} characters, and the limit is {hosts.LONGEST_DESCRIPTION:,}."
+        yield Flaw("long description", description.key_line, cause)
+    elif description.bare and re.search(r"(?m)^description: .*? #[^\s#]", block):
+        cause = "YAML takes the ` #` in its description for a comment, and drops the rest. Quote it."
+        yield Flaw("cut description", description.key_line, cause)
+    if name and (size := len(_text(name))) > hosts.LONGEST_NAME:
+        cause = f"Its name has {size} characters, and the limit is {hosts.LONGEST_NAME}."
+        yield Flaw("long name", name.key_line, cause)
+    for key, kind, what in (("name", str, "text"), ("metadata", dict, "keys and values")):
+        if (node := fields.get(key)) and node.key == key and not isinstance(node.value, kind):
+            yield Flaw("wrong type", node.key_line, f"`{key}` must be {what}.")
+    for key in ("name", "description", "metadata"):
+        if f"\n{block}".count(f"\n{key}:") > 1 and key in fields:
+            yield Flaw("repeated key", fields[key].key_line, f"`{key}` is given twice. Drop one.")
+    if (hint := fields.get("argument-hint")) and not isinstance(hint.value, str):
+        yield Flaw("hint not text", hint.key_line, "YAML reads `argument-hint` as a list. Quote it.")
+
+
+def _salvaged(block: str, key: str) -> str:
     """What the author plainly meant, from frontmatter that isn't YAML."""
+    match = re.search(rf"^{key}:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t]+.*)*)", block, re.MULTILINE | re.I)
+    value = " ".join(match[1].split()) if match else ""
+    return value[1:-1] if value[:1] in ("'", '"') and value.endswith(value[0]) else value
 
-    def field(key: str) -> str:
-        match = re.search(
-            rf"^{key}:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t]+.*)*)", block, re.MULTILINE | re.IGNORECASE
-        )
-        value = " ".join(match[1].split()) if match else ""
-        return value[1:-1] if value[:1] in ("'", '"') and value.endswith(value[0]) else value
 
-    return Frontmatter(field("name").partition(" description:")[0], field("description"), problem)
+def mend_frontmatter(data: bytes) -> bytes:
+    """Without the flaws that can be mended in one way only. Line endings are kept."""
+    lines = data.decode("utf-8-sig", "surrogateescape").lstrip().split("\n")
+    end = next((at for at, line in enumerate(lines) if at and _CLOSING.match(line.rstrip())), 0)
+    if not end or lines[0].strip() != "---":
+        return data
+    lines[end] = lines[end].replace("...", "---")
+    for at in range(1, end):
+        line = lines[at] = re.sub(r"(?i)^description:", "description:", lines[at])
+        is_whole = not lines[at + 1].startswith((" ", "\t"))
+        if (field := _FIELD.fullmatch(line.rstrip())) and is_whole and _needs_quotes(field[1], field[2]):
+            value = field[2][1:-1] if re.fullmatch(r"""(["']).*\1""", field[2]) else field[2]
+            lines[at] = f"{field[1]}: {json.dumps(value, ensure_ascii=False)}" + "\r" * line.endswith("\r")
+    return "\n".join(lines).encode("utf-8", "surrogateescape")
+
+
+def _needs_quotes(key: str, value: str) -> bool:
+    try:
+        node = _fields(f"{key}: {value}")[key]
+    except (DocumentError, KeyError):
+        return True
+    is_cut = key == "description" and node.bare and bool(re.search(r" #[^\s#]", value))
+    return is_cut or (key in ("description", "argument-hint") and not isinstance(node.value, str))

@@ -17,6 +17,7 @@ from aeval.examine.shards import parse_shard
 from aeval.examine.snapshots import Committed, WorkingTree
 from aeval.paths import ancestors
 from aeval.records.contract import Target
+from aeval.records.losses import Losses
 from aeval.records.result import SkillResult
 from aeval.records.settings import Selection
 from aeval.records.skill import Bundle, File, Skill, Tree
@@ -33,6 +34,7 @@ class Examination:
     def __init__(self, repository: Repository, selection: Selection, base: Base) -> None:
         self.repository = repository
         self.base, self.source_head = base
+        self._has_named_base = bool(selection.base)
         self.shard = selection.shard or parse_shard(None)
         self.config = read_config(repository, selection.base)
         self.proposed_exclude = self.config.exclude
@@ -47,25 +49,34 @@ class Examination:
         """On eval files whose cases don't run."""
         self._files = selection.files
         self.targets: list[Target] = []
+        self.plugins: list[Target] = []
+        """The plugins and marketplaces whose own parts are to be checked."""
+        self.losses = Losses()
         self.removed: list[str] = []
         self.renames: dict[str, str] = {}
         """Each moved skill's path at the base."""
 
-    def bundle(self, target: Target, *, neighbours: bool = False) -> Bundle:
-        return self.now.bundler.bundle(target.skill, target.contract, neighbours=neighbours)
+    def bundle(self, target: Target, *, neighbours: bool = False, whole: bool = True) -> Bundle:
+        return self.now.bundler.bundle(target.skill, target.contract, neighbours=neighbours, whole=whole)
 
-    def base_bundle(self, target: Target, *, neighbours: bool = False) -> Bundle | None:
+    def base_bundle(self, target: Target, *, neighbours: bool = False, whole: bool = True) -> Bundle | None:
         """The skill as it was, installed with what today's contract asks for."""
         old = self.at_base(target.skill)
         if old is None or self.before is None:
             return None
-        return self.before.bundler.bundle(old, target.contract, neighbours=neighbours)
+        return self.before.bundler.bundle(old, target.contract, neighbours=neighbours, whole=whole)
 
     def at_base(self, skill: Skill) -> Skill | None:
+        if skill.is_plugin:
+            return self.before.catalogue.plugins.unit(skill.path) if self.before else None
         path = self.renames.get(skill.path, skill.path)
         if self.before and path in self.before.catalogue.manifests:
             return self.before.catalogue.skill(path)
         return None
+
+    def answers_for_the_change(self, reason: str) -> bool:
+        """Skills asked for by path or --all answer for everything, unless there is a base to hold them to."""
+        return in_merge_request() or self._has_named_base or reason not in {"named", "all"}
 
     def contract_changed(self, target: Target) -> bool:
         """Whether the change touches the skill's contract or its fixtures."""

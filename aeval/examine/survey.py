@@ -11,8 +11,8 @@ from aeval.examine.snapshots import Snapshot
 
 class Survey:
     def __init__(self, snapshot: Snapshot, config: Config) -> None:
-        self.snapshot = snapshot
-        self.catalogue = Catalogue(snapshot, config.exclude)
+        self.snapshot, self.platforms = snapshot, config.platforms
+        self.catalogue = Catalogue(snapshot, config.exclude, config.hosts)
         self.contracts = ContractReader(self.catalogue, config.defaults)
 
     @cached_property

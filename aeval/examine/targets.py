@@ -18,10 +18,12 @@ from aeval.examine.defaults import skills_affected
 from aeval.examine.dependents import find_uses
 from aeval.examine.dropouts import find_dropouts
 from aeval.examine.muting import find_mutings
+from aeval.examine.names import find_losses, skills_naming
+from aeval.examine.plugin_changes import plugins_to_check, skills_of_changed_plugins
 from aeval.examine.shards import share
 from aeval.examine.snapshots import LINK
 from aeval.examine.survey import Survey
-from aeval.paths import is_manifest, is_within
+from aeval.paths import ancestors, is_manifest, is_within
 from aeval.records.contract import Case, Target
 from aeval.records.settings import Selection
 from aeval.records.skill import Skill
@@ -40,9 +42,12 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
         examination.dropouts = find_dropouts(examination, gone, everything=selection.all)
         dropped = {each.path for each in examination.dropouts}
         examination.removed = [path for path in examination.removed if path not in dropped]
+    examination.losses = find_losses(examination, gone)
     dependents: dict[str, list[str]] = {}
+    touched = examination.changed
     if selection.paths:
-        reasons = {path: "named" for given in selection.paths for path in skills_at(now, given)}
+        reasons = {path: "named" for given in selection.paths for path in _named(examination, given)}
+        touched = {_in_repository(examination, given) for given in selection.paths}
     elif selection.all:
         reasons = dict.fromkeys(now.catalogue.paths, "all")
     else:
@@ -52,6 +57,19 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
         for use in find_uses(now, examination.changed, gone):
             reasons.setdefault(use.user, f"uses {use.used} ({use.how})")
             dependents.setdefault(use.used, []).append(use.user)
+        reasons = (
+            skills_of_changed_plugins(examination) | skills_naming(now, examination.losses.names) | reasons
+        )
+    if not (selection.cases or selection.tags or (examination.shard and examination.shard.index > 1)):
+        folders = plugins_to_check(examination, {"."} if selection.all else touched, reasons)
+        why = (
+            "named"
+            if selection.paths or selection.files is not None
+            else "all"
+            if selection.all
+            else "changed"
+        )
+        examination.plugins = [Target(unit, why) for unit in map(now.catalogue.plugins.unit, folders) if unit]
     parsed = {path: _parse(now, now.catalogue.skill(path)) for path in sorted(reasons)}
     _refuse_unknown_names(now, selection, parsed.values())
     examination.notes = now.contracts.shelf.notes([*parsed, None] if selection.all else parsed)
@@ -68,6 +86,23 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
             now.catalogue.skill(path), reasons[path], dependents=tuple(sorted(dependents.get(path, ())))
         )
         examination.targets.append(_with_cases(examination, target, found, selection))
+
+
+def _in_repository(examination: "Examination", given: str) -> str:
+    folder, name = os.path.split(given)
+    return os.path.relpath(Path(os.path.realpath(folder), name), examination.repository.root)
+
+
+def _named(examination: "Examination", given: str) -> list[str]:
+    """A plugin's own file stands for its skills, of which it may have none."""
+    catalogue, path = examination.now.catalogue, _in_repository(examination, given)
+    try:
+        return skills_at(examination.now, given)
+    except UsageError:
+        root = next((at for at in (path, *ancestors(path)) if at in catalogue.plugins.folders), None)
+        if not root or not examination.now.snapshot.exists(path):
+            raise
+        return [skill for skill in catalogue.paths if is_within(skill, root)]
 
 
 def skills_at(survey: Survey, given: str) -> list[str]:

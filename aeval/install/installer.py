@@ -22,7 +22,15 @@ from aeval.install.fakes import Faker, mcp_servers, still_needed
 from aeval.install.grants import granted_hosts
 from aeval.install.indexes import Indexes
 from aeval.install.machine import SITE_PACKAGES, Loan, Toolbox, link, private_paths, search_path
-from aeval.install.workspace import EMPTY, GIT_IDENTITY, REPOSITORY, installed_packages, lay_out, under
+from aeval.install.workspace import (
+    EMPTY,
+    GIT_IDENTITY,
+    REPOSITORY,
+    installed_packages,
+    lay_out,
+    plugin_files,
+    under,
+)
 from aeval.records.contract import Case, Contract, Requires
 from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME, TMP, VENV, WORKSPACE
@@ -139,6 +147,7 @@ class Installer:
             claude=self._settings.runtime == "claude-code",
             rooted=any("{root}" in value for value in case.env.values()),
         )
+        tree = (plugin_files(bundle) if with_skill else {}) | tree
         installed = self._install_dependencies(packages if with_dependencies else [], contract, case, hosts)
         tree |= {place: link(f"{layer}/node_modules") for place, layer in installed.node.items()}
         tree |= self._faker.files(case.fakes)

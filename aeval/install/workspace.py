@@ -1,9 +1,11 @@
 """Where a bundle's files go in a trial's folder."""
 
+import json
 import posixpath
 
+from aeval.hosts import PLUGIN_MANIFEST
 from aeval.install.machine import link
-from aeval.paths import is_within
+from aeval.paths import is_within, relative
 from aeval.records.layout import ARTIFACTS, SKILLS, TRIAL
 from aeval.records.skill import Bundle, File, Package, Tree
 
@@ -28,6 +30,22 @@ def installed_packages(bundle: Bundle) -> list[Package]:
     return list(by_folder.values())
 
 
+def plugin_files(bundle: Bundle) -> Tree:
+    """By path in the trial's folder. They lie around the skill as they do in the repository."""
+    skill, plugin = bundle.main.skill, bundle.plugin
+    if not plugin or not skill.plugin:
+        return {}
+    files = dict(plugin.files)
+    top, _, below = relative(skill.path, skill.plugin).partition("/")
+    if below and top != "skills":  # trials keep skills in a folder of that name
+        files = {f"skills{p[len(top) :]}" if is_within(p, top) else p: file for p, file in files.items()}
+        files[top] = link("skills")
+    if PLUGIN_MANIFEST not in files and skill.path != skill.plugin:  # its marketplace entry stands for one
+        manifest = json.loads(plugin.settings) | {"name": plugin.name}
+        files[PLUGIN_MANIFEST] = File(json.dumps(manifest).encode())
+    return under(f"workspace/{skill.plugin_location}", files)
+
+
 def lay_out(packages: list[Package], include: Tree, fixtures: Tree, *, claude: bool, rooted: bool) -> Tree:
     """By path in the trial's folder. `rooted`: the skills must be found under `{root}` too."""
     tree = {f"workspace/{ARTIFACTS}/.": EMPTY}
@@ -39,9 +57,13 @@ def lay_out(packages: list[Package], include: Tree, fixtures: Tree, *, claude: b
             if place.partition("/")[0] not in ("..", "home", "tmp", "venv", "repository"):
                 tree[place] = file
     tree |= under("workspace", {posixpath.normpath(path): file for path, file in fixtures.items()})
-    for package in packages:
-        tree |= under(f"workspace/{package.skill.location}", package.files)
+    for package in packages:  # not the plugin's shared files, which `check` lists among a skill's own
+        own = {path: file for path, file in package.files.items() if not path.startswith("../")}
+        tree |= under(f"workspace/{package.skill.location}", own)
     links = {"workspace/.claude/skills": f"workspace/{SKILLS}"} if claude and packages else {}
+    if links and (main := packages[0].skill).plugin:  # Claude Code is given that one with --plugin-dir
+        others = [each.skill for each in packages if not is_within(each.skill.location, main.plugin_location)]
+        links = {f"workspace/.claude/skills/{each.folder}": f"workspace/{each.location}" for each in others}
     for package in packages if rooted else ():
         links[posixpath.normpath(f"repository/{package.skill.path}")] = f"workspace/{package.skill.location}"
     for place, target in sorted(links.items()):

@@ -28,7 +28,22 @@ Defect = Literal[
     "instructions",
     "triggering",
     "muted",  # no defect itself: a test that would show one has been turned off
+    "reference",  # the text names a page, skill, agent or command that isn't there
+    "plugin",  # a manifest, or the list of hooks or MCP servers
+    "host",  # what a host does to the text, or won't do
+    # It works here, and wouldn't on another machine:
+    "stripped_modes",
+    "symlinked",
+    "es_module_project",
+    "cp1252",
+    "autocrlf",
+    "old_bash",
 ]
+
+
+OTHER_MACHINES: tuple[Defect, ...] = (
+    "stripped_modes", "symlinked", "es_module_project", "cp1252", "autocrlf", "old_bash",
+)  # fmt: skip
 
 
 class AssertionResult(Struct, kw_only=True):
@@ -162,6 +177,8 @@ class Suggestion(Struct, kw_only=True):
     """Fingerprints of the suggestions that this patch was validated together with."""
     fresh_trials: bool | None = None
     """Whether new trials of the agent passed with the patch; None if none ran."""
+    more_skills: int = 0
+    """Advice on other machines is given once for a repository. This many other skills need it too."""
 
 
 class AssertionChange(Struct, frozen=True):
@@ -194,6 +211,10 @@ class SkillResult(Struct, kw_only=True):
     """What its cases don't explain. With the cause `contract` and the verdict `error`, the exit is 2."""
     checked: bool = False
     """Its documented commands were checked, as `aeval check` does."""
+    scripts_tried: int = 0
+    """How many of its scripts that check started."""
+    is_plugin: bool = False
+    """It isn't a skill, but a plugin's or a marketplace's manifests, hooks, commands and agents."""
     suppressed: list[Suppressed] = []
     deselected: int = 0
     """How many of its cases were left out at the user's request."""

@@ -1,7 +1,11 @@
 """A skill, and the files that ship with it."""
 
+import posixpath
+
 from msgspec import Struct
 
+from aeval.hosts import PLUGIN_MANIFEST, Audience
+from aeval.paths import relative
 from aeval.records.layout import SKILLS
 
 
@@ -38,14 +42,35 @@ class Skill(Struct, frozen=True):
     manifest: str = "SKILL.md"
     """The instructions' file name, in the letter case that it was saved with."""
     problem: LoadProblem | None = None
+    audience: Audience = Audience()
+    plugin: str | None = None
+    """The root of the Claude plugin that ships it, relative to the repository."""
+    by_name_only: bool = False
+    """`disable-model-invocation`: an agent isn't told of it, and it loads only for `/name`."""
+
+    @property
+    def is_plugin(self) -> bool:
+        """It stands for a plugin's or a marketplace's own parts, which `check` treats as it does a skill."""
+        return self.manifest == PLUGIN_MANIFEST
 
     @property
     def location(self) -> str:
         """Where it is installed, relative to the workspace."""
-        return f"{SKILLS}/{self.folder}"
+        # Folders between a plugin's `skills/` and the skill are kept, so that its `..` lead where they did.
+        between = relative(self.path, self.plugin).split("/")[1:-1] if self.plugin else []
+        return "/".join([SKILLS, *between, self.folder])
+
+    @property
+    def plugin_location(self) -> str:
+        """Where its plugin's root is installed, relative to the workspace."""
+        return posixpath.normpath(f"{self.location}/{self.route_to(self.plugin or self.path)}")
+
+    def route_to(self, path: str) -> str:
+        """From its folder to a path of the repository."""
+        return posixpath.relpath(f"/{path}", f"/{self.path}")
 
     def in_repository(self, file: str) -> str:
-        return file if self.path == "." else f"{self.path}/{file}"
+        return posixpath.normpath(f"{self.path}/{file}")
 
 
 class Package(Struct, frozen=True):
@@ -63,3 +88,15 @@ class Bundle(Struct, frozen=True):
     companions: tuple[Package, ...] = ()
     include: Tree = {}
     """The contract's `include` files, relative to the repository."""
+    plugin: "Shipment | None" = None
+
+
+class Shipment(Struct, frozen=True):
+    """What comes with a skill because it is in a plugin."""
+
+    name: str
+    files: Tree
+    """Relative to the plugin's root, and without the skill's own."""
+    siblings: tuple[Skill, ...] = ()
+    settings: bytes = b"{}"
+    """As JSON: what its marketplace entry declares, overlaid by its own manifest."""

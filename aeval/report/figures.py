@@ -62,11 +62,12 @@ def headline(result: Result) -> str:
 
 
 def _verdicts(result: Result) -> str:
-    total = len({skill.path for skill in result.skills})
+    skills = [skill for skill in result.skills if not skill.is_plugin]
+    total = len({skill.path for skill in skills})
     blocking = sum(finding.suggestion.level == "LV1" for finding in findings(result))
 
     def count(verdict: str) -> str:
-        number = len({skill.path for skill in result.skills if skill.verdict == verdict})
+        number = len({skill.path for skill in skills if skill.verdict == verdict})
         return plural(number, "skill") if number == total else f"{number} of {total} skills"
 
     match result.exit_code:
@@ -78,7 +79,7 @@ def _verdicts(result: Result) -> str:
             return f"{count('skipped')} skipped"
         case 0:
             return f"{count('pass')} passed"
-        case 1 if all(skill.verdict != "fail" for skill in result.skills):
+        case 1 if all(skill.verdict != "fail" for skill in skills):
             return plural(blocking, "blocking defect")
         case 1 if blocking:
             return f"{count('fail')} failed, with {plural(blocking, 'blocking defect')}"

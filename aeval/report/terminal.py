@@ -19,23 +19,28 @@ from aeval.report.figures import (
     remarks,
 )
 from aeval.report.next_step import after_apply, after_run, as_typed, lacks_a_model
+from aeval.report.overview import shortened
 from aeval.text import one_line, plural, printable
 
 _MAX_NAMES = 5
 _UNDER_SKILL, _UNDER_CASE, _UNDER_FIX = 6, 12, 14
 
 
-def render(result: Result, folder: Path | None) -> str:
-    """`folder` is where the result is stored, if it could be."""
+def render(result: Result, folder: Path | None, *, in_full: bool = False) -> str:
+    """`folder` is where the result is stored, if it could be. `in_full`: a check's advice isn't grouped."""
     if not result.skills:
         return _nothing_selected(result)
     cut_off = [s for s in result.skills if result.interrupted and s.cause == "harness" and not s.cases]
     finished = [skill for skill in result.skills if skill not in cut_off]
+    overview: list[str] = []
+    if result.command == "check":
+        overview, finished = shortened(finished, in_full=in_full)
     # What needs mending comes last, where the eye is when the output ends.
     finished.sort(
         key=lambda skill: (skill.verdict == "fail", skill.verdict == "error", bool(skill.suggestions))
     )
     blocks = ["\n".join(_block(group, result)) for group in _grouped(finished, result)]
+    blocks = ["\n".join(overview), *blocks] if overview else blocks
     if cut_off:
         blocks.append(f"{badge('error')} Unfinished: {_some([skill.path for skill in cut_off])}")
     # Skills that need no explaining make a list; the others stand apart.
@@ -113,6 +118,8 @@ def _some(names: list[str], *, bold: bool = False) -> str:
 
 
 def _notes(skill: SkillResult, result: Result) -> Iterator[str]:
+    if skill.is_plugin:
+        yield f"the plugin {skill.name}" if skill.name != "marketplace" else "the marketplace"
     if skill.pool:
         yield skill.pool
     if any(case.verdict in {"pass", "fail"} for case in skill.cases):

@@ -1,6 +1,6 @@
 """Takes a run's skills side by side. One bad skill doesn't stop the others, and Ctrl-C keeps what is done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from aeval.grade.case import Graded
@@ -15,8 +15,8 @@ Judge = Callable[[Target], SkillResult]
 
 
 class Batch:
-    def __init__(self, run: Run) -> None:
-        self._targets, self._result = run.examination.targets, run.result
+    def __init__(self, run: Run, plugins: Sequence[Target] = ()) -> None:
+        self._targets, self._result = [*run.examination.targets, *plugins], run.result
         self.scheduler = Scheduler(run.settings.jobs)
         self.progress = Progress(len(self._targets), run.settings)
         self._graded: dict[str, list[Graded]] = {}

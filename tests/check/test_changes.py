@@ -85,6 +85,7 @@ def test_a_manual_as_windows_saves_it_gives_the_same_finding_and_keeps_its_form(
     repo.write(skill("clean", body) | skill("saved", body))
     path = repo.root / "skills/saved/SKILL.md"
     path.write_bytes(saved := (path.read_text() + "\n\n").replace("\n", "\r\n").encode("utf-8-sig"))
+    repo.write({"aeval.yaml": "hosts: [claude-code]"})  # Codex refuses a byte order mark
     results = check(repo, "--all")[1]
     clean, windows = (results[name]["suggestions"] for name in ("clean", "saved"))
     assert [(each["line"], each["title"]) for each in windows] == [(clean[0]["line"], clean[0]["title"])]

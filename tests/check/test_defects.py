@@ -254,7 +254,7 @@ def test_each_defect_gives_one_finding(broken, name):
 
 def test_a_page_with_no_frontmatter_blocks_only_where_it_is_meant_as_a_skill(repo):
     repo.write({"index/SKILL.md": "# All our skills", "skills/bare/SKILL.md": "# Bare"})
-    repo.write({"fenced/SKILL.md": "```\n---\nname: fenced\n---\n```"})
+    repo.write({"fenced/SKILL.md": "```\n---\nname: fenced\n---\n```", "aeval.yaml": "hosts: [codex]"})
     levels = {name: summary(result)[0][0] for name, result in check(repo, "--all")[1].items()}
     assert levels == {"index": "LV2", "bare": "LV1", "fenced": "LV1"}
 
@@ -262,7 +262,7 @@ def test_a_page_with_no_frontmatter_blocks_only_where_it_is_meant_as_a_skill(rep
 def test_frontmatter_and_symbolic_links_are_checked(broken):
     _, status, results = broken
     assert status == 1
-    assert summary(results["colon"]) == [("LV1", "frontmatter", True)]
+    assert summary(results["colon"]) == [("LV2", "frontmatter", True)]
     assert "symbolic link" in results["symlink"]["suggestions"][0]["evidence"]
 
 
@@ -273,7 +273,7 @@ def test_apply_mends_all_that_was_validated(broken, tmp_path):
     assert repo.aeval("apply").returncode == 0
     assert "b --output=y" in (repo.root / "skills/option/SKILL.md").read_text()
     status, results = check(repo, *(f"skills/{name}" for name in mended))
-    assert (status, [name for name, each in results.items() if each["suggestions"]]) == (0, [])
+    assert (status, [name for name, each in results.items() if summary(each)]) == (0, [])
 
 
 def test_run_gives_the_same_defect_the_same_fingerprint(repo):
@@ -300,7 +300,8 @@ def test_run_gives_the_same_defect_the_same_fingerprint(repo):
 
     def fingerprints():
         return {
-            s["name"]: [each["fingerprint"] for each in s["suggestions"]] for s in repo.result()["skills"]
+            s["name"]: [each["fingerprint"] for each in s["suggestions"] if each["level"] == "LV1"]
+            for s in repo.result()["skills"]
         }
 
     repo.aeval("run", "--all", "--runtime", "literal")

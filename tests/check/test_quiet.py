@@ -59,7 +59,7 @@ WITH_FILES = {
     "in-list": (RUN, NEEDY | {"requirements.txt": "astro-io==99\n"}),
     "in-contract": (RUN, NEEDY | {"eval.config": "requires: {python: [astro-io]}\nevals: [{prompt: Go.}]"}),
     "inline-list": (
-        RUN,
+        fenced("uv run scripts/convert.py in.txt"),
         {"scripts/convert.py": '# /// script\n# dependencies = ["astro-io"]\n# ///\nimport astro_io'},
     ),
     "optional": (

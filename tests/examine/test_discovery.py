@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from aeval.examine.frontmatter import read_frontmatter
+from aeval.hosts import Audience
 from tests.support.examining import examined, link, reasons, skill
 from tests.support.repos import SHARED_DATA, needs_shared_data
 
@@ -69,21 +70,21 @@ def test_a_change_selects_the_innermost_skill(repo):
         "\n--- \nName: 'café'\ndescription: >\n  Brews.\nmetadata: {version: 1.0}\nhint: {{x}}\n---",
     ],
 )
-def test_frontmatter_loads_however_it_was_saved(text):
-    assert read_frontmatter(text.encode()) == ("café", "Brews.", None)
+def test_frontmatter_is_read_however_it_was_saved(text):
+    assert read_frontmatter(text.encode())[:2] == ("café", "Brews.")
 
 
 @pytest.mark.parametrize(
     ("text", "line", "cause", "read"),
     [
-        ("---\nname: a\ndescription: Use when: asked\n---\n", 3, "valid YAML", ("a", "Use when: asked")),
+        ("---\nname: a\ndescription: Use when:\n---\n", 3, "valid YAML", ("a", "Use when:")),
         ("---\nname: a\ndescription: d\n", 1, "never ends", ("a", "d")),
         ("---\nname: a\n---\n", 1, "no `description`", ("a", "")),
         ("# Title\n", 1, "no frontmatter", ("", "")),
     ],
 )
 def test_what_hosts_refuse_is_a_problem_with_its_line(text, line, cause, read):
-    name, description, problem = read_frontmatter(text.encode())
+    name, description, problem, *_ = read_frontmatter(text.encode(), Audience(("codex",)))
     assert ((name, description), problem.line, cause in problem.message) == (read, line, True)
 
 
@@ -98,6 +99,5 @@ def test_public_skills_load_with_their_names_cases_and_assertions(repo):
         derived = ("trigger", "script", "references", "reference")
         written = [a for case in target.contract.cases for a in case.assertions if a.id not in derived]
         written = [a for a in written if not a.statement.startswith(("expected_", "The agent must not do"))]
-        found = target.skill.name, len(target.contract.cases), len(written), bool(target.skill.problem)
-        rejected = "yaml_rejected" in entry["oddities"]
-        assert found == (entry["name"], entry["eval_cases"], entry["assertions"], rejected)
+        found = target.skill.name, len(target.contract.cases), len(written), target.skill.problem
+        assert found == (entry["name"], entry["eval_cases"], entry["assertions"], None)

@@ -3,6 +3,8 @@
 import json
 import textwrap
 
+from aeval.records.result import OTHER_MACHINES
+
 CONVERT = """
 import argparse
 parser = argparse.ArgumentParser()
@@ -33,5 +35,7 @@ def check(repo, *arguments, **options):
 
 
 def summary(result):
+    """Without the advice on other machines, which any shell script gets."""
     assert result["verdict"] != "error", result["reason"]
-    return [(each["level"], each["defect"], each["validated"]) for each in result["suggestions"]]
+    found = [each for each in result["suggestions"] if each["defect"] not in OTHER_MACHINES]
+    return [(each["level"], each["defect"], each["validated"]) for each in found]

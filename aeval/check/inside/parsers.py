@@ -66,11 +66,19 @@ def watch_argparse(others: dict[int, list[str]], *, go_on: bool) -> None:
 
         return noted
 
+    def print_help(self: Any, file: Any = None) -> None:
+        """A slip in an action's help shows only when that is asked for."""
+        for action in self._actions:
+            for parser in action.choices.values() if isinstance(action, argparse._SubParsersAction) else ():
+                parser.format_help()
+        real["print_help"](self, file)
+
     def init_subclass(subclass: Any) -> None:
         if "error" in vars(subclass):
             subclass.error = noting(subclass.error)
 
     parser_class.parse_known_args, parser_class.parse_args = parse_known_args, parse_args
+    parser_class.print_help = print_help
     _let_placeholders_through(parser_class, real)
     parser_class.error, parser_class.__init_subclass__ = noting(real["error"]), classmethod(init_subclass)
 

@@ -1,0 +1,105 @@
+"""A whole `aeval check`: each selected skill and plugin, or its last result if that still holds."""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from aeval.check.memory import Memory
+from aeval.examine.selection import Examination
+from aeval.grade.skill import unjudged
+from aeval.records.contract import Target
+from aeval.records.result import OTHER_MACHINES, SkillResult, Suggestion
+from aeval.runs.batch import Batch
+from aeval.runs.run import Run
+from aeval.text import plural
+
+if TYPE_CHECKING:
+    from aeval.install.installer import Installer
+
+
+def check_skills(run: Run, *, in_full: bool = False) -> None:
+    """Fills in the run's result."""
+    examination, memory, batch = run.examination, Memory(run), Batch(run, run.examination.plugins)
+    # Threads would only slow the look-ups down, and with nothing to check no sandbox is tried.
+    known = {target.skill: memory.recall(target) for target in (*examination.targets, *examination.plugins)}
+    with ExitStack() as stack:
+        if not all(known.values()):
+            from aeval.install.installer import Installer
+
+            installer = stack.enter_context(Installer(run.settings))
+            memory.sandbox = installer.backend.name
+
+        def check(target: Target) -> SkillResult:
+            return known[target.skill] or batch.scheduler.one(partial(_check, run, target, installer, memory))
+
+        batch.judge_all(check)
+    memory.save()
+    run.result.sandbox = memory.sandbox
+    skills = run.result.skills
+    if not in_full:
+        _once_for_each_kind(examination, skills)
+    run.result.skills = _with_plugins(skills[: len(examination.targets)], skills[len(examination.targets) :])
+
+
+def check_plugins(run: Run, installer: "Installer") -> None:
+    """For `aeval run`: a plugin that can't load fails there too."""
+    from aeval.check.skill import check_skill
+
+    results = []
+    for target in () if run.result.interrupted else run.examination.plugins:
+        try:
+            results.append(check_skill(run.examination, target, installer))
+        except Exception as error:  # as with a skill, one bad plugin doesn't stop the others
+            results.append(unjudged(target, error, []))
+    run.result.skills = _with_plugins(run.result.skills, results)
+
+
+def _check(run: Run, target: Target, installer: "Installer", memory: Memory) -> SkillResult:
+    from aeval.check.skill import check_skill
+    from aeval.check.subject import Effort
+
+    result = check_skill(run.examination, target, installer, effort := Effort())
+    if not effort.was_cut_short:
+        memory.keep(target, result)
+    return result
+
+
+def _with_plugins(skills: list[SkillResult], plugins: list[SkillResult]) -> list[SkillResult]:
+    """A plugin is listed only where there is something to say. A skill at its root speaks for it."""
+    by_path = {skill.path: skill for skill in skills}
+    for plugin in plugins:
+        plugin.is_plugin = True
+        if not (plugin.suggestions or plugin.suppressed or plugin.verdict != "pass"):
+            continue
+        if (skill := by_path.setdefault(plugin.path, plugin)) is not plugin:
+            skill.suggestions = skill.suggestions + plugin.suggestions
+            skill.suppressed = skill.suppressed + plugin.suppressed
+            if plugin.verdict != "pass" and skill.verdict != "fail":
+                skill.verdict, skill.cause, skill.reason = plugin.verdict, plugin.cause, plugin.reason
+    return list(by_path.values())
+
+
+def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> None:
+    """Advice on other machines holds for many skills alike. A change gets it only for its own files."""
+    first: dict[str, Suggestion] = {}
+    for skill in skills:
+        kept = []
+        for each in skill.suggestions:
+            if each.level == "LV1" or each.defect not in OTHER_MACHINES:
+                kept.append(each)
+            elif examination.answers_for_the_change(skill.selected) and each.path not in examination.changed:
+                continue
+            elif each.defect in first:
+                first[each.defect].more_skills += 1
+            else:
+                kept.append(first.setdefault(each.defect, replace(each)))
+        skill.suggestions = kept
+    for each in first.values():
+        if each.more_skills:
+            note = f" So too in {plural(each.more_skills, 'other skill')}; `aeval check --list` names them."
+            each.evidence += note
+            each.explanation = each.explanation and replace(
+                each.explanation, happened=each.explanation.happened + note
+            )

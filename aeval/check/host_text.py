@@ -1,0 +1,138 @@
+"""What Claude Code does to a skill's text before the agent reads it, and what it doesn't do."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from aeval.check import reading
+from aeval.check.loading import frontmatter_of
+from aeval.check.sightings import fault_at, line_around, line_at, rewritten
+from aeval.check.subject import Fault, Subject
+from aeval.documented.manual import SHELL_LANGUAGES, Documented, Manual
+from aeval.documented.rendering import spliced
+from aeval.examine.plugins import text_of
+from aeval.hosts import ARGUMENT, PLUGIN_ROOT, PROJECT_DIR, SKILL_DIR, TEXT_VARIABLES
+from aeval.suggest.rewording import with_texts
+from aeval.text import one_line
+
+NOT_IN_ENVIRONMENT = (
+    "No host puts that in a command's environment. Find the folder from the script's own path."
+)
+_READS = re.compile(rf"(?:\$\{{?|process\.env\.|environ\[.)({SKILL_DIR}|{PLUGIN_ROOT})\b")
+_HAS_FALLBACK = re.compile(r":[-=]|\|\||\?\?|-[nz] |\bif\b|^\s*(#|//|\*)")
+_OWN_NUMBERS = re.compile(r"""\bawk\b[^'\n]{0,200}'[^']{1,2000}'|(?m:^\w+\(\) ?\{\n(?:[ \t].*\n){1,99}\})""")
+
+
+def is_set_by_text(manual: Manual, name: str) -> bool:
+    return bool(
+        re.search(rf"\b{name}=|(?i:\b(?:set|export|replace|substitute)\w*) `?\$?\{{?{name}", manual.text)
+    )
+
+
+def unreplaced_variables(subject: Subject) -> Iterator[Fault]:
+    """Claude Code replaces `${NAME}` in the text, and no host replaces `$NAME` or sets the variable."""
+    manual, skill = subject.manual, subject.skill
+    for name in TEXT_VARIABLES:
+        if name not in manual.text or name in subject.env or is_set_by_text(manual, name):
+            continue
+        if name == PLUGIN_ROOT and not skill.plugin:
+            continue
+        uses = [each for each in manual.tools if name in each.path and _is_handed_to_an_agent(subject, each)]
+        if bare := next((each for each in uses if f"${name}" in each.path), None):
+            title = f"`${name}` is empty in the agent's shell"
+            advice = f"Claude Code fills in only the form with braces, `${{{name}}}`."
+            pages = {each.file for each in uses}
+            cure = rewritten(subject, rf"\${name}(?=\"?/)", lambda use: f"${{{use[0][1:]}}}", pages)
+            sure = name != PROJECT_DIR
+            fault = fault_at(
+                (bare.file, bare.line), "host", title, advice, key=f"variable {name}", sure=sure, cure=cure
+            )
+            fault.symptom.entry = bare
+            yield fault
+        elif uses and skill.audience.chosen and "codex" in skill.audience.hosts and not skill.is_plugin:
+            title, advice = f"Codex doesn't fill in `${{{name}}}`", "Give the path from the skill's folder."
+            yield fault_at(
+                (uses[0].file, uses[0].line), "host", title, advice, key=f"variable {name}", sure=True
+            )
+
+
+def _is_handed_to_an_agent(subject: Subject, entry: Documented) -> bool:
+    """It is in the text that the host loads, and not in a page that the agent opens or in a hook."""
+    is_loaded = (
+        entry.file.endswith(".md") if subject.skill.is_plugin else entry.file == subject.skill.manifest
+    )
+    found = bool(entry.place and entry.place.found)
+    return is_loaded and found and reading.is_command(entry) and not reading.is_not_for_users(entry)
+
+
+def variables_read_by_scripts(subject: Subject) -> Iterator[Fault]:
+    manual = subject.manual
+    readers = {
+        name: file
+        for name, file in subject.files.items()
+        if b"CLAUDE_" in file.data and name not in manual.page_names
+    }
+    for name in sorted(readers.keys() & {entry.tool for entry in (manual.tools if readers else ())}):
+        text = readers[name].text
+        use = _READS.search(text)  # a fallback comes at its first use, if anywhere
+        if not use or _HAS_FALLBACK.search(line_around(text, use.start())) or f"{use[1]}=" in text:
+            continue
+        if not is_set_by_text(manual, use[1]) and use[1] not in subject.env:
+            title = f"`{name}` reads `{use[1]}`, which nothing sets"
+            yield fault_at(
+                (name, line_at(text, use.start())),
+                "host",
+                title,
+                NOT_IN_ENVIRONMENT,
+                key=f"variable {use[1]}",
+            )
+
+
+def rewritten_arguments(subject: Subject) -> Iterator[Fault]:
+    """`/name words` puts those words for `$0` and `$1` even in an awk program or a shell function."""
+    manual, name = subject.manual, subject.skill.manifest
+    text = subject.files[name].text if name in subject.files else ""
+    takes_words = "$ARGUMENTS" in text or "argument-hint:" in text or subject.skill.by_name_only
+    if not takes_words or "claude-code" not in subject.skill.audience.hosts or not re.search(r"\$\d", text):
+        return
+    places = [
+        offset
+        for block in manual.page(name).blocks
+        if block.language in SHELL_LANGUAGES
+        for code in _OWN_NUMBERS.finditer(block.text)
+        for use in ARGUMENT.finditer(block.text, *code.span())
+        if use[3] and not use[1] and (offset := block.offset_of(use.start())) is not None
+    ]
+    if places:
+        title = f"Claude Code puts a word of the user's for `{text[places[0] : places[0] + 2]}` in this code"
+        advice = "Escape it with a backslash, which only Claude Code takes out, or move the code to a script."
+        escaped = with_texts(subject.files, {name: spliced(text, ((at, at, "\\") for at in places))})
+        cure = escaped if subject.skill.audience.hosts == ("claude-code",) else None
+        yield fault_at(
+            (name, line_at(text, places[0])), "host", title, advice, key="argument numbers", cure=cure
+        )
+
+
+def commands_not_allowed(subject: Subject) -> Iterator[Fault]:
+    """`allowed-tools` lists some commands, and leaves out the skill's own."""
+    manual, skill = subject.manual, subject.skill
+    if "Bash(" not in manual.text or not (field := frontmatter_of(subject).fields.get("allowed-tools")):
+        return
+    tools = " ".join(map(text_of, field.items()))
+    patterns = [each.replace(":*", "*").replace(" *", "*") for each in re.findall(r"Bash\(([^()]*)\)", tools)]
+    if not patterns or re.search(r"\bBash(?!\()", tools):
+        return
+    for entry in manual.tools:
+        if not _is_handed_to_an_agent(subject, entry) or reading.is_shorthand(manual, entry):
+            continue
+        command = " ".join(word.value for word in entry.call.words)
+        program, script = entry.call.words[0].value, posixpath.basename(entry.tool)
+        # The agent spells the path out, so a pattern that names the script at all is meant for it.
+        if not any(
+            fnmatchcase(command, each) or fnmatchcase(program, each) or script in each for each in patterns
+        ):
+            title = f"`allowed-tools` doesn't cover `{one_line(entry.text, 80)}`"
+            advice = "Claude Code asks the user first, or refuses where nobody can answer."
+            yield fault_at((skill.manifest, field.key_line + 1), "host", title, advice, key="allowed-tools")
+            return

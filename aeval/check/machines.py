@@ -1,0 +1,198 @@
+"""What works here and breaks on other machines. It blocks only for a platform that `aeval.yaml` names."""
+
+import ast
+import posixpath
+import re
+import shlex
+import warnings
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+
+from aeval.check import reading
+from aeval.check.probing import Experiment, Outcome, Request, shell_arguments
+from aeval.check.sightings import fault_at, line_around, line_at, rewritten
+from aeval.check.starting import shipped_scripts
+from aeval.check.subject import Fault, Subject
+from aeval.documented.manual import Documented
+from aeval.examine.line_endings import ATTRIBUTES
+from aeval.hunks import tree_differences
+from aeval.paths import ancestors, relative
+from aeval.records.skill import File
+from aeval.suggest.rewording import other_runner, reworded
+
+_PINS_LF = "*.sh text eol=lf\n"
+_ES_PROJECT = shlex.quote('{"type": "module"}')
+_SHEBANG = re.compile(r"#! ?(?:/usr/bin/env |/(?:usr/)?bin/)(bash|sh|python3|node)\r?\n")
+_SETS_ENCODING = re.compile(r"reconfigure\(|PYTHONIOENCODING|PYTHONUTF8|TextIOWrapper\(|getwriter\(|-X ?utf8")
+_NEW_BASH = re.compile(
+    r"\b(?:mapfile|readarray) |\b(?:declare|local|typeset) -[a-z]{0,3}[An]\b|\$\{\w+(?:,,|\^\^?)\}"
+    r"|&>>|\bwait -n\b|\bshopt -s globstar"
+)
+
+
+def _run_by_the_text(subject: Subject, names: list[str]) -> list[str]:
+    return [name for name in names if posixpath.basename(name) in subject.manual.text]
+
+
+def needs_modes(subject: Subject) -> Iterator[Fault]:
+    """Zip files and some marketplaces drop the executable bit."""
+    manual = subject.manual
+    if not any(file.executable for file in subject.files.values()) or "chmod" in manual.text:
+        return
+    direct = [
+        entry
+        for entry in manual.tools
+        if not entry.call.runner and entry.place and entry.place.found and entry.tool in subject.files
+        if subject.files[entry.tool].executable and reading.is_command(entry)
+        if not reading.is_shorthand(manual, entry) and not reading.is_not_for_users(entry)
+    ]
+    if not direct:
+        return
+    runners = [(entry, _SHEBANG.match(subject.files[entry.tool].text)) for entry in direct]
+    changes = [each for entry, runner in runners if runner for each in other_runner(manual, entry, runner[1])]
+    first = direct[0]
+    title = f"`{first.tool}` is called directly, and some installers drop its executable bit"
+    advice, cure = "Name its interpreter in the command.", reworded(manual, changes)
+    fault = fault_at(
+        (first.file, first.line), "stripped_modes", title, advice, key="stripped modes", cure=cure
+    )
+    fault.symptom.entry = first
+    yield fault
+
+
+def needs_lf(subject: Subject) -> Iterator[Fault]:
+    """Git for Windows checks text out with CRLF, unless `.gitattributes` says otherwise."""
+    scripts = _run_by_the_text(subject, shipped_scripts(subject, ".sh"))
+    if not (loose := [name for name in scripts if not _is_pinned(subject, name)]):
+        return
+    title = f"`{loose[0]}` gets CRLF line endings from a checkout with `core.autocrlf`, and then fails"
+    advice = f"Put `{_PINS_LF.strip()}` in the repository's `{ATTRIBUTES}`."
+    sure, old = "windows" in subject.survey.platforms, subject.files.get(ATTRIBUTES)
+    kept = old.data.rstrip(b"\n") + b"\n" if old else b""
+    cure = tree_differences({ATTRIBUTES: old} if old else {}, {ATTRIBUTES: File(kept + _PINS_LF.encode())})
+    yield fault_at(
+        (loose[0], 1), "autocrlf", title, advice, key="autocrlf", sure=sure, cure=cure if sure else None
+    )
+
+
+def _is_pinned(subject: Subject, name: str) -> bool:
+    path = subject.in_repository(name)
+    for folder in ancestors(path):
+        place = posixpath.normpath(f"{folder}/{ATTRIBUTES}")
+        own = subject.files.get(subject.skill.route_to(place))
+        data = own.data if own else subject.survey.snapshot.follow(place) or b""
+        for pattern in re.findall(
+            r"(?m)^([^#\s]\S*)[ \t].*(?:eol=lf|-text|binary)", data.decode(errors="replace")
+        ):
+            tested = relative(path, folder) if "/" in pattern else posixpath.basename(path)
+            if fnmatchcase(tested, pattern.removeprefix("/").replace("**/", "*")):
+                return True
+    return False
+
+
+def needs_utf8(subject: Subject) -> Iterator[Fault]:
+    """On Windows, Python writes cp1252 to a pipe, and an agent reads through one."""
+    for name in _run_by_the_text(subject, shipped_scripts(subject, ".py")):
+        text = subject.files[name].text
+        if _fits(text) or _SETS_ENCODING.search(text) or _SETS_ENCODING.search(subject.manual.text):
+            continue
+        if printed := next((each for each in _printed_texts(text) if not _fits(each[1])), None):
+            sign = next(each for each in printed[1] if not _fits(each))
+            title = f"`{name}` prints `{sign}`, which crashes it on Windows"
+            advice = 'Start it with `sys.stdout.reconfigure(encoding="utf-8")`.'
+            sure = "windows" in subject.survey.platforms
+            yield fault_at(
+                (name, printed[0]), "cp1252", title, advice, key=f"{name}: cp1252", sure=sure, slip="cp1252"
+            )
+
+
+def _fits(text: str) -> bool:
+    return len(text.encode("cp1252", "ignore")) == len(text)
+
+
+def _printed_texts(source: str) -> Iterator[tuple[int, str]]:
+    """To standard output, with their lines. Standard error escapes what it can't encode."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "print":
+            given = call.args if all(each.arg != "file" for each in call.keywords) else []
+            for part in (part for each in given for part in getattr(each, "values", [each])):
+                if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                    yield call.lineno, part.value
+
+
+def needs_new_bash(subject: Subject) -> Iterator[Fault]:
+    """macOS comes with bash 3.2."""
+    for name in _run_by_the_text(subject, shipped_scripts(subject, ".sh")):
+        text = subject.files[name].text
+        if "BASH_VERSI" in text or re.search(r"(?i)\bbash (version |v|>= ?)?[45]", subject.manual.text):
+            continue
+        uses = (
+            each
+            for each in _NEW_BASH.finditer(text)
+            if not line_around(text, each.start()).lstrip().startswith("#")
+        )
+        if use := next(uses, None):
+            title = f"`{name}` uses `{use[0].strip()}`, which the bash 3.2 of macOS doesn't have"
+            advice, sure = "Do without it, or say that bash 4 is needed.", "macos" in subject.survey.platforms
+            place = name, line_at(text, use.start())
+            yield fault_at(place, "old_bash", title, advice, key=f"{name}: bash 3.2", sure=sure, slip="bash")
+
+
+def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Experiment]:
+    """Node scripts again: through a link to the skill's folder, and inside a project of ES modules."""
+    for name, entry in {each.tool: each for each in tried if each.call.runner[0].value == "node"}.items():
+        text, rest = subject.files[name].text, f"{shlex.quote(name)} {shell_arguments(entry)} 2>&1"
+        if name.startswith("../"):
+            continue
+        if "argv[1]" in text:
+            shell = f'at=$(mktemp -d)/skill; ln -s "$PWD" $at; [ -z "$(node $at/{rest})" ] && node ./{rest}'
+            yield Experiment(Request(shell=shell), partial(_judge_link, entry))
+        has_its_own = any(posixpath.normpath(f"{at}/package.json") in subject.files for at in ancestors(name))
+        # A plugin isn't installed inside the project.
+        if name.endswith(".js") and "require(" in text and not has_its_own and not subject.skill.plugin:
+            shell = f"at=$(mktemp -d); cp -R . $at/skill; echo {_ES_PROJECT} >$at/package.json"
+            shell += f"; node $at/skill/{rest}"
+            yield Experiment(Request(shell=shell), partial(_judge_es_module, subject, entry))
+
+
+def _judge_link(entry: Documented, outcome: Outcome) -> Iterator[Fault]:
+    if outcome.output.strip():
+        title = f"`{entry.tool}` does nothing where the skill's folder is a symbolic link, as installers make"
+        advice = (
+            "Compare real paths, with `realpathSync(process.argv[1])`, to see whether it is the main script."
+        )
+        yield fault_at(
+            (entry.tool, 1), "symlinked", title, advice, key=f"{entry.tool}: symlink", slip="symlink"
+        )
+
+
+def _judge_es_module(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Fault]:
+    if "is not defined in ES module scope" not in outcome.output:
+        return
+    name, files = entry.tool, subject.files
+    old, new = posixpath.basename(name), posixpath.basename(name).removesuffix("js") + "cjs"
+    cure = rewritten(subject, rf"(?<![\w.-]){re.escape(old)}\b", lambda _: new)
+    cure += tree_differences({name: files[name]}, {name.removesuffix(old) + new: files[name]})
+    # Its own modules, and those that use it, would have to be renamed with it.
+    stands_alone = not re.search(r"""require\(["'`]\.""", subject.manual.code) and subject.manual.code.count(
+        old
+    ) <= files[name].text.count(old)
+    title = f'`{name}` crashes once it is installed in a project with `"type": "module"`'
+    advice = 'Name it `.cjs`, or put a `package.json` with `"type": "commonjs"` beside it.'
+    fault = fault_at(
+        (name, 1),
+        "es_module_project",
+        title,
+        advice,
+        key=f"{name}: ES module",
+        cure=cure if stands_alone else None,
+        slip="module",
+    )
+    fault.symptom.entry = entry
+    yield fault

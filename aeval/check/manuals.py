@@ -1,0 +1,80 @@
+"""The manual that `check` reads: with a plugin's shared scripts, and the commands that hosts run."""
+
+import posixpath
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from aeval.config.nodes import DocumentError, Node
+from aeval.documented.manual import Documented, Manual
+from aeval.documented.markdown import Block, Page
+from aeval.examine.plugins import mapping_of, read_json, text_of
+from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, PLUGIN_ROOT
+from aeval.paths import is_within
+from aeval.records.skill import Bundle
+
+HOOK = "shell"
+"""The language of a block that stands for a hook's or an MCP server's command."""
+_SETTINGS = (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"])
+
+
+def manual_of(bundle: Bundle) -> Manual:
+    """A shared script that the text runs counts among the skill's files, by the route that leads to it."""
+    if bundle.main.skill.is_plugin:
+        return PartsManual(bundle)
+    manual, skill, plugin = Manual(bundle), bundle.main.skill, bundle.plugin
+    if not plugin or not plugin.files:
+        return manual
+    folders = {posixpath.dirname(entry.tool) for entry in manual.tools if entry.tool in manual.in_plugin}
+    routes = (
+        {skill.route_to(f"{skill.plugin}/{path}"): file for path, file in plugin.files.items()}
+        if folders
+        else {}
+    )
+    shared = {
+        route: file
+        for route, file in routes.items()
+        if not route.endswith(".md")
+        if posixpath.dirname(route) in folders or is_within(route, *(at for at in folders if at.strip("./")))
+    }
+    if shared.keys() <= bundle.main.files.keys():
+        return manual
+    return Manual(replace(bundle, main=replace(bundle.main, files=shared | bundle.main.files)))
+
+
+class PartsManual(Manual):
+    """A plugin's commands, agents, hooks and MCP servers. These run in the user's project, so only a path
+    from the plugin's root is the plugin's."""
+
+    def _page_names(self) -> list[str]:
+        files = self.package.files
+        pages = [name for name in files if name.endswith(".md") and is_within(name, "commands", "agents")]
+        return [*(name for name in _SETTINGS if name in files and name != MARKETPLACE), *pages]
+
+    def page(self, name: str) -> Page:
+        if name not in _SETTINGS:
+            return super().page(name) if PLUGIN_ROOT in self.package.files[name].text else Page()
+        with suppress(DocumentError):
+            return Page(list(command_blocks(read_json(self.package.files[name].data, name), name)))
+        return Page()
+
+    @cached_property
+    def tools(self) -> list[Documented]:
+        return [
+            each for each in self.commands if each.place and PLUGIN_ROOT in each.path and not each.discouraged
+        ]
+
+
+def command_blocks(node: Node, file: str, lines_above: int = 0) -> Iterator[Block]:
+    """Every `command` at any depth of some settings, with its `args`."""
+    fields = mapping_of(node)
+    if command := text_of(fields.get("command")):
+        words = [text_of(each) for each in fields["args"].items()] if "args" in fields else []
+        text = " ".join([command, *map(shlex.quote, words)])
+        line, unplaced = lines_above + fields["command"].line, (-1,) * (text.count("\n") + 1)
+        yield Block(file=file, line=line, text=text, language=HOOK, offsets=unplaced)
+    for child in node.value if isinstance(node.value, list) else fields.values():
+        yield from command_blocks(child, file, lines_above)

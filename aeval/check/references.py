@@ -1,0 +1,181 @@
+"""What a text names outside its commands and links: files in backticks, and skills, agents and commands."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from aeval.check import reading
+from aeval.check.paths import lookalikes, successors
+from aeval.check.sightings import fault_at, line_around, line_at, rewritten
+from aeval.check.subject import Fault, Subject
+from aeval.examine.names import callees, calling
+from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
+from aeval.paths import is_within, relative
+from aeval.records.losses import Departure
+
+_FILE = re.compile(
+    rf"`(?:(\{{baseDir\}}|\$\{{(?:{SKILL_DIR}|{PLUGIN_ROOT})\}})/)?"
+    r"([\w./-]{1,300}\.[a-zA-Z]\w{0,7})`(?!\]\()"
+)
+_ONLY_SKILLS_HAVE = {"references", "reference"}
+_ABOUT_THE_PAST = re.compile(
+    r"(?i)\b(formerly|previously|renamed|replace[sd]|removed|retired|deprecated|legacy"
+    r"|no longer|used to|old)\b"
+)
+_MAY_BE_ABSENT = re.compile(
+    r"(?i)\b(e\.g|examples?:|for example|such as|like|if (it |they )?(exists?|present|available)|optional"
+    r"|planned|todo|future|your|user's|project's|creat\w+|writes?|generat\w+|sav(e|es|ed)|add)\b"
+)
+
+
+def missing_files(subject: Subject) -> Iterator[Fault]:
+    manual = subject.manual
+    for page in manual.page_names:
+        text, seen = subject.files[page].text, set()
+        for found in _FILE.finditer(text):
+            start, path = found[1] or "", posixpath.normpath(found[2])
+            if (start, path) in seen or (path in manual.paths and PLUGIN_ROOT not in start):
+                continue
+            seen.add((start, path))
+            places = _readings(subject, page, start, path)
+            if places and not any(map(subject.survey.snapshot.exists, places)):
+                fault = _removed(subject, page, found, places) or _never_there(subject, page, found)
+                if fault and _is_in_a_sentence(subject, page, found):
+                    yield fault
+
+
+def _readings(subject: Subject, page: str, start: str, path: str) -> list[str]:
+    """The places in the repository that it may stand for."""
+    skill = subject.skill
+    if PLUGIN_ROOT in start:
+        return [posixpath.normpath(f"{skill.plugin}/{path}")] if skill.plugin else []
+    if skill.is_plugin or path.startswith("/"):
+        return []
+    places = [
+        subject.in_repository(path),
+        subject.in_repository(posixpath.join(posixpath.dirname(page), path)),
+    ]
+    if not start and "/" in path and not path.startswith("."):  # `other-skill/x.md`, or from the root
+        others = (subject.in_repository(f"../{path}"), path)
+        places += [
+            at for at in others if subject.other_skill_at(at) not in ("", ".") or at in subject.repository
+        ]
+    return places
+
+
+def _is_in_a_sentence(subject: Subject, page: str, found: re.Match[str]) -> bool:
+    """As opposed to a fence, or a command, which has its own rules."""
+    manual, written = subject.manual, found[0].strip("`")
+    if not any(found[0] in each.text for each in manual.page(page).paragraphs):
+        return False
+    return not any(each.call.script.value == written and reading.is_command(each) for each in manual.tools)
+
+
+def _removed(subject: Subject, page: str, found: re.Match[str], places: list[str]) -> Fault | None:
+    skill, lost, path = subject.skill, subject.losses.files, posixpath.normpath(found[2])
+    if "/" not in path and not found[1]:  # a bare name, for a file anywhere in the skill
+        if any(posixpath.basename(each) == path for each in subject.files):
+            return None
+        places = [at for at in lost if is_within(at, skill.path) and posixpath.basename(at) == path] + places
+    if old := next((at for at in places if at in lost), ""):
+        new = lost[old] and _written_as(found[2], old, lost[old], subject)
+    elif PLUGIN_ROOT not in found[0] and subject.had(path):  # the skill has moved as well
+        new = next(iter(successors(subject, path)), "")
+    else:
+        return None
+    around = line_around(found.string, found.start())
+    if _ABOUT_THE_PAST.search(around) or re.search(r"(?i)change ?log|history", page):
+        return None
+    cure = rewritten(subject, re.escape(found[0]), lambda use: use[0].replace(found[2], new)) if new else None
+    title = f"`{found[2]}` is still named, though this change {'moved' if new else 'removed'} it"
+    sure = bool(new) or not reading.is_made_by_reader(subject.manual, path)
+    place = page, line_at(found.string, found.start())
+    return fault_at(place, "reference", title, key=f"link {path}", sure=sure, cure=cure)
+
+
+def _written_as(written: str, old: str, new: str, subject: Subject) -> str:
+    """The new path of a file, from wherever its old one was written."""
+    if "/" not in written:
+        return posixpath.basename(new)
+    start = old.removesuffix(posixpath.normpath(written)).rstrip("/") or "."
+    return relative(new, start) if start != old and is_within(new, start) else subject.skill.route_to(new)
+
+
+def _never_there(subject: Subject, page: str, found: re.Match[str]) -> Fault | None:
+    manual, path = subject.manual, posixpath.normpath(found[2])
+    folder, name = path.partition("/")[0], posixpath.basename(path)
+    if page != subject.skill.manifest and not subject.skill.is_plugin:
+        return None
+    is_ours = folder in _ONLY_SKILLS_HAVE or (folder in manual.paths and "/" in path)
+    if not (found[1] or is_ours) or reading.is_about_skills(manual):
+        return None
+    # Another skill's, as in "see that skill's `references/x.md`".
+    if not found[1] and any(each.endswith(f"/{path}") for each in (*subject.named(name), *subject.files)):
+        return None
+    if _MAY_BE_ABSENT.search(line_around(found.string, found.start())) or reading.is_made_by_reader(
+        manual, path
+    ):
+        return None
+    meant = [path] if path in subject.files else lookalikes(subject, path)
+    advice = f"The skill has `{meant[0]}`." if meant else ""
+    place, title = (page, line_at(found.string, found.start())), f"`{found[0].strip('`')}` isn't shipped"
+    return fault_at(
+        place, "not_shipped", title, advice, key=f"link {path}", slip="" if meant else "unshipped"
+    )
+
+
+def missing_names(subject: Subject) -> Iterator[Fault]:
+    for departure in subject.losses.names:
+        if departure.name in subject.manual.text:
+            yield from _still_called(subject, departure)
+    yield from _not_in_their_plugin(subject)
+
+
+def _still_called(subject: Subject, gone: Departure) -> Iterator[Fault]:
+    pattern = calling(gone.name, gone.plugin)
+
+    def is_meant(use: re.Match[str]) -> bool:
+        around = line_around(use.string, use.start())
+        # One plain word in backticks, such as `review`, is as likely to be an action or a value.
+        is_plain = (
+            use[1] in {"`", "$", "@", "/"}
+            and "-" not in gone.name
+            and not re.search(
+                rf"{gone.kind} .?{re.escape(gone.name)}"
+                rf"|{re.escape(gone.name)}` (sub)?{gone.kind}|`/{re.escape(gone.name)}[` ]",
+                around,
+            )
+        )
+        return not is_plain and not _ABOUT_THE_PAST.search(around)
+
+    pages = [
+        page for page in subject.manual.page_names if not re.search(r"(?i)change ?log|history|\.json$", page)
+    ]
+    for page in pages:
+        for use in filter(is_meant, pattern.finditer(subject.files[page].text)):
+            done = f"renamed to `{gone.successor}`" if gone.successor else "removed"
+            title = f"The {gone.kind} `{gone.name}` is still named, though it was {done}"
+            cure = rewritten(
+                subject, pattern, lambda it: it[1] + gone.successor if is_meant(it) else it[0], pages
+            )
+            place, cure = (page, line_at(use.string, use.start())), cure if gone.successor else []
+            yield fault_at(place, "reference", title, key=f"name {gone.name}", sure=True, cure=cure)
+            break
+
+
+def _not_in_their_plugin(subject: Subject) -> Iterator[Fault]:
+    """`plugin:name`, where the plugin is in this repository and has nothing of that name."""
+    manual, plugins = subject.manual, subject.survey.catalogue.plugins
+    ours = {each.name for found in plugins.by_root.values() for each in found}
+    for page in manual.page_names if ours else ():
+        text = subject.files[page].text
+        for use in re.finditer(r"(?<![\w.:-])([\w-]++):([a-z][\w-]*+)(?![.:/]\w|[*<{=])", text):
+            if use[1] not in ours or not re.search(r"[`/\"]$", text[max(0, use.start() - 1) : use.start()]):
+                continue
+            known = {name for each in callees(subject.survey) if each.plugin == use[1] for name in each.names}
+            if use[2] in known or not known or _ABOUT_THE_PAST.search(line_around(text, use.start())):
+                continue
+            title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"
+            yield fault_at(
+                (page, line_at(text, use.start())), "reference", title, key=f"name {use[2]}", slip="names"
+            )

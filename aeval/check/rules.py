@@ -1,0 +1,53 @@
+"""The rules of `check`, beyond running each documented command (scripts.py). A new one is listed here."""
+
+from collections.abc import Iterator
+
+from aeval.check import blocks, host_text, links, loading, machines, manifests, options, references, starting
+from aeval.check.probing import Experiment
+from aeval.check.subject import Fault, Subject
+from aeval.documented.manual import Documented
+
+_FOR_SKILLS = (
+    loading.frontmatter_flaws,
+    links.link_faults,
+    references.missing_files,
+    references.missing_names,
+    host_text.unreplaced_variables,
+    host_text.variables_read_by_scripts,
+    host_text.rewritten_arguments,
+    host_text.commands_not_allowed,
+    blocks.authors_folders,
+    blocks.lost_variables,
+    options.options_in_prose,
+    starting.uncompilable,
+    machines.needs_modes,
+    machines.needs_lf,
+    machines.needs_utf8,
+    machines.needs_new_bash,
+)
+_FOR_PLUGINS = (
+    manifests.manifest_faults,
+    references.missing_files,
+    references.missing_names,
+    host_text.unreplaced_variables,
+    machines.needs_lf,
+    machines.needs_new_bash,
+)
+
+
+def text_faults(subject: Subject) -> list[Fault]:
+    """Those that show with nothing run."""
+    rules = _FOR_PLUGINS if subject.skill.is_plugin else _FOR_SKILLS
+    return [fault for rule in rules for fault in rule(subject)]
+
+
+def experiments(subject: Subject, tried: list[Documented], *, everything: bool) -> Iterator[Experiment]:
+    """They share the sandbox of the `tried` commands. Without `everything`, only what bears on those or on
+    the files that a fix has changed."""
+    if subject.skill.is_plugin:
+        return
+    yield from machines.elsewhere(subject, tried)
+    yield from starting.starts(subject, tried, subject.files if everything else subject.edited)
+    if everything:
+        yield from loading.run_by_the_host(subject)
+        yield from options.of_outside_programs(subject)

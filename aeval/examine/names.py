@@ -1,0 +1,143 @@
+"""The names by which a text calls on skills, agents and commands, and what a change did away with."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from aeval.examine.changes import is_alike
+from aeval.examine.concordance import Concordance, Name
+from aeval.examine.survey import Survey
+from aeval.paths import is_manifest, stem
+from aeval.records.losses import Departure, Kind, Losses
+from aeval.records.skill import Skill
+
+if TYPE_CHECKING:
+    from aeval.examine.selection import Examination
+
+_KINDS: dict[str, Kind] = {"agents": "agent", "commands": "command"}
+_MOST_COMPARED = 20
+_NAME_FIELD = re.compile(rb"""(?m)^ {0,4}name: *["']?([\w-]+)""")
+
+
+class Callee(NamedTuple):
+    kind: Kind
+    path: str
+    names: tuple[str, ...]
+    """Its frontmatter's first, then its file's or folder's."""
+    plugin: str
+    """Its plugin's name, if it has one."""
+
+
+@lru_cache(maxsize=2)
+def callees(survey: Survey) -> list[Callee]:
+    catalogue = survey.catalogue
+    found = [_of_skill(survey, skill) for skill in catalogue.all()]
+    for kind, path, plugin in _pages(survey):
+        field = _NAME_FIELD.search((survey.snapshot.follow(path) or b"")[:8000])
+        found.append(Callee(kind, path, (*([field[1].decode()] if field else []), stem(path)), plugin))
+    return found
+
+
+def _of_skill(survey: Survey, skill: Skill) -> Callee:
+    plugin = survey.catalogue.plugins.of(skill.path)
+    return Callee("skill", skill.path, (skill.name, skill.folder), plugin.name if plugin else "")
+
+
+def _pages(survey: Survey) -> Iterator[tuple[Kind, str, str]]:
+    """Of agents and commands: the project's own and the plugins'."""
+    plugins = [each for found in survey.catalogue.plugins.by_root.values() for each in found]
+    for part, kind in _KINDS.items():
+        places = {place: each.name for each in plugins for place in each.places(part)}
+        for place, plugin in ({f".claude/{part}": ""} | places).items():
+            paths = [place] if place in survey.snapshot.entries else survey.snapshot.under(place)
+            yield from ((kind, path, plugin) for path in paths if path.endswith(".md"))
+    for each in plugins:  # a workflow is called as a command is
+        paths = survey.snapshot.under(posixpath.normpath(f"{each.root}/workflows"))
+        yield from (("command", path, each.name) for path in paths if path.endswith(".js"))
+
+
+def find_losses(examination: "Examination", gone: list[Skill]) -> Losses:
+    """`gone` are the skills that were removed or moved, as they were."""
+    return Losses(tuple(_departures(examination, gone)), _deleted_files(examination))
+
+
+def _deleted_files(examination: "Examination") -> dict[str, str]:
+    now = examination.now.snapshot
+    deleted = sorted(examination.changed - now.entries.keys())
+    if not deleted or not examination.before:
+        return {}
+    before = examination.before.snapshot
+    added = sorted(path for path in examination.changed if path in now.entries and path not in before.entries)
+    near: dict[str, list[str]] = {}
+    for path in added:
+        for part in posixpath.split(path):
+            near.setdefault(part, []).append(path)
+
+    def successor(old: str) -> str:
+        """A file keeps its name or its folder, and most of its text."""
+        paths = [path for part in posixpath.split(old)[::-1] for path in near.get(part, ())][:_MOST_COMPARED]
+        text = before.follow(old) or b"" if paths else b""
+        return next((path for path in paths if is_alike(text, now.follow(path) or b"")), "")
+
+    return {path: successor(path) for path in deleted if path in before.entries}
+
+
+def _departures(examination: "Examination", gone: list[Skill]) -> list[Departure]:
+    now, before, changed = examination.now, examination.before, examination.changed
+    pages = [path for path in changed if path.endswith(".md") and re.search("(agents|commands)/", path)]
+    edited = [posixpath.dirname(path) or "." for path in changed if is_manifest(path)]
+    if not before or not (gone or pages or edited):
+        return []
+    kept = [path for path in edited if path in before.catalogue.paths and path in now.catalogue.paths]
+    renamed = [
+        old for path in kept if (old := before.catalogue.skill(path)).name != now.catalogue.skill(path).name
+    ]
+    was = [_of_skill(before, skill) for skill in (*gone, *renamed)]
+    was += [each for each in callees(before) if each.path in pages] if pages else []
+    if not was:
+        return []
+    remaining = {name for each in callees(now) for name in each.names}
+    return [
+        Departure(old.kind, name, old.plugin, _successor(examination, old, name))
+        for old in was
+        for name in dict.fromkeys(old.names)
+        if name not in remaining
+    ]
+
+
+def _successor(examination: "Examination", old: Callee, name: str) -> str:
+    now, before = examination.now, examination.before
+    assert before
+    for new in callees(now):
+        if old.kind == "skill" or new.path == old.path:
+            is_same = examination.renames.get(new.path, new.path) == old.path
+        else:
+            is_added = new.kind != "skill" and new.path not in before.snapshot.entries
+            text = before.snapshot.follow(old.path) or b""
+            is_same = is_added and is_alike(text, now.snapshot.follow(new.path) or b"")
+        if is_same:
+            return new.names[0] if name == old.names[0] else new.names[-1]
+    return ""
+
+
+def calling(name: str, plugin: str) -> re.Pattern[str]:
+    """Finds `name` in backticks, /name, $name and plugin:name. The name itself is its last group."""
+    prefix = rf"(?:{re.escape(plugin)}:)" if plugin else "(?!)"
+    return re.compile(
+        rf"(`(?=[\w-]{{1,99}}`)|(?<![^\s`(\"'*])[/$@]{prefix}?|(?<![\w/-]){prefix}|[Ss]kill\([\"']?"
+        rf"|subagent_type[\"']?[=:] ?[\"']?)({re.escape(name)})(?![\w/-]|[.:]\w)"
+    )
+
+
+def skills_naming(survey: Survey, departures: tuple[Departure, ...]) -> dict[str, str]:
+    """With the reason for each."""
+    lines = Concordance(survey).lines_with(Name(each.name) for each in departures)
+    patterns = {each.name: calling(each.name, each.plugin) for each in departures}
+    return {
+        user: f"uses {name} (named)"
+        for user, file, line in (lines if departures else ())
+        for name, pattern in patterns.items()
+        if file.endswith(".md") and name in line and pattern.search(line)
+    }

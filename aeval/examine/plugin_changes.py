@@ -1,0 +1,75 @@
+"""Which plugins a change touches, and which skills it touches through them."""
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from aeval.examine.catalogue import is_excluded
+from aeval.examine.mentions import is_script
+from aeval.examine.survey import Survey
+from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
+from aeval.paths import ancestors, is_within, relative
+
+if TYPE_CHECKING:
+    from aeval.examine.selection import Examination
+
+_SHARED_CODE = ("scripts", "bin", "lib", "hooks", "servers")
+
+
+def skills_of_changed_plugins(examination: "Examination") -> dict[str, str]:
+    """With the reason for each. A change within one skill selects only those that use it."""
+    now, before = examination.now, examination.before
+    if not (
+        now.catalogue.plugins.manifests or any(".claude-plugin/" in path for path in examination.changed)
+    ):
+        return {}
+    causes: dict[str, str] = {}
+    for path in sorted(examination.changed, reverse=True):
+        for survey in filter(None, (now, before if path.endswith(".json") else None)):
+            if path.endswith(MARKETPLACE):
+                roots = (root for root, _ in survey.catalogue.plugins.entries_of(path))
+                causes |= {root: path for root in roots if _entries(now, root) != _entries(before, root)}
+            elif (root := _root_above(survey, path)) and _is_a_part(survey, root, path):
+                causes[root] = path
+    selected = {}
+    for skill in now.catalogue.paths if causes else ():
+        for survey in filter(None, (now, before)):
+            if (plugin := survey.catalogue.plugins.of(skill)) and plugin.root in causes:
+                selected[skill] = f"uses {causes[plugin.root]} (plugin)"
+    return selected
+
+
+def plugins_to_check(examination: "Examination", paths: Collection[str], skills: Iterable[str]) -> list[str]:
+    """The folders of the plugins and marketplaces that hold these paths or skills, or lie under the paths."""
+    catalogue = examination.now.catalogue
+    if not catalogue.plugins.manifests:
+        return []
+    above = {at for path in (*paths, *skills) for at in ancestors(path)}
+    return sorted(
+        folder
+        for folder in catalogue.plugins.folders
+        if examination.losses.names
+        or folder in above
+        or any(at in paths for at in (folder, *ancestors(folder)))
+        if not catalogue.is_fixture(folder) and not is_excluded(folder, catalogue.exclude)
+        if not {"test", "tests", "templates", "examples", "assets"} & set(folder.split("/")[:-1])
+    )
+
+
+def _entries(survey: Survey | None, root: str) -> list[tuple[str, dict[str, object]]]:
+    plugins = survey.catalogue.plugins.by_root.get(root, []) if survey else []
+    return [(each.name, each.settings) for each in plugins if each.entry]
+
+
+def _root_above(survey: Survey, path: str) -> str | None:
+    return next((at for at in ancestors(path) if at in survey.catalogue.plugins.by_root), None)
+
+
+def _is_a_part(survey: Survey, root: str, path: str) -> bool:
+    """As opposed to a skill's own file, or what only lies beside them, such as a README or a CI job."""
+    inside, plugins = relative(path, root), survey.catalogue.plugins.by_root[root]
+    if inside == PLUGIN_MANIFEST:
+        return True
+    if (owner := survey.catalogue.owner(path)) and is_within(owner, root):
+        return False
+    places = (at for each in plugins for part in PLUGIN_PARTS if part != "skills" for at in each.places(part))
+    return is_within(path, *places) or (is_within(inside, *_SHARED_CODE) and is_script(inside))

@@ -1,0 +1,101 @@
+"""The rest of a plugin, which is installed with each of its skills."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+
+from aeval.examine.catalogue import Catalogue
+from aeval.examine.mentions import is_script
+from aeval.examine.trees import gather
+from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
+from aeval.paths import ancestors, is_within, relative
+from aeval.records.skill import Package, Shipment, Skill, Tree
+
+_WAY_OUT = re.compile(rb"""PLUGIN_ROOT|\.\.[/"']|parents\[|parent\.parent|dirname\([\w.]{0,9}dirname""")
+_WORD = re.compile(rb"[\w.-]+")
+_PACKAGE_LISTS = {"package.json", "requirements.txt", "pyproject.toml"}
+
+
+class Shipments:
+    """A plugin is read in pieces: each of its skills, and each file or folder that lies beside them."""
+
+    def __init__(self, catalogue: Catalogue, withheld: Callable[[str], bool]) -> None:
+        self._catalogue, self._snapshot, self._withheld = catalogue, catalogue.snapshot, withheld
+        self._pieces: dict[str, list[str]] = {}
+        self._files: dict[tuple[str, str], Tree] = {}
+
+    def beside(self, package: Package, whole: bool) -> Shipment | None:
+        """Without `whole`, only the pieces that the skill may reach."""
+        skill, catalogue = package.skill, self._catalogue
+        if not (plugin := catalogue.plugins.of(skill.path)):
+            return None
+        pieces = [] if skill.path == plugin.root else self._pieces_of(plugin.root)
+        pieces = [each for each in pieces if not is_within(each, skill.path)]
+        if not whole:
+            return Shipment(plugin.name, self._reached(plugin.root, pieces, package.files))
+        own = relative(skill.path, plugin.root)
+        files = {
+            path: file for path, file in self._read(plugin.root, pieces).items() if not is_within(path, own)
+        }
+        siblings = [
+            path for path in pieces if path in catalogue.paths and catalogue.plugins.of(path) is plugin
+        ]
+        settings = json.dumps(plugin.settings).encode()
+        return Shipment(plugin.name, files, tuple(map(catalogue.skill, siblings)), settings)
+
+    def own_parts(self, unit: Skill) -> Package:
+        """A plugin's or marketplace's manifests, hooks, commands and agents, and the files that they use."""
+        root, plugins = unit.path, self._catalogue.plugins.by_root.get(unit.path, [])
+        places = [f"{root}/{PLUGIN_MANIFEST}".removeprefix("./"), f"{root}/{MARKETPLACE}".removeprefix("./")]
+        places += [
+            at for each in plugins for part in PLUGIN_PARTS if part != "skills" for at in each.places(part)
+        ]
+        files = self._read(root, [place for place in places if place != root and is_within(place, root)])
+        files |= self._reached(root, self._pieces_of(root), files) if plugins else {}
+        return Package(unit, files)
+
+    def _pieces_of(self, root: str) -> list[str]:
+        if root not in self._pieces:
+            skills = self._catalogue.manifests
+            split = {at for path in skills for at in ancestors(path) if at not in skills} | {root}
+            found = set()
+            for path in self._snapshot.under(root):
+                inward = [at for at in (path, *ancestors(path)) if is_within(at, root)][::-1]
+                found.add(next(at for at in inward if at not in split))
+            self._pieces[root] = sorted(found)
+        return self._pieces[root]
+
+    def _reached(self, root: str, pieces: list[str], files: Tree) -> Tree:
+        """Those that are named where these files look beyond themselves, and those that they name in turn."""
+        found: Tree = {}
+        for _ in range(2):
+            if not (words := _names_used(files)):
+                break
+            named = [each for each in pieces if posixpath.basename(each) in words | _PACKAGE_LISTS]
+            new = self._read(root, named)
+            files = {path: file for path, file in new.items() if path not in found and is_script(path)}
+            found |= new
+        return found
+
+    def _read(self, root: str, pieces: Iterable[str]) -> Tree:
+        files: Tree = {}
+        for piece in pieces:
+            if (root, piece) not in self._files:
+                self._files[root, piece] = {
+                    posixpath.normpath(f"{relative(piece, root)}/{inner}"): file
+                    for inner, file in gather(self._snapshot, piece, self._withheld).items()
+                }
+            files |= self._files[root, piece]
+        return files
+
+
+def _names_used(files: Tree) -> set[str]:
+    """Any word of a script that builds a way out of its folder; of other text, those on such a line."""
+    words: set[bytes] = set()
+    for path, file in files.items():
+        if b"\0" not in file.data[:1000] and _WAY_OUT.search(file.data):
+            lines = [file.data] if is_script(path) else filter(_WAY_OUT.search, file.data.split(b"\n"))
+            words.update(word for line in lines for word in _WORD.findall(line))
+    names = {word.decode().rstrip(".") for word in words}
+    return names | {name.partition(".")[0] for name in names} | {f"{name}.py" for name in names}

@@ -1,0 +1,24 @@
+"""What a change renamed or removed, which some text may still name."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["skill", "agent", "command"]
+
+
+class Departure(Struct, frozen=True):
+    """A name that nothing answers to any more."""
+
+    kind: Kind
+    name: str
+    plugin: str
+    """The name of the plugin that had it, if any."""
+    successor: str
+    """Its new name. Empty if it was removed."""
+
+
+class Losses(Struct, frozen=True):
+    names: tuple[Departure, ...] = ()
+    files: dict[str, str] = {}
+    """Each deleted path of the repository, with the one that it was moved to or else an empty string."""

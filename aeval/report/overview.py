@@ -1,0 +1,77 @@
+"""The short part of a check: a count of passing skills, and a line for each kind of advice."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from aeval.records.result import OTHER_MACHINES, SkillResult, Suggestion
+from aeval.report.console import GREY, badge, styled
+from aeval.text import one_line, plural
+
+MOST_IN_FULL = 3
+MOST_KINDS = 14
+_KINDS = {
+    "path": "wrong paths",
+    "not_shipped": "not shipped",
+    "interface": "unknown options",
+    "dependency": "undeclared packages",
+    "crash": "crashes",
+    "interpreter": "wrong interpreter",
+    "setup": "missing set-up",
+    "procedure": "lost variables",
+    "reference": "dead names",
+    "host": "host's rules",
+    "stripped_modes": "stripped modes",
+    "symlinked": "linked folders",
+    "es_module_project": "ES-module projects",
+    "cp1252": "Windows output",
+    "autocrlf": "Windows checkouts",
+    "old_bash": "macOS bash",
+}
+
+
+def shortened(skills: list[SkillResult], *, in_full: bool) -> tuple[list[str], list[SkillResult]]:
+    """Its lines, and the skills that are left to be shown in full, with only what those lines leave out."""
+    advice = [each for skill in skills for each in skill.suggestions if each.level == "LV2"]
+    if in_full:
+        advice = []
+    elif len(here := [each for each in advice if each.defect not in OTHER_MACHINES]) <= MOST_IN_FULL:
+        advice = [each for each in advice if each not in here]
+    grouped = set(map(id, advice))
+    rest = [
+        replace(skill, suggestions=[each for each in skill.suggestions if id(each) not in grouped])
+        for skill in skills
+    ]
+    quiet = [skill for skill in rest if skill.verdict == "pass" and not skill.suggestions]
+    lines = [_passed(passed)] if (passed := [each for each in quiet if not each.is_plugin]) else []
+    return lines + _advice(advice), [skill for skill in rest if skill.verdict != "pass" or skill.suggestions]
+
+
+def _passed(skills: list[SkillResult]) -> str:
+    """Most skills are prose, and a pass mustn't be taken to say that they were run."""
+    started = [skill.scripts_tried for skill in skills if skill.scripts_tried]
+    notes = [f"{plural(sum(started), 'script')} started in {len(started)}"] if started else []
+    if prose := len(skills) - len(started):
+        notes.append(f"frontmatter and references alone in {prose}")
+    if suppressed := sum(len(skill.suppressed) for skill in skills):
+        notes.append(f"{plural(suppressed, 'finding')} suppressed")
+    names = one_line(skills[0].path) if len(skills) == 1 else plural(len(skills), "skill")
+    return f"{badge('pass')} {styled(names, bold=True)}  {styled('; '.join(notes), GREY)}"
+
+
+def _advice(advice: list[Suggestion]) -> list[str]:
+    if not advice:
+        return []
+    kinds = Counter(each.defect for each in advice).most_common()
+    kinds.sort(key=lambda kind: kind[0] in OTHER_MACHINES)
+    heading = f"{styled('LV2  ', 'yellow', bold=True)} Advice, with one example of each kind"
+    lines = [f"{heading}  {styled('--list shows it all', GREY)}"]
+    for defect, count in kinds[:MOST_KINDS]:
+        first = next(each for each in advice if each.defect == defect)
+        count += first.more_skills
+        label = _KINDS.get(defect, defect.replace("_", " "))
+        example = one_line(f"{one_line(first.path, 4096)}:{first.line}  {first.title}", 400)
+        lines.append(f"{count:>9}  {label:<20} {styled(example, GREY)}")
+    if more := sum(count for _, count in kinds[MOST_KINDS:]):
+        lines.append(f"{more:>9}  of other kinds")
+    return lines
