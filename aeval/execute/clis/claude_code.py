@@ -4,15 +4,15 @@ import shlex
 
 import msgspec
 
-from aeval.execute.clis.cli import REPORTER, STATE, Cli, Launch, crashed, events, hooks
+from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch, crashed, events, hooks
 from aeval.execute.clis.reporter import SAVED
 from aeval.models.loop import Outcome
 from aeval.text import one_line
 
 # Claude Code starts hooks through this too.
 _PREFIX = f"""#!/bin/sh
-case $1 in {REPORTER}*) exec {REPORTER} hook;; esac
-exec {REPORTER} shell "$1"
+case $1 in {HOOK}*) exec {HOOK};; esac
+exec {REPORTER} "$1"
 """
 _MODEL_VARIABLES = [f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("HAIKU", "SONNET", "OPUS")]
 # The relay answers only once it has the whole reply.

@@ -18,7 +18,7 @@ from aeval.text import one_line
 
 STATE = f"{HOME}/.aeval"
 """Our helpers and the CLI's own files, which snapshots leave out."""
-REPORTER = f"{STATE}/report"
+REPORTER, HOOK = f"{STATE}/report", f"{STATE}/hook"
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -67,7 +67,7 @@ class Cli(Struct, frozen=True, kw_only=True):
 
 def hooks(*events: str) -> str:
     # A hook waits while the user is asked for approval, and one that timed out would let the step through.
-    entry = [{"hooks": [{"type": "command", "command": f"{REPORTER} hook", "timeout": 86_400}]}]
+    entry = [{"hooks": [{"type": "command", "command": HOOK, "timeout": 86_400}]}]
     return json.dumps({"hooks": dict.fromkeys(("UserPromptSubmit", "PreToolUse", *events), entry)})
 
 

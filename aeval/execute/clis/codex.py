@@ -4,15 +4,15 @@ import json
 import shlex
 from pathlib import Path
 
-from aeval.execute.clis.cli import REPORTER, STATE, Cli, Launch, crashed, events, hooks
+from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch, crashed, events, hooks
 from aeval.models.loop import Outcome
 from aeval.text import one_line
 
 # Every bash that Codex starts reads this first, its hooks' included.
 _BASH_ENV = f"""unset BASH_ENV
 case $BASH_EXECUTION_STRING in
-    ''|{REPORTER}*) ;;
-    *) exec {REPORTER} shell "$BASH_EXECUTION_STRING";;
+    ''|{HOOK}*) ;;
+    *) exec {REPORTER} "$BASH_EXECUTION_STRING";;
 esac
 """
 

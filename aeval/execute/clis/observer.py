@@ -31,7 +31,7 @@ _KILLED = (None, 130, 137, 143)
 
 
 class Report(Struct):
-    """One line from `reporter.py`."""
+    """One line from the hook or from `reporter.py`."""
 
     hook: Event | None = None
     shell: str | None = None
@@ -68,7 +68,7 @@ class Observer:
         self._lock = threading.Lock()
 
     def listen(self, incoming: BufferedIOBase, outgoing: BufferedIOBase) -> None:
-        """Serves one run of the reporter."""
+        """Serves one run of the hook or the reporter."""
         call = None
         with suppress(OSError, ValueError, RecursionError, AevalError):
             while line := incoming.readline(MAX_REPORT):
@@ -86,7 +86,7 @@ class Observer:
                     if call and report.status is not None:
                         self._end_command(call, report.status)
                 if report.hook or report.shell is not None or report.status is not None:
-                    outgoing.write(msgspec.json.encode(answer) + b"\n")
+                    outgoing.write(f"{answer}\n".encode())
         if call:
             with self._lock, suppress(AevalError):  # The run may have been stopped.
                 self._end_command(call, None)

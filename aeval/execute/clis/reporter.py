@@ -1,19 +1,16 @@
-"""Runs inside the sandbox, as an agent CLI's hook and around each of its shells, and tells the observer.
+"""Runs inside the sandbox, around each of an agent CLI's shells: `reporter.py HOST:PORT TEXT`.
 
-It is copied there and run alone, so it may import only the standard library.
-
-    reporter.py HOST:PORT hook            passes on the event from stdin; exits 2 if the step is denied
-    reporter.py HOST:PORT shell TEXT      runs TEXT in bash, and reports its directory, output and true status
+It runs TEXT in bash, and tells the observer its directory, output and true status. It is copied there and
+starts once for every command, so it imports only the interpreter's compiled modules: `json`, `socket`,
+`signal` and `subprocess` would take longer to load than all the rest.
 """
 
-import json
+import _signal  # type: ignore[import-not-found]
+import _socket
 import os
 import select
-import signal
-import socket
-import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from _json import encode_basestring_ascii
 
 KEPT = 50_000
 """Bytes reported from each end of a command's output."""
@@ -26,20 +23,21 @@ STOPPED = "[Stopped: the command was still running when its share of the time ra
 class Observer:
     def __init__(self, address: str) -> None:
         host, port = address.split(":")
-        self._line = socket.create_connection((host, int(port))).makefile("rw", encoding="ascii")
+        self._line = _socket.socket()
+        self._line.connect((host.encode(), int(port)))  # a host given as text would load the IDNA codec
 
-    def tell(self, **message: object) -> None:
-        print(json.dumps(message), file=self._line, flush=True)
+    def tell(self, **message: str | int) -> None:
+        """As one line of JSON."""
+        fields = (
+            f'"{name}":{encode_basestring_ascii(value) if isinstance(value, str) else value}'
+            for name, value in message.items()
+        )
+        self._line.sendall(("{" + ",".join(fields) + "}\n").encode())
 
-    def ask(self, **message: object) -> str:
+    def ask(self, **message: str | int) -> bytes:
         self.tell(**message)
-        return str(json.loads(self._line.readline()))
-
-
-def hook(observer: Observer) -> int:
-    denial = observer.ask(hook=json.loads(sys.stdin.buffer.read()))
-    sys.stderr.write(denial)
-    return 2 if denial else 0
+        with open(self._line.fileno(), "rb", closefd=False) as answers:
+            return answers.readline()
 
 
 def shell(observer: Observer, text: str) -> int:
@@ -50,52 +48,54 @@ def shell(observer: Observer, text: str) -> int:
             os.environ[name.removeprefix(SAVED)] = value
     os.environ.pop(IN_CLI, None)
     seconds = float(observer.ask(shell=text, cwd=os.getcwd(), pid=os.getpid()))
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the command.
+    _signal.signal(_signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the command.
     output, sink = os.pipe()
-    process = subprocess.Popen(["bash", "-c", text], stdout=sink, stderr=sink)
+    pid = spawn(["bash", "-c", text], {1: sink, 2: sink})
     os.close(sink)
-    signal.signal(signal.SIGALRM, lambda *_: stop(process))
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    size, tail = 0, b""
-    for chunk in chunks(output, lambda: process.poll() is None):
-        sys.stdout.buffer.write(chunk)
-        sys.stdout.buffer.flush()
-        if size < KEPT:
-            observer.tell(output=chunk.decode("latin-1"))
-            size += len(chunk)
-        else:
-            tail = (tail + chunk)[-KEPT:]
+    _signal.signal(_signal.SIGALRM, lambda *_: stop(pid))
+    _signal.setitimer(_signal.ITIMER_REAL, seconds)
+    size, tail, ended, piped = 0, b"", 0, True
+    while not ended:
+        # Once the shell has ended, the pipe is read one last time: background jobs may keep it open.
+        ended, status = os.waitpid(pid, os.WNOHANG if piped else 0)
+        if piped and select.select([output], [], [], 0 if ended else 0.02)[0]:
+            piped = bool(chunk := os.read(output, 1 << 20))
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()
+            if size >= KEPT:
+                tail = (tail + chunk)[-KEPT:]
+            elif chunk:
+                observer.tell(output=chunk.decode("latin-1"))
+                size += len(chunk)
     if len(tail) == KEPT:
         tail = b"\n[The middle is left out.]\n" + tail
-    status = process.wait()
+    status = os.waitstatus_to_exitcode(status)
     status = 128 - status if status < 0 else status
     observer.ask(output=tail.decode("latin-1"), status=status)
     if not select.select([output], [], [], 0)[0] or os.read(output, 1 << 16):
         # A background job still holds the pipe, and would die of SIGPIPE with nobody reading it.
-        subprocess.Popen(["cat"], stdin=output, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        spawn(["cat"], {0: output, 1: nowhere, 2: nowhere})
     return status
 
 
-def stop(process: "subprocess.Popen[bytes]") -> None:
+def spawn(command: list[str], streams: dict[int, int]) -> int:
+    """Without the signals that Python ignores being ignored there too."""
+    actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in streams.items()]
+    defaults = (_signal.SIGPIPE, _signal.SIGXFSZ)
+    return os.posix_spawnp(command[0], command, os.environ, file_actions=actions, setsigdef=defaults)
+
+
+def stop(pid: int) -> None:
     """The observer takes a report that ends with no status for a command that didn't end."""
     os.write(1, f"\n{STOPPED}\n".encode())
-    process.kill()
-    if os.getpgrp() == os.getpid():
-        os.killpg(0, signal.SIGKILL)
-    os._exit(124)
-
-
-def chunks(pipe: int, running: Callable[[], bool]) -> Iterator[bytes]:
-    while True:
-        last = not running()
-        if select.select([pipe], [], [], 0 if last else 0.02)[0]:
-            if not (chunk := os.read(pipe, 1 << 20)):
-                return
-            yield chunk
-        if last:
-            return
+    try:
+        os.kill(pid, _signal.SIGKILL)
+    finally:
+        if os.getpgrp() == os.getpid():
+            os.killpg(0, _signal.SIGKILL)
+        os._exit(124)
 
 
 if __name__ == "__main__":
-    line = Observer(sys.argv[1])
-    sys.exit(hook(line) if sys.argv[2] == "hook" else shell(line, sys.argv[3]))
+    os._exit(shell(Observer(sys.argv[1]), sys.argv[2]))

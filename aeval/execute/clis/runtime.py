@@ -18,7 +18,7 @@ from aeval.errors import AevalError, HarnessError
 from aeval.execute import prompts
 from aeval.execute.checks import base_python
 from aeval.execute.clis import claude_code, codex, relay, reporter
-from aeval.execute.clis.cli import REPORTER, STATE, Launch
+from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Launch
 from aeval.execute.clis.observer import Observer
 from aeval.execute.clis.upstream import Forward
 from aeval.execute.file_tools import relative
@@ -34,6 +34,14 @@ from aeval.sandbox import Policy
 CLIS = {cli.runtime: cli for cli in (claude_code.CLI, codex.CLI)}
 RELAY_PORT, OBSERVER_PORT = 61082, 61083
 OVER = "The evaluation has ended."
+# Passes the event on as one line, and exits 2 if the answer denies the step. It runs twice for every step,
+# and bash starts in a fraction of Python's time.
+_HOOK = f"""address=127.0.0.1:{OBSERVER_PORT}
+exec 3<>"/dev/tcp/${{address/://}}" || exit 1
+{{ printf '{{"hook":'; LC_ALL=C command -p tr -d '\\r\\n'; echo '}}'; }} >&3
+read -r denial <&3 || exit 1
+[ -z "$denial" ] || {{ printf %s "$denial" >&2; exit 2; }}
+"""
 
 Handler = Callable[[BufferedIOBase, BufferedIOBase], None]
 
@@ -91,6 +99,7 @@ class CliRuntime:
         )
         python = quote(base_python())
         files = self._cli.files(launch) | {
+            HOOK: f"#!{self._recorder.sandbox.policy.backend.bash} -p\n{_HOOK}",
             REPORTER: f'#!/bin/sh\nexec {python} -I -S {REPORTER}.py 127.0.0.1:{OBSERVER_PORT} "$@"\n',
             f"{REPORTER}.py": Path(reporter.__file__).read_text(),
         }
