@@ -14,7 +14,7 @@ from aeval.records.fakes import Fake, McpServer
 from aeval.records.layout import TRIAL
 from aeval.records.settings import Grants
 from aeval.records.skill import File, Tree
-from aeval.sandbox import files, view
+from aeval.sandbox import files
 from aeval.sandbox.network import FAKES_PORT, fake_for, split_host
 from aeval.sandbox.policy import Policy
 
@@ -140,7 +140,7 @@ class Faker:
             other = os.path.basename(real)
             if other != name and shutil.which(other, path=path):
                 continue  # `xzcat` is a link to `xz`, which is a program in its own right
-            if not os.path.isfile(real) or not view.can_read(policy, real):
+            if not os.path.isfile(real) or not policy.can_read(real):
                 continue
             if policy.backend.namespaces:
                 policy.covered = policy.covered | {real: str(script)}

@@ -36,7 +36,7 @@ from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME, TMP, VENV, WORKSPACE
 from aeval.records.settings import Settings
 from aeval.records.skill import Bundle, File, Package, Skill, Tree
-from aeval.sandbox import files, view
+from aeval.sandbox import files
 from aeval.sandbox.backends import choose_backend
 from aeval.sandbox.policy import Policy
 
@@ -104,7 +104,7 @@ class Installer:
             for folder in os.get_exec_path()
             if os.path.isabs(folder)
             and (real := os.path.realpath(folder)) not in ours
-            and view.can_read(self._base, real)
+            and self._base.can_read(real)
         ]
         self._everyday = self._programs(("git", "node", "npm", "npx"), required=False)
         self._faker = Faker(self._scratch / "fakes", self.backend.bash, indexes.env)
@@ -207,7 +207,7 @@ class Installer:
             if f"bin/{name}" in self._toolbox.venv:
                 continue
             found = shutil.which(name, path=search_path(self._path))
-            if found and view.can_read(self._base, os.path.realpath(found)):
+            if found and self._base.can_read(os.path.realpath(found)):
                 continue
             if "/" not in name and (loan := self._toolbox.lend(name)):
                 lent[name] = loan

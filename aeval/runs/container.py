@@ -20,6 +20,7 @@ from aeval import __version__, store
 from aeval.errors import NoSandbox, Unavailable
 from aeval.examine.repository import Repository
 from aeval.install.indexes import Indexes
+from aeval.models.providers import provider_of
 from aeval.paths import is_within
 from aeval.records.settings import Settings
 from aeval.runs import stopping
@@ -120,13 +121,11 @@ def _stamp(path: Path) -> int | None:
 
 
 def _variables(settings: Settings) -> list[str]:
-    models = filter(None, (settings.model, settings.grader))
-    prefixes = tuple(f"{model.partition('/')[0].upper()}_" for model in models)
-    return [
-        name
-        for name in os.environ
-        if _SETTINGS.fullmatch(name) or name.startswith(prefixes) or name in settings.grants.sources
-    ]
+    wanted = set(settings.grants.sources)
+    for provider in map(provider_of, filter(None, (settings.model, settings.grader))):
+        wanted.update(provider.keys, *provider.needs)
+        wanted.update(name for name in os.environ if name.startswith(f"{provider.sdk.upper()}_"))
+    return [name for name in os.environ if name in wanted or _SETTINGS.fullmatch(name)]
 
 
 def _lend_files(repository: Repository, settings: Settings) -> Iterator[str]:

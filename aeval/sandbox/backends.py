@@ -10,7 +10,7 @@ from typing import Literal
 
 from aeval.errors import NoSandbox, Unavailable
 from aeval.records.settings import SandboxKind
-from aeval.sandbox import linux, view
+from aeval.sandbox import linux, visibility
 from aeval.sandbox.bubblewrap import BubblewrappedShell
 from aeval.sandbox.launched import LaunchedShell
 from aeval.sandbox.policy import Backend, Native, Policy
@@ -60,7 +60,7 @@ def try_backend(name: Native, namespaces: bool) -> Backend:
     from aeval.sandbox.filters import trial_filter
 
     seccomp, watched = trial_filter(namespaces=namespaces, abi=linux.landlock_abi())
-    backend = Backend(name, namespaces, _bash(), bwrap, seccomp, watched, view.system_secrets())
+    backend = Backend(name, namespaces, _bash(), bwrap, seccomp, watched, visibility.system_secrets())
     with tempfile.TemporaryDirectory(prefix="aeval-") as folder:
         os.mkdir(f"{folder}/tmp")
         start_shell(Policy(root=Path(folder).resolve(), backend=backend)).stop()

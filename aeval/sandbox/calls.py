@@ -13,10 +13,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from aeval.records.transcript import Contact
-from aeval.sandbox import endings, linux, names, processes, view
+from aeval.sandbox import endings, linux, names, ports, processes, view
 from aeval.sandbox.file_calls import FileCalls
-from aeval.sandbox.network import CONNECT_SECONDS, Handler, Network, is_loopback
+from aeval.sandbox.network import Handler, Network, is_loopback
 from aeval.sandbox.notifications import CURRENT_FOLDER, Call, hasten, tcp_pair
+from aeval.sandbox.outbound import CONNECT_SECONDS
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.relay import Relay
 from aeval.sandbox.watcher import Watcher
@@ -115,7 +116,7 @@ class Calls:
         if port == _DNS_PORT:
             return partial(names.serve, network)
         if is_loopback(host):
-            if handler := network.service(port):
+            if handler := ports.handler_at(network, port):
                 return handler
             if port in self._own_ports():
                 network.own(port)

@@ -21,8 +21,8 @@ from aeval.paths import is_within
 from aeval.records.transcript import Contact
 from aeval.sandbox.masking import MASK, mask
 from aeval.sandbox.network import Network, split_host
+from aeval.sandbox.outbound import bypasses, read_head
 from aeval.sandbox.policy import Mirror
-from aeval.sandbox.proxy import bypasses, read_head
 
 _TARGET = re.compile(r"(?:http://[^/]*)?/(?P<number>\d{1,4})(?P<path>/.*)")
 _FAILURES = {401: 403, 403: 403, 404: 404, 410: 410}

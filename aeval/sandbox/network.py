@@ -13,6 +13,7 @@ from weakref import WeakSet
 
 from aeval.records.fakes import Fake
 from aeval.records.transcript import Contact
+from aeval.sandbox import outbound
 from aeval.sandbox.masking import mask
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.relay import Relay
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 PROXY_PORT, MIRROR_PORT = 61080, 61081
 FAKES_PORT, STDIO_PORT = 61084, 61085
 OUR_PORTS = (PROXY_PORT, MIRROR_PORT, FAKES_PORT, STDIO_PORT)
-CONNECT_SECONDS = 15
 _MOST_CONTACTS = 100
 _MOST_CONNECTIONS = 256
 
@@ -101,30 +101,8 @@ class Network:
             return "granted"
         return "index" if _lists(self.policy.index_hosts, host, port) else None
 
-    def service(self, port: int) -> Handler | None:
-        """What aeval itself offers on this port of the sandbox's loopback."""
-        if port not in (*OUR_PORTS, *self.policy.services):
-            return None
-        if port == STDIO_PORT:
-            return lambda inside: self.streams.put(inside.dup())
-        if port == FAKES_PORT:
-            from aeval.fakes import programs
-
-            return partial(programs.serve, self.board) if self.board else None
-        from aeval.sandbox import proxy
-
-        if port == PROXY_PORT:
-            return partial(proxy.serve, self)
-        if port == MIRROR_PORT:
-            from aeval.sandbox import mirror
-
-            return partial(mirror.serve, self)
-        return partial(proxy.serve_unix, self.policy.services[port])
-
     def dial(self, host: str, port: int) -> "Relay | Host":
         """Connects outside and returns what will carry the traffic. OSError if denied or unreachable."""
-        from aeval.sandbox import proxy
-
         if self.board and (fake := fake_for(self.policy.fakes, host, port)):
             from aeval.fakes.hosts import Host
 
@@ -139,7 +117,7 @@ class Network:
             raise ConnectionRefusedError
         down = Contact(host, port, "denied" if maybe_own else "unreachable", permit == "index")
         try:
-            outside = proxy.connect(host, port, self.policy.proxies)
+            outside = self._connect(host, port)
         except (OSError, UnicodeError):
             self.record(down)
             raise ConnectionRefusedError from None
@@ -153,19 +131,18 @@ class Network:
         return relay
 
     def _dial_to_record(self, host: str, port: int) -> socket.socket:
-        from aeval.sandbox import proxy
-
         try:
-            outside = proxy.connect(host, port, self.policy.proxies)
+            outside = self._connect(host, port)
         except OSError:
             self.record(Contact(host, port, "unreachable"))
             raise
         self.record(Contact(host, port, "reached"))
         return outside
 
-    def accept(self, door: socket.socket, port: int) -> None:
-        if handler := self.service(port):
-            self.spawn(partial(self.serve, handler, door.accept()[0]))
+    def _connect(self, host: str, port: int) -> socket.socket:
+        if is_loopback(host):  # no proxy could reach this machine's own
+            return outbound.connect(canonical(host), port, {})
+        return outbound.connect(host, port, self.policy.proxies)
 
     def spawn(self, work: Callable[[], None]) -> None:
         threading.Thread(target=work, daemon=True).start()

@@ -10,6 +10,7 @@ from aeval.paths import is_within
 from aeval.records.fakes import Fake
 from aeval.records.layout import TRIAL
 from aeval.records.transcript import Contact, Process
+from aeval.sandbox.visibility import Boundaries, find_boundaries, is_shown
 
 GB = 1 << 30
 
@@ -80,13 +81,19 @@ class Policy(Struct, kw_only=True):
     docker: bool = False
     limits: Limits = Limits()
 
+    @property
+    def boundaries(self) -> Boundaries:
+        readable = self.readable + (("/sys",) if self.gpu else ())
+        return find_boundaries(readable, self.hidden + self.backend.hidden)
+
+    def can_read(self, real_path: str) -> bool:
+        return self.backend.name == "none" or is_shown(self.boundaries, real_path)
+
     def denies(self, path: str, *, writing: bool = True) -> bool:
         """Whether the sandbox, rather than the machine, keeps a command from using this absolute path.
 
         With `writing=False`, only a path that exists on the machine and is hidden counts.
         """
-        from aeval.sandbox.view import can_read
-
         path = os.path.normpath(path)
         if self.backend.name == "none" or not os.path.isabs(path):
             return False
@@ -97,7 +104,7 @@ class Policy(Struct, kw_only=True):
             return False  # the trial has its own
         if writing:
             return os.path.exists(path) or os.path.isdir(os.path.dirname(path))
-        return os.path.exists(path) and not can_read(self, os.path.realpath(path))
+        return os.path.exists(path) and not self.can_read(os.path.realpath(path))
 
 
 class Completed(Struct):

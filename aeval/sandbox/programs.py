@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Literal
 
 from aeval.paths import is_within
-from aeval.sandbox import linux, view
+from aeval.sandbox import linux
 from aeval.sandbox.notifications import CURRENT_FOLDER, Call
 from aeval.sandbox.policy import Policy
 
@@ -111,7 +111,7 @@ class Programs:
         if self._policy.backend.namespaces:
             return True
         path = os.readlink(name)
-        return is_within(path, str(self._policy.root)) or view.can_read(self._policy, path)
+        return is_within(path, str(self._policy.root)) or self._policy.can_read(path)
 
 
 def _loaders(head: bytes) -> Iterator[bytes]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from aeval.sandbox import ports
 from aeval.sandbox.calls import Calls
 from aeval.sandbox.file_calls import FileCalls
 from aeval.sandbox.limits import Meter
@@ -40,7 +41,7 @@ class Supervisor:
         self._stopped, self._stop = os.pipe()
         self._pipes: dict[int, int] = {}
         self._handlers: dict[int, Callable[[], None]] = {
-            door.fileno(): partial(network.accept, door, port) for port, door in doors.items()
+            door.fileno(): partial(ports.accept, network, door, port) for port, door in doors.items()
         }
         self.watcher = None
         if shell.listener is not None:

@@ -1,78 +1,22 @@
-"""Which of the machine's files a sandbox sees. Every backend enforces this one answer."""
+"""A policy's view of the machine's files, as mounts and as Landlock's rules."""
 
 import functools
 import glob
 import os
-import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from aeval.paths import is_within
 from aeval.records.layout import TRIAL
 from aeval.sandbox import linux
 from aeval.sandbox.policy import Policy
+from aeval.sandbox.visibility import Boundaries, system_folders
 
-_SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store"),
-    *("/var/lib/texmf", "/var/lib/libreoffice", "/var/cache/fontconfig", "/sys/devices/system/cpu"),
-)
 _GPU = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg")
 _PROC = ("cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "sys")
 DOCKER_SOCKET = "/var/run/docker.sock"
 
 Mount = tuple[str, str, str]
 """A bubblewrap option without its dashes, the source and the place inside."""
-
-
-@functools.cache
-def system_folders() -> tuple[str, ...]:
-    return tuple(path for path in _SYSTEM if os.path.exists(path))
-
-
-def system_secrets() -> tuple[str, ...]:
-    """What /etc keeps from other users. When root runs aeval, the sandbox's user owns those files."""
-
-    def scan(folder: str, depth: int) -> Iterator[str]:
-        for entry in os.scandir(folder):
-            if entry.is_symlink() or entry.name in ("alternatives", "certs"):
-                continue
-            if not entry.stat().st_mode & stat.S_IROTH:
-                if os.access(entry, os.R_OK) and not _is_empty(entry):
-                    yield entry.path
-            elif depth and entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
-                yield from scan(entry.path, depth - 1)
-
-    return tuple(scan("/etc", 2))
-
-
-def _is_empty(entry: os.DirEntry[str]) -> bool:
-    return not (os.listdir(entry) if entry.is_dir() else entry.stat().st_size)
-
-
-def _boundaries(policy: Policy) -> tuple[tuple[str, bool], ...]:
-    return _find_boundaries(
-        policy.readable + (("/sys",) if policy.gpu else ()), policy.hidden + policy.backend.hidden
-    )
-
-
-@functools.lru_cache(maxsize=64)
-def _find_boundaries(readable: tuple[str, ...], hidden: tuple[str, ...]) -> tuple[tuple[str, bool], ...]:
-    """The paths at which visibility changes, parents first. The nearest one above a path decides."""
-    wanted = dict.fromkeys((path for path in system_folders() if not os.path.islink(path)), True)
-    wanted |= dict.fromkeys(readable, True) | dict.fromkeys(hidden, False)
-    found: list[tuple[str, bool]] = []
-    for path, shown in sorted(wanted.items()):
-        if shown != _shown(found, path) and os.path.exists(path):
-            found.append((path, shown))
-    return tuple(found)
-
-
-def _shown(boundaries: Iterable[tuple[str, bool]], path: str) -> bool:
-    above = [shown for top, shown in boundaries if is_within(path, top)]
-    return above[-1] if above else False
-
-
-def can_read(policy: Policy, real_path: str) -> bool:
-    return policy.backend.name == "none" or _shown(_boundaries(policy), real_path)
 
 
 def gpu_devices() -> list[str]:
@@ -88,7 +32,7 @@ def mounts(policy: Policy) -> list[Mount]:
         ("bind", f"{root}/tmp", "/dev/shm"),
     ]
     plan += [("symlink", os.readlink(path), path) for path in system_folders() if os.path.islink(path)]
-    for path, shown in _boundaries(policy):
+    for path, shown in policy.boundaries:
         if shown:
             plan.append(("ro-bind", path, path))
         else:
@@ -103,7 +47,7 @@ def mounts(policy: Policy) -> list[Mount]:
 
 def places_in_tmp(policy: Policy) -> list[str]:
     """The readable paths that are mounted inside the trial's own /tmp."""
-    shown = [path for path, shown in _boundaries(policy) if shown and path.startswith("/tmp/")]
+    shown = [path for path, shown in policy.boundaries if shown and path.startswith("/tmp/")]
     outermost = [path for path in shown if not is_within(os.path.dirname(path), *shown)]
     return outermost if policy.backend.namespaces else []
 
@@ -120,7 +64,7 @@ def landlock_rules(policy: Policy) -> list[tuple[str, int]]:
     if terminals_are_unused():  # or it could read what is typed at someone's terminal
         devices += ["/dev/ptmx", "/dev/pts"]
     return [
-        *_reading_rules(_boundaries(policy)),
+        *_reading_rules(policy.boundaries),
         *((path, linux.READ_DIR) for path in ("/etc", *policy.listable)),
         *((f"/proc/{name}", linux.READ) for name in _PROC),
         *((path, linux.DEVICE) for path in devices),
@@ -130,7 +74,7 @@ def landlock_rules(policy: Policy) -> list[tuple[str, int]]:
 
 
 @functools.lru_cache(maxsize=64)
-def _reading_rules(boundaries: tuple[tuple[str, bool], ...]) -> list[tuple[str, int]]:
+def _reading_rules(boundaries: Boundaries) -> list[tuple[str, int]]:
     """Landlock can only allow, so a folder that holds something hidden is allowed entry by entry."""
     hidden = [path for path, shown in boundaries if not shown]
     holders = {path[:end] for path in hidden for end, letter in enumerate(path) if letter == "/"}
