@@ -111,7 +111,9 @@ def split_call(words: list[Word]) -> Call | None:
         rest.pop(0)
         while len(rest) > 1 and re.fullmatch(r"-.*|[\d.]+[smh]?|\w+=.*", rest[0].value):
             word = rest.pop(0)
-            if re.match(r"\w+=", word.value):
+            if word.value in ("-u", "--unset") and len(rest) > 1:  # a variable, or with sudo a user
+                rest.pop(0)
+            elif re.match(r"\w+=", word.value):
                 variables.append(word)
     if not rest:
         return None

@@ -269,8 +269,10 @@ class Manual:
         return place if place.route != "missing" or in_our_folder else None
 
     def names_own_folder(self, path: str) -> bool:
-        place = self.locate(f"{path}/{self.package.skill.manifest}")
-        return place.found and path not in {".", "-", "~", "$HOME", "$WORKSPACE_DIR"}
+        """A variable or placeholder that says nothing of skills may be any folder, such as the project."""
+        skill = self.package.skill
+        hints = ("skill", "basedir", "plugin", skill.folder.lower(), skill.name.lower())
+        return any(hint in path.lower() for hint in hints) and self.locate(f"{path}/{skill.manifest}").found
 
     def knows(self, word: str) -> bool:
         """Whether the skill's code, less its comments, has this action, option or value as a literal."""

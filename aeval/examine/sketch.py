@@ -27,6 +27,8 @@ UNWRITTEN = "main-task"
 """The id of the case for a skill that has no example."""
 _Cases = dict[str, dict[str, Any]]
 _Test = Callable[[Documented], object]
+_ASKS_GIT = re.compile(r"""\bgit(?: |["'], ?["'])(rev-parse|status|diff|log|branch|ls-files)\b""")
+_REPOSITORY = "git init -q && git commit -q --allow-empty -m start"
 _PREPARES = re.compile(r"\b(install|login|clone|sudo)\b")
 _EVERYDAY = re.compile(
     "cd|ls|cat|echo|printf|mkdir|cp|mv|rm|touch|chmod|export|set|source|test|which|command|type|exit|read|sleep"
@@ -121,7 +123,12 @@ def _agent_cases(manual: Manual) -> _Cases:
 
 def _is_a_program(entry: Documented) -> bool:
     is_named = re.fullmatch(r"[a-z][\w.-]*", entry.call.script.raw) and not (entry.place or entry.call.runner)
-    return bool(is_named and entry.call.arguments and not _EVERYDAY.fullmatch(entry.tool))
+    return bool(
+        is_named
+        and entry.call.arguments
+        and not entry.command.captured
+        and not _EVERYDAY.fullmatch(entry.tool)
+    )
 
 
 def _task(manual: Manual, title: str) -> str:
@@ -158,11 +165,18 @@ def _case(manual: Manual, title: str, commands: list[Documented], is_example: _T
     case = {
         "prompt": prompt,
         "files": [f"{EVALS}/{name}" for name in slots.inputs],
+        "setup": _REPOSITORY if _needs_a_repository(manual, commands) else "",
         "follow": title,
         "values": slots.values,
         "assertions": checks,
     }
     return {key: value for key, value in case.items() if value}
+
+
+def _needs_a_repository(manual: Manual, commands: list[Documented]) -> bool:
+    files = manual.package.files
+    texts = (files[entry.tool].text if entry.tool in files else entry.text for entry in commands)
+    return any(_ASKS_GIT.search(text) for text in texts)
 
 
 def _tasks_own(manual: Manual, commands: list[Documented]) -> Iterator[Argument]:

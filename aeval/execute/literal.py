@@ -21,6 +21,7 @@ def followed_blocks(manual: Manual, case: Case) -> list[Block]:
         under = [block for block in under if block.file == under[0].file]
         found = [block for block in under if not block.inline and _can_run(manual, block)]
         found = found or [block for block in under if any(entry.block is block for entry in manual.tools)]
+        found = found or [block for block in under if not block.inline and _is_all_commands(manual, block)]
         if not found:
             raise UsageError(_why_not(manual, heading))
         blocks += found
@@ -90,6 +91,13 @@ def _can_run(manual: Manual, block: Block) -> bool:
     if entries and all(entry.discouraged for entry in entries):
         return False
     return block.language in SHELL_LANGUAGES | PYTHON_LANGUAGES
+
+
+def _is_all_commands(manual: Manual, block: Block) -> bool:
+    """For a block with no language. Sample output and diagrams don't give options to programs."""
+    entries = _commands_in(manual, block)
+    are_programs = all(re.fullmatch(r"[a-z][\w.-]*", each.tool) and not each.discouraged for each in entries)
+    return are_programs and any(re.search(r" --?[a-z]", each.text) for each in entries)
 
 
 def _plain(heading: str) -> str:

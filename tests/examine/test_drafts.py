@@ -156,6 +156,12 @@ def test_a_skill_with_no_code_is_drafted_from_the_requests_that_it_quotes(repo):
     ]
 
 
+def test_a_draft_gives_a_repository_to_a_script_that_needs_one(repo):
+    body = "## Look\n```bash\nenv -u http_proxy sh scripts/look.sh\n```"
+    assert "requires" not in draft_of(repo, body, {"scripts/look.sh": "git log"})[0]
+    assert repo.aeval("run", "skills/a").returncode == 0
+
+
 def test_init_does_not_hide_a_central_contract(repo):
     done = repo.write(skill("a") | {"eval_configs/a.yaml": "prompt: x"}).aeval("init", "skills/a")
     assert (done.returncode, "eval_configs/a.yaml exists" in done.stderr) == (2, True)

@@ -125,3 +125,11 @@ def test_required_packages_count_as_declared_and_a_missing_program_costs_no_mode
         done = run_all(repo, server=server)
 
     assert (done.exit, done.verdicts, done.levels, server.calls) == (3, {"c": "pass"}, [], len(AGENT)), done
+
+
+def test_follow_runs_a_block_with_no_language_and_leaves_a_cd_to_another_folder_alone(repo):
+    block = 'mkdir -p sub\ncd "$(echo sub)"\nwc -w ../in.txt > total.txt'
+    text = manifest(block).replace("```bash", "```")
+    counted = {"type": "file_contains", "path": "sub/total.txt", "text": "3 "}
+    done = run_all(add_skill(repo, case(assertions=[counted]), files={"SKILL.md": text}))
+    assert done.exit == 0, done
