@@ -10,7 +10,7 @@ from tree_sitter import Language, Node, Parser
 _BASH = Language(tree_sitter_bash.language())
 
 PLACEHOLDER = re.compile(
-    r"(?<![<\d])<[A-Za-z.$][^<>\n;&]*?(?<![ \d])\d*>"  # <input file>
+    r"(?<![<\d])<(?:[^\W\d_]|[.$])[^<>\n;&]*?(?<![ \d])\d*>"  # <input file>
     r"|\{\{[^{}\n]+\}\}"
     r"|(?<![$@])\{[A-Za-z][\w.|/ -]*\}"  # {name}, {a|b}
     r"|(?<![^\s=/\"'])\[[^\s\[\]](?:[^\[\]\n]|\[[^\[\]\n]*\])*\](?![^\s/.\"'])"  # [--option VALUE]

@@ -13,7 +13,7 @@ from aeval.records.transcript import FakeCall, FakeKind
 MOST_CALLS = 10_000
 """In one sandbox."""
 MOST_BYTES = 64 << 20
-"""Of one request, or of one real answer."""
+"""Of all its requests, which are kept whole for `called`; and of one real answer."""
 
 
 class Exchange(Struct, frozen=True):
@@ -32,7 +32,8 @@ class Switchboard:
         self._fakes = {(fake.kind, fake.name): fake for fake in fakes}
         self._used: Counter[int] = Counter()
         self._calls: list[FakeCall] = []
-        self._count = 0
+        self._count = self._size = 0
+        self._is_full = False
         self._lock = threading.Lock()
 
     def fake(self, kind: FakeKind, name: str) -> Fake | None:
@@ -42,10 +43,12 @@ class Switchboard:
         """Notes the call, unless no entry fits and the caller `may_pass` it on to the real one."""
         with self._lock:
             self._count += 1
-            if self._count > MOST_CALLS:
-                if self._count == MOST_CALLS + 1:
-                    why = f"none, past the limit of {MOST_CALLS:,} calls"
-                    self._calls.append(FakeCall(fake.kind, fake.name, request.text, False, why))
+            self._size += len(request.text)
+            if self._count > MOST_CALLS or self._size > MOST_BYTES:
+                if not self._is_full:
+                    why = f"none, past the limit of {MOST_CALLS:,} calls or {MOST_BYTES >> 20} MB"
+                    self._calls.append(FakeCall(fake.kind, fake.name, request.text[:1000], False, why))
+                self._is_full = True
                 return None
             for entry in fake.entries:
                 if self._used[id(entry)] != entry.times and fits(entry, request):

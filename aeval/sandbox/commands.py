@@ -35,7 +35,6 @@ from aeval.sandbox.supervisor import Supervisor
 
 KILLED, TIMED_OUT = 137, 124
 _LONGEST_ARGUMENT = 100_000
-_LONGEST_CALL = 20_000
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -156,7 +155,7 @@ class Sandbox:
     def calls(self) -> list[FakeCall]:
         """The calls to fakes since this was last asked."""
         calls = self._network.board.drain() if self._network.board else []
-        return [replace(call, request=self._clean(call.request)[:_LONGEST_CALL]) for call in calls]
+        return [replace(call, request=self._clean(call.request)) for call in calls]
 
     def attach(self, command: str, env: Mapping[str, str]) -> socket.socket:
         """Starts a command in the background, and returns the other end of its standard input and output."""

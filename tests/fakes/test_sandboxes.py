@@ -56,6 +56,12 @@ def test_no_way_of_calling_a_program_reaches_the_real_one(trials, mode):
         assert "Permission denied" in output if mode == "landlock-alone" else output == "Faked\n", output
 
 
+def test_a_long_call_is_kept_to_its_end(trials):
+    sandbox = trials.open(case=faking(PROGRAMS))
+    sandbox.sh("{ echo mutation; seq 50000; } | gh api")
+    assert sandbox.calls()[0].request.endswith("\n50000\n")
+
+
 HOSTS = """
 http:
   api.example.com:

@@ -133,3 +133,8 @@ def test_follow_runs_a_block_with_no_language_and_leaves_a_cd_to_another_folder_
     counted = {"type": "file_contains", "path": "sub/total.txt", "text": "3 "}
     done = run_all(add_skill(repo, case(assertions=[counted]), files={"SKILL.md": text}))
     assert done.exit == 0, done
+
+
+def test_a_placeholder_may_be_in_any_script(repo):
+    files = {"SKILL.md": manifest("python3 scripts/tally.py count <文件>")}
+    assert "has the placeholder <文件>" in run_all(add_skill(repo, files=files)).stdout
