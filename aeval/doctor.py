@@ -13,6 +13,7 @@ from pathlib import Path
 from aeval.errors import AevalError, NoSandbox
 from aeval.examine.repository import open_repository
 from aeval.examine.settings import load_settings
+from aeval.execute.clis.runtime import CLIS
 from aeval.forges.choice import diagnose
 from aeval.install.installer import Installer
 from aeval.models.endpoint import Endpoint
@@ -27,7 +28,6 @@ from aeval.sandbox.commands import open_sandbox
 from aeval.sandbox.policy import Backend
 from aeval.text import one_line
 
-_AGENT_CLIS = {"claude-code": ("claude", "@anthropic-ai/claude-code"), "codex": ("codex", "@openai/codex")}
 _USER_NAMESPACES = "Allow unprivileged user namespaces; in a container, that is the runner's setting."
 
 
@@ -48,9 +48,9 @@ def examine_machine() -> Iterator[Check]:
         yield from _sandboxes()
         yield from _trial(settings)
     yield from _models(settings)
-    for runtime, (program, package) in _AGENT_CLIS.items():
-        remedy = f"For --runtime {runtime}: npm install -g {package}"
-        yield _program(program, needed=settings.runtime == runtime, remedy=remedy)
+    for runtime, cli in CLIS.items():
+        remedy = f"For --runtime {runtime}: npm install -g {cli.package}"
+        yield _program(cli.program, needed=settings.runtime == runtime, remedy=remedy)
     yield from diagnose(repository.root if repository else None)
 
 

@@ -1,8 +1,9 @@
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from aeval.cli.options import carry_out, selecting
+from aeval.records.settings import RuntimeName
 
 if TYPE_CHECKING:
     from aeval.runs.run import Run
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 @click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case.")
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
 @click.option("--skip-tag", "skip_tags", multiple=True, metavar="T", help="No cases with this tag.")
-@click.option("--runtime", metavar="NAME", help="literal, builtin, claude-code or codex.")
+@click.option("--runtime", metavar="NAME", help=f"One of {', '.join(get_args(RuntimeName))}.")
 @click.option("--model", metavar="NAME", help="anthropic/NAME or openai/NAME.")
 @click.option("--grader", metavar="NAME", help="The model that judges prose, or `none`. Default: --model.")
 @click.option("--thinking", metavar="LEVEL", help="off, minimal, low, medium, high, xhigh or max.")

@@ -10,7 +10,7 @@ from aeval.config.models import check_option, read_prices
 from aeval.config.nodes import Node, nearest, plain_key, unknown_key
 from aeval.errors import UsageError
 from aeval.hosts import Host, Platform
-from aeval.records.settings import THINKING_LEVELS, Runtime, SandboxKind
+from aeval.records.settings import THINKING_LEVELS, RuntimeName, SandboxKind
 
 CONFIG_FILES = ("aeval.yaml", "aeval.yml")
 OPTIONS = (
@@ -32,7 +32,7 @@ CONTRACT_KEYS = (
 SECTIONS = ("prices", "autonomy", "exclude", "suppress", "hosts", "platforms")
 _MOST = {"jobs": 256, "trials": 1000}
 _CHOICES = {
-    "runtime": get_args(Runtime),
+    "runtime": get_args(RuntimeName),
     "sandbox": get_args(SandboxKind),
     "thinking": THINKING_LEVELS,
     "compare": ("base", "none"),

@@ -14,7 +14,7 @@ from aeval.config.nodes import nearest
 from aeval.errors import UsageError
 from aeval.examine.configuration import read_config
 from aeval.examine.repository import Repository
-from aeval.records.settings import Runtime, SandboxKind, Settings
+from aeval.records.settings import RuntimeName, SandboxKind, Settings
 from aeval.store import DEFAULT_FOLDER
 
 MOST_JOBS = 256
@@ -83,7 +83,7 @@ def load_settings(
         out=Path(_option("out", out, config).text or folder).absolute(),
         cache=Path(_option("cache", None, config).text or folder / "cache").absolute(),
         runtime=chosen_runtime,
-        runtime_chosen=runtime_option.one_of(*get_args(Runtime)) == chosen_runtime,
+        runtime_chosen=runtime_option.one_of(*get_args(RuntimeName)) == chosen_runtime,
         model=None if literal else model_option.text,
         grader=None if rules_only else grader,
         rules_only=rules_only,
@@ -122,8 +122,8 @@ def _falls_back(asked: bool) -> bool:
     )
 
 
-def _choose_runtime(runtime: Option, model: Option, needed: bool) -> Runtime:
-    named: Runtime | None = runtime.one_of(*get_args(Runtime))
+def _choose_runtime(runtime: Option, model: Option, needed: bool) -> RuntimeName:
+    named: RuntimeName | None = runtime.one_of(*get_args(RuntimeName))
     if model.text and (named is None or (named == "literal" and model.source > runtime.source)):
         return "builtin"
     how = "Set --model or AEVAL_MODEL to anthropic/NAME or openai/NAME"

@@ -12,13 +12,14 @@ from aeval.execute import prompts
 from aeval.execute.mcp import McpTools
 from aeval.execute.recorder import Recorder
 from aeval.execute.roles import Role
+from aeval.execute.runtime import Runtime
 from aeval.execute.skills_used import trigger_is_settled
 from aeval.execute.tools import TOOLS, result_of, with_our_names
-from aeval.execute.trial import DENIED, Allowance, OnText, Task
+from aeval.execute.trial import DENIED
 from aeval.models.loop import Agent, Outcome, Tool, ToolError
 from aeval.models.wire import bare_name
 from aeval.records import transcript
-from aeval.records.messages import Ask, Reply, Request, ToolCall
+from aeval.records.messages import Reply, Request, ToolCall
 from aeval.records.transcript import Step
 from aeval.text import one_line
 
@@ -27,16 +28,10 @@ class _Settled(Exception):
     """The case asks only which skill is chosen, and we have seen that."""
 
 
-class Builtin:
-    def __init__(self, task: Task, allowance: Allowance, ask: Ask, on_text: OnText) -> None:
-        self._task = task
-        self._allowance = allowance
-        self._ask = ask
-        self._on_text = on_text
-        self._roles = {_key(role.name): role for role in task.roles}
-
+class Builtin(Runtime):
     def run(self, recorder: Recorder) -> Outcome:
         self._recorder = recorder
+        self._roles = {_key(role.name): role for role in self._task.roles}
         system = prompts.system_prompt(self._task, self._roles.values())
         self._mcp = McpTools(recorder)
         agent = self._agent("", self._task.models[0], system, [*TOOLS, *self._mcp.specs])
@@ -57,7 +52,7 @@ class Builtin:
 
         def hear(text: str) -> None:
             said[:] = [text]
-            self._on_text(name, text)
+            self._main.on_text(name, text)
 
         def refuse(call: ToolCall, problem: str) -> None:
             tool = cast(transcript.Tool, call.name if call.name in TOOLS else "run_command")
@@ -79,7 +74,8 @@ class Builtin:
         def ask(request: Request) -> Reply:
             """An MCP tool is described as its server describes it."""
             specs = tuple(self._mcp.specs.get(spec.name, spec) for spec in request.tools)
-            return with_our_names(self._ask(replace(request, tools=specs)))
+            assert self._main.ask
+            return with_our_names(self._main.ask(replace(request, tools=specs)))
 
         return Agent(
             ask,

@@ -1,35 +1,32 @@
 """The Execute phase: a runtime works on a case in another process, while the recorder watches."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from aeval.execute.approval import ask_user, require_terminal
+from aeval.execute.blocks import Blocks
 from aeval.execute.builtin import Builtin
 from aeval.execute.checks import run_checks
 from aeval.execute.recorder import Recorder
 from aeval.execute.roles import Role, skill_roles
+from aeval.execute.runtime import Callbacks, Runtime
 from aeval.execute.trial import Allowance, Approve, OnStep, OnText, Task
+from aeval.hosts import HOSTS
 from aeval.install.installer import Installation
-from aeval.models.loop import Outcome
 from aeval.records.contract import Case
 from aeval.records.messages import Ask
-from aeval.records.settings import Settings
+from aeval.records.settings import RuntimeName, Settings
 from aeval.records.skill import Bundle
-from aeval.records.transcript import Step, Transcript
+from aeval.records.transcript import Transcript
 from aeval.sandbox import Completed, open_sandbox
-from aeval.text import one_line
 from aeval.workers import Workers
 
 if TYPE_CHECKING:
-    from aeval.execute.clis.upstream import Forward
     from aeval.models.gateway import Conversation
-
-CLI_RUNTIMES = ("claude-code", "codex")
 
 
 class Execution(Struct):
@@ -51,7 +48,7 @@ class Executor:
         workers.preload(__name__)
         if settings.approve == "ask":
             require_terminal()
-        if settings.runtime in CLI_RUNTIMES:
+        if settings.runtime in HOSTS:
             from aeval.execute.clis.runtime import CLIS
 
             workers.preload("aeval.execute.clis.runtime")
@@ -102,47 +99,33 @@ class Executor:
         return self._pool.call(_in_worker, task, callbacks=given, timeout=min(patience, 1e6))
 
 
-def _in_worker(
-    task: Task,
-    *,
-    approve: Approve,
-    ask: Ask | None = None,
-    forward: "Forward | None" = None,
-    on_step: OnStep | None = None,
-    on_text: OnText = lambda agent, text: None,
-) -> Execution:
+def _in_worker(task: Task, *, approve: Approve, on_step: OnStep | None = None, **callbacks: Any) -> Execution:
     allowance = Allowance(task, approve)
-    with ExitStack() as stack:
-        policy = task.installation.policy
-        run: Callable[[Recorder], Outcome]
-        if task.runtime == "literal":
-            run = partial(_follow_blocks, task, allowance)
-        elif task.runtime == "builtin":
-            assert ask
-            run = Builtin(task, allowance, ask, on_text).run
-        else:
-            from aeval.execute.clis.runtime import CliRuntime
-
-            assert forward
-            cli = CliRuntime(task, allowance, forward, on_text)
-            policy, run = stack.enter_context(cli.services()), cli.run
-        recorder = Recorder(stack.enter_context(open_sandbox(policy)), task.installation, on_step)
+    runtime = _runtime(task.runtime)(task, allowance, Callbacks(**callbacks))
+    with runtime.services() as policy, open_sandbox(policy) as sandbox:
+        recorder = Recorder(sandbox, task.installation, on_step)
         try:
-            transcript = _record(run, recorder, task.case, allowance)
+            transcript = _record(runtime, recorder, task.case, allowance)
             judged = transcript.ending not in ("outage", "crash")
-            commands = run_checks(recorder.sandbox, task.installation, task.case) if judged else {}
+            commands = run_checks(sandbox, task.installation, task.case) if judged else {}
         finally:
             warnings = recorder.tear_down(task.case)
     return Execution(transcript, commands, warnings)
 
 
-def _record(
-    run: Callable[[Recorder], Outcome], recorder: Recorder, case: Case, allowance: Allowance
-) -> Transcript:
+def _runtime(name: RuntimeName) -> type[Runtime]:
+    if name in HOSTS:
+        from aeval.execute.clis.runtime import CliRuntime
+
+        return CliRuntime
+    return Blocks if name == "literal" else Builtin
+
+
+def _record(runtime: Runtime, recorder: Recorder, case: Case, allowance: Allowance) -> Transcript:
     recorder.set_up(case)
     allowance.start()
     started = time.monotonic()
-    outcome = run(recorder)
+    outcome = runtime.run(recorder)
     recorder.finish()
     return Transcript(
         prompt=case.prompt,
@@ -156,20 +139,3 @@ def _record(
         usage=allowance.usage,
         seconds=round(time.monotonic() - started, 3),
     )
-
-
-def _follow_blocks(task: Task, allowance: Allowance, recorder: Recorder) -> Outcome:
-    """The `literal` runtime. As in a terminal, a block that fails doesn't stop the next."""
-    printed = ""
-    for block in task.blocks:
-        step = Step(number=0, tool="run_command", command=block, carries=True)
-        if not allowance.permits(step):
-            return Outcome("crash", printed, f"You denied `{one_line(block)}`, so the case didn't run.")
-        step = recorder.perform(step, max(allowance.seconds_left, 0.1))
-        printed += step.output
-        if step.timed_out:
-            detail = (
-                f"`{one_line(block)}` didn't end within the case's {allowance.seconds:g} s, and was stopped."
-            )
-            return Outcome("time_limit", printed, detail)
-    return Outcome("answered", printed)

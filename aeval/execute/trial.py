@@ -11,7 +11,7 @@ from aeval.execute.roles import Role
 from aeval.install.installer import Installation
 from aeval.models.loop import Limits
 from aeval.records.contract import Case
-from aeval.records.settings import Runtime
+from aeval.records.settings import RuntimeName
 from aeval.records.transcript import Step
 
 OnStep = Callable[[Step], object]
@@ -29,7 +29,7 @@ DENIED = "The user denied this, so it didn't run."
 class Task(Struct, frozen=True, kw_only=True):
     installation: Installation
     case: Case
-    runtime: Runtime
+    runtime: RuntimeName
     skill: str
     """The name of the skill under test, even if it isn't installed."""
     models: tuple[str, ...]

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from aeval.hosts import Host
 from aeval.records.result import Shard
 
-Runtime = Literal["literal", "builtin", "claude-code", "codex"]
+RuntimeName = Literal["literal", "builtin", Host]
 SandboxKind = Literal["auto", "bubblewrap", "landlock", "namespaces", "container", "none"]
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -44,7 +45,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Where `result.json` and `trials/` go."""
     cache: Path
     """Where dependencies and model replies are kept between runs."""
-    runtime: Runtime = "literal"
+    runtime: RuntimeName = "literal"
     runtime_chosen: bool = False
     """The user named the runtime, so what it can't run is skipped at their request."""
     model: str | None = None

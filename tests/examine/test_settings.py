@@ -60,7 +60,8 @@ def test_grants_come_from_flags_and_the_variable_but_never_from_what_a_file_asks
     repo.write({"aeval.yaml": "{credentials: [ASKED], network: [asked.example.com]}"})
     variables = {"AEVAL_ALLOW": "TOKEN, gpu Example.com:443", "TOKEN": "1", "MINE": "2", "ASKED": "3"}
     grants = settings_of(repo, variables, allow=["OPENAI_API_KEY=MINE", "localhost"]).grants
-    assert grants == Grants({"TOKEN": "1", "OPENAI_API_KEY": "2"}, ("example.com:443", "localhost"), gpu=True)
+    variables, hosts = {"TOKEN": "1", "OPENAI_API_KEY": "2"}, ("example.com:443", "localhost")
+    assert grants == Grants(variables, hosts, gpu=True, sources=("TOKEN", "MINE"))
 
 
 def test_an_unset_variable_is_named_and_a_value_given_by_mistake_is_not(repo, capsys):

@@ -100,9 +100,11 @@ def test_repeating_steps_on_a_fresh_install_gives_the_same_records(tmp_path):
         for step in first.steps:
             second.repeat(step)
     assert (first.steps[4].cwd, first.steps[4].output, first.steps[4].exit_code) == ("new", "Hi, Ada\n", 2)
-    assert [replace(step, seconds=0) for step in second.steps] == [
-        replace(step, seconds=0) for step in first.steps
-    ]
+
+    def comparable(step):  # a pipeline's programs start in either order
+        return replace(step, seconds=0, processes=sorted(step.processes, key=repr))
+
+    assert list(map(comparable, second.steps)) == list(map(comparable, first.steps))
 
 
 def test_the_step_after_a_repeated_background_job_waits_for_it_to_start_up(recorder):

@@ -66,20 +66,20 @@ def _command(launch: Launch, resume: bool) -> str:
 def _outcome(output: str) -> Outcome:
     results = [event for event in events(output) if event.get("type") == "result"]
     if not results:
-        return crashed("Claude Code", output)
+        return crashed(CLI.runtime, output)
     result = results[-1]
     text = str(result.get("result") or "")
     if result.get("stop_reason") == "refusal":
         return Outcome("refusal", detail="The model refused the task.")
     if result.get("subtype") != "success":  # Its own limit of turns, for one, says nothing of the skill.
-        return crashed("Claude Code", " ".join(map(str, result.get("errors") or [result.get("subtype")])))
+        return crashed(CLI.runtime, " ".join(map(str, result.get("errors") or [result.get("subtype")])))
     if result.get("is_error"):  # A failed model call still has the subtype `success`.
         return Outcome("outage", detail=f"Claude Code lost the model. {one_line(text, 400)}")
     # It speaks again each time that a background task ends.
     return Outcome("answered", "\n\n".join(filter(None, (str(each.get("result") or "") for each in results))))
 
 
-CLI = Cli(
+CLI: Cli = Cli(
     runtime="claude-code",
     program="claude",
     package="@anthropic-ai/claude-code",

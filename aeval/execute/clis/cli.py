@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from aeval.errors import Unavailable, UsageError
+from aeval.hosts import HOSTS, Host
 from aeval.models.loop import Outcome
 from aeval.models.providers import provider_of
 from aeval.records.fakes import McpServer
@@ -36,7 +37,7 @@ class Launch(Struct, frozen=True, kw_only=True):
 
 
 class Cli(Struct, frozen=True, kw_only=True):
-    runtime: str
+    runtime: Host
     program: str
     package: str
     provider: str
@@ -79,6 +80,6 @@ def events(output: str) -> Iterator[dict[str, Any]]:
                 yield json.loads(line)
 
 
-def crashed(name: str, output: str) -> Outcome:
+def crashed(host: Host, output: str) -> Outcome:
     said = one_line(output[-400:], 400) or "It printed nothing."
-    return Outcome("crash", detail=f"{name} ended without a result. {said}")
+    return Outcome("crash", detail=f"{HOSTS[host]} ended without a result. {said}")

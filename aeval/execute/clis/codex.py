@@ -91,10 +91,10 @@ def _outcome(output: str) -> Outcome:
         elif event.get("type") == "turn.failed":
             problem = one_line(str((event.get("error") or {}).get("message")), 400)
             return Outcome("outage", detail=f"Codex lost the model. {problem}")
-    return crashed("Codex", output)
+    return crashed(CLI.runtime, output)
 
 
-CLI = Cli(
+CLI: Cli = Cli(
     runtime="codex",
     program="codex",
     package="@openai/codex",

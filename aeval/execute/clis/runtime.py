@@ -18,20 +18,20 @@ from aeval.errors import AevalError, HarnessError
 from aeval.execute import prompts
 from aeval.execute.checks import base_python
 from aeval.execute.clis import claude_code, codex, relay, reporter
-from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Launch
+from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch
 from aeval.execute.clis.observer import Observer
-from aeval.execute.clis.upstream import Forward
 from aeval.execute.file_tools import relative
 from aeval.execute.recorder import Recorder
+from aeval.execute.runtime import Callbacks, Runtime
 from aeval.execute.skills_used import trigger_is_settled
-from aeval.execute.trial import DENIED, LEAST_TO_ANSWER, Allowance, OnText, Task
+from aeval.execute.trial import DENIED, LEAST_TO_ANSWER, Allowance, Task
 from aeval.models.loop import Outcome, converse, cut_short
 from aeval.models.wire import Json, bare_name
 from aeval.records.layout import TRIAL
 from aeval.records.transcript import Step
 from aeval.sandbox import Policy
 
-CLIS = {cli.runtime: cli for cli in (claude_code.CLI, codex.CLI)}
+CLIS: dict[str, Cli] = {cli.runtime: cli for cli in (claude_code.CLI, codex.CLI)}
 RELAY_PORT, OBSERVER_PORT = 61082, 61083
 OVER = "The evaluation has ended."
 # Passes the event on as one line, and exits 2 if the answer denies the step. It runs twice for every step,
@@ -46,15 +46,13 @@ read -r denial <&3 || exit 1
 Handler = Callable[[BufferedIOBase, BufferedIOBase], None]
 
 
-class CliRuntime:
-    def __init__(self, task: Task, allowance: Allowance, forward: Forward, on_text: OnText) -> None:
-        assert task.program
+class CliRuntime(Runtime):
+    def __init__(self, task: Task, allowance: Allowance, main: Callbacks) -> None:
+        super().__init__(task, allowance, main)
+        assert task.program and main.forward
         self._program, self._readable = task.program
         self._cli = CLIS[task.runtime]
-        self._task = task
-        self._allowance = allowance
-        self._forward = forward
-        self._on_text = on_text
+        self._forward = main.forward
         self._stopped: Outcome | None = None
         """Why we ended it. That outranks whatever the CLI then says."""
         self._rejected: Outcome | None = None
@@ -183,7 +181,7 @@ class CliRuntime:
             raise relay.Rejected(problem, status, stream)
         if reply.message.text:
             self._observer.said = reply.message.text.replace(str(self._task.installation.root), TRIAL)
-            self._on_text("", reply.message.text)
+            self._main.on_text("", reply.message.text)
         return stream
 
     def _reason_to_stop(self) -> Outcome | None:
