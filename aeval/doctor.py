@@ -19,6 +19,7 @@ from aeval.install.installer import Installer
 from aeval.models.endpoint import Endpoint
 from aeval.records.contract import Case, Contract
 from aeval.records.doctor import Check
+from aeval.records.messages import CALLER
 from aeval.records.settings import Settings
 from aeval.records.skill import Bundle, Package, Skill
 from aeval.runs.container import find_engine
@@ -151,7 +152,7 @@ def _models(settings: Settings) -> Iterator[Check]:
         remedy = "For an agent and a grader, set AEVAL_MODEL to anthropic/NAME or openai/NAME, and its key."
         yield Check(None, "No model is configured; `aeval check` and the literal runtime need none", remedy)
     for model in dict.fromkeys(filter(None, (settings.model, settings.grader))):
-        if model.lower() != "none":
+        if model.lower() not in ("none", CALLER):
             try:
                 Endpoint(model, settings.thinking)
             except AevalError as error:

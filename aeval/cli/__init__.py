@@ -26,6 +26,10 @@ _SECTIONS = {
         "init": "Set up this repository's CI, or draft a skill's contract.",
         "doctor": "Say what works on this machine, and how to mend what doesn't.",
     },
+    "Play the model, with --model caller": {
+        "next": "Print a conversation that is waiting.",
+        "reply": "Call a tool or answer, and print what follows.",
+    },
     "In a pipeline": {
         "merge": "Join shards, or runs of different models, into one result.",
         "post": "Publish the last run to the merge request or pull request.",

@@ -3,6 +3,7 @@ from typing import get_args
 
 import click
 
+from aeval.cli.calling import detachable
 from aeval.config.ci import ForgeName
 from aeval.examine.repository import open_repository
 from aeval.text import printable
@@ -11,6 +12,7 @@ from aeval.text import printable
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--model", metavar="PROVIDER/NAME", help="Have this model write the draft.")
+@detachable
 @click.option(
     "--forge", type=click.Choice(get_args(ForgeName)), help="Whose CI to set up. Default: the remote's."
 )

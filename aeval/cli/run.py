@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from aeval.cli.calling import detachable
 from aeval.cli.options import carry_out, selecting
 from aeval.records.settings import RuntimeName
 
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
 @click.option("--skip-tag", "skip_tags", multiple=True, metavar="T", help="No cases with this tag.")
 @click.option("--runtime", metavar="NAME", help=f"One of {', '.join(get_args(RuntimeName))}.")
-@click.option("--model", metavar="NAME", help="anthropic/NAME or openai/NAME.")
+@click.option(
+    "--model", metavar="NAME", help="PROVIDER/NAME, as in anthropic/NAME or openai/NAME, or `caller`."
+)
+@detachable
 @click.option("--grader", metavar="NAME", help="The model that judges prose, or `none`. Default: --model.")
 @click.option("--thinking", metavar="LEVEL", help="off, minimal, low, medium, high, xhigh or max.")
 @click.option("--trials", type=int, metavar="N", help="Run each case this often.")

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from aeval.errors import UsageError
-from aeval.records.messages import Tokens
+from aeval.records.messages import CALLER, Tokens
 
 PROVIDERS = ("anthropic", "openai", "azure", "bedrock", "vertex")
 _SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
@@ -35,7 +35,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
 def check_option(key: str, text: str) -> None:
     if key == "budget":
         parse_budget(text)
-    elif (key, text.lower()) != ("grader", "none"):
+    elif (key, text.lower()) != ("grader", "none") and text != CALLER:
         parse_model(text)
 
 
@@ -52,6 +52,8 @@ def _how_to_write(name: str) -> str:
         return f"Write anthropic/{name}."
     if re.match(r"gpt-|o\d", name):
         return f"Write openai/{name}."
+    if name.lower() == CALLER:
+        return f"Write {CALLER}, with no provider."
     kinds = ", ".join(f"{provider}/NAME" for provider in PROVIDERS)
     return f"Write one of {kinds}; for any other server, openai/NAME with OPENAI_BASE_URL set."
 

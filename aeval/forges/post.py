@@ -29,6 +29,7 @@ from aeval.forges.threads import Posted, read_posted
 from aeval.forges.writer import Printer, Writer
 from aeval.records.result import Result
 from aeval.report.findings import findings
+from aeval.report.merge import refuse_callers
 from aeval.report.write import HTML, write_reports
 from aeval.text import plural
 
@@ -192,6 +193,7 @@ def _load(file: Path) -> Result:
             f"{file} is over {MOST_BYTES >> 20} MiB, too large to post. Test fewer skills at once."
         )
     result = store.load(file)
+    refuse_callers(result, file)
     if result.shard and result.shard.total > 1:
         raise UsageError(
             f"{file} is only shard {result.shard.index} of {result.shard.total}. "

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -17,10 +17,13 @@ from aeval.models.prices import Prices
 from aeval.models.providers import provider_of
 from aeval.models.reuse import ReplyStore, digest
 from aeval.models.wire import Api, Received, most_output
-from aeval.records.messages import Reply, Request, Tokens
+from aeval.records.messages import CALLER, Reply, Request, Tokens
 from aeval.records.settings import THINKING_LEVELS, Settings
 from aeval.records.transcript import Usage
 from aeval.sandbox.masking import cleaned
+
+if TYPE_CHECKING:
+    from aeval.caller.asker import Asker
 
 
 class Tally:
@@ -44,12 +47,17 @@ class Gateway(Tally):
         self.store = ReplyStore(settings.cache / "replies")
         self._prices = Prices(settings.prices)
         self._budget = Budget(settings.budget, self._prices) if settings.budget else None
-        models = [model for model in (settings.model, settings.grader) if model]
+        models = [model for model in (settings.model, settings.grader) if model and model != CALLER]
         self._endpoints = {model: Endpoint(model, settings.thinking) for model in models}
         for model in models:
             provider_of(model).refuse_grants(settings.grants.sources)
             if self._budget:
                 self._budget.rate(model)
+        self.caller: Asker | None = None
+        if CALLER in (settings.model, settings.grader):
+            from aeval.caller import asker
+
+            self.caller = asker.Asker()
         # With stored replies at hand, the SDK is imported only once one of them doesn't fit.
         if models and (settings.fresh or self.store.is_empty()):
             # Before Python 3.12, a thread that asks while another fills these in finds them empty.
@@ -72,6 +80,8 @@ class Gateway(Tally):
             endpoint.close()
         if self._budget:
             self._budget.close()
+        if self.caller:
+            self.caller.close()
         self.store.trim()
 
     def endpoint(self, model: str) -> Endpoint:
@@ -145,9 +155,9 @@ class Conversation(Tally):
     def ask(self, request: Request) -> Reply:
         gateway = self._gateway
         request = _sendable(request, tuple(gateway.settings.grants.variables.values()))
-        seen = msgspec.json.encode(
-            (gateway.endpoint(request.model).base_url, gateway.settings.thinking, request)
-        )
+        caller = gateway.caller if request.model == CALLER else None
+        server = "" if caller else gateway.endpoint(request.model).base_url
+        seen = msgspec.json.encode((server, gateway.settings.thinking, request))
         name = digest(seen)
         self._asked[name] += 1  # asking the same again asks for a second opinion
         name += f".{self._asked[name]}"
@@ -155,6 +165,9 @@ class Conversation(Tally):
             self._stored = gateway.store.load(self._key)
         if original := self._stored.get(name):
             reply = Reply(original.message, original.stop, Usage(reused_calls=1))
+            gateway.add(reply.usage)
+        elif caller:
+            original = reply = caller.ask(self, self._key, request)
             gateway.add(reply.usage)
         else:
             original = reply = gateway.call(request, len(seen))
@@ -166,6 +179,7 @@ class Conversation(Tally):
 
     def keep(self) -> None:
         """Stores the replies for later runs. Call it once the work has ended without an error."""
+        self._finish()
         if self.reused:
             self._gateway.store.touch(self._key)
         elif self._reuse and self._replies:
@@ -173,7 +187,12 @@ class Conversation(Tally):
 
     def forget(self) -> None:
         """Drops what is stored under this key, as for a flaky case."""
+        self._finish()
         self._gateway.store.delete(self._key)
+
+    def _finish(self) -> None:
+        if self._gateway.caller:
+            self._gateway.caller.finish(self)
 
     def relay(self, model: str, api: Api, headers: dict[str, str]) -> Reply:
         """Passes on an agent CLI's own request, which `api` writes and reads. It is never reused."""

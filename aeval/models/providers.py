@@ -29,6 +29,8 @@ class Provider(Struct, frozen=True, kw_only=True):
     """The extra of ours that it needs, and a module from that."""
     seller: str
     """Its id in genai-prices."""
+    variables: tuple[str, ...]
+    """How the names of all that its client reads begin."""
 
     @property
     def url(self) -> str:
@@ -105,6 +107,7 @@ _PROVIDERS = {
         keys=_ANTHROPIC_KEYS,
         needs=((*_ANTHROPIC_KEYS, "ANTHROPIC_BASE_URL"),),
         seller="anthropic",
+        variables=("ANTHROPIC_",),
     ),
     "openai": Provider(
         sdk="openai",
@@ -113,6 +116,7 @@ _PROVIDERS = {
         keys=("OPENAI_API_KEY",),
         needs=(("OPENAI_API_KEY", "OPENAI_BASE_URL"),),
         seller="openai",
+        variables=("OPENAI_",),
     ),
     "azure": Provider(
         sdk="openai",
@@ -121,6 +125,7 @@ _PROVIDERS = {
         keys=_AZURE_KEYS,
         needs=(("AZURE_OPENAI_ENDPOINT",), _AZURE_KEYS),
         seller="azure",
+        variables=("AZURE_OPENAI_", "OPENAI_API_VERSION"),
     ),
     "bedrock": Provider(
         sdk="anthropic",
@@ -129,6 +134,7 @@ _PROVIDERS = {
         keys=("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
         extra=("bedrock", "boto3"),
         seller="aws",
+        variables=("AWS_", "ANTHROPIC_BEDROCK_"),
     ),
     "vertex": Provider(
         sdk="anthropic",
@@ -137,6 +143,7 @@ _PROVIDERS = {
         needs=(("CLOUD_ML_REGION",), ("ANTHROPIC_VERTEX_PROJECT_ID",)),
         extra=("vertex", "google.auth"),
         seller="google",
+        variables=("CLOUD_ML_", "ANTHROPIC_VERTEX_"),
     ),
 }
 _CLAUDE_ON_AZURE = Provider(
@@ -146,6 +153,7 @@ _CLAUDE_ON_AZURE = Provider(
     keys=("ANTHROPIC_FOUNDRY_API_KEY",),
     needs=(("ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"), ("ANTHROPIC_FOUNDRY_API_KEY",)),
     seller="anthropic",
+    variables=("ANTHROPIC_FOUNDRY_",),
 )
 
 

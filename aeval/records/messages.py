@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from aeval.records.transcript import Usage
 
+CALLER = "caller"
+"""The model that whoever called aeval plays."""
+
 
 class ToolSpec(Struct, frozen=True):
     name: str

@@ -249,6 +249,8 @@ class Result(Struct, kw_only=True):
     runtime: str = "literal"
     model: str | None = None
     grader: str | None = None
+    by_caller: bool = False
+    """Whoever called aeval played a model. They could have read the contract, so this can't gate CI."""
     thinking: str = "off"
     sandbox: str = ""
     base: str | None = None

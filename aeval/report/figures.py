@@ -100,12 +100,17 @@ def describe_unjudged(result: Result) -> str:
     return f"{plural(len(unjudged), 'skill')} couldn't be judged."
 
 
+def describe_caller(result: Result) -> str:
+    said = "The caller played the model and could have read the contract, so this result can't gate CI."
+    return said if result.by_caller else ""
+
+
 def describe_usage(usage: Usage) -> str:
     if not usage.calls and not usage.reused_calls:
         return "no model calls"
     calls = plural(usage.calls, "model call")
     parts = [f"{calls} and {usage.reused_calls} reused" if usage.reused_calls else calls]
-    if usage.calls:
+    if usage.calls and (usage.input_tokens or usage.cost != 0):  # the caller's tokens aren't known
         parts.append(f"{usage.input_tokens + usage.output_tokens:,} tokens")
         parts.append("price unknown" if usage.cost is None else dollars(usage.cost))
     return ", ".join(parts)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from aeval import store
+from aeval.config.ci import in_ci
 from aeval.errors import Unavailable, UsageError
 from aeval.records.result import Result, SkillResult
 from aeval.records.transcript import Usage
@@ -32,6 +33,9 @@ def merge(paths: Sequence[Path], out: Path) -> Result:
         {part.result.id: part for part in loaded}.values(),
         key=lambda part: (part.result.command != "run", part.pool, part.result.id),
     )
+    if in_ci():
+        for part in parts:
+            refuse_callers(part.result, part.file)
     _require_one_commit(parts)
     _require_every_shard(parts)
     runs = [part for part in parts if part.result.command == "run"]
@@ -41,6 +45,13 @@ def merge(paths: Sequence[Path], out: Path) -> Result:
     gather_trials([(part.file.parent, part.result) for part in runs], out)
     store.save(result, out)
     return result
+
+
+def refuse_callers(result: Result, file: Path) -> None:
+    if result.by_caller:
+        raise UsageError(
+            f"{file} was made with `caller`, so it can't gate CI. Run with a real model, or none."
+        )
 
 
 def _name_pools(runs: list[Part]) -> None:
@@ -97,6 +108,7 @@ def _join_results(results: list[Result]) -> Result:
         started=min(result.started for result in results),
         seconds=max(result.seconds for result in results),
         dirty=any(result.dirty for result in results),
+        by_caller=any(result.by_caller for result in results),
         picked=all(result.picked for result in results),
         interrupted=any(result.interrupted for result in results),
         problem=next((result.problem for result in results if result.problem), ""),

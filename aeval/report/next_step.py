@@ -24,6 +24,8 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
     where = [] if folder.resolve() == default_folder().resolve() else [as_typed(folder)]
     # `aeval merge` shows a result too, and typing that again would test nothing.
     again = sys.argv[1:] if sys.argv[1:2] == [result.command] else _rerun(result)
+    if result.by_caller and "--detach" not in again:
+        again = [*again, "--detach"]
     if result.interrupted:
         return NextStep([word for word in again if word != "--fresh"], "goes on from here")
     if fixes := sum(suggestion.validated for skill in result.skills for suggestion in skill.suggestions):
@@ -62,6 +64,7 @@ def _rerun(result: Result) -> list[str]:
         words.append("--all")
     if result.command == "run" and result.model and not any(skill.pool for skill in result.skills):
         words += ["--model", result.model] + ["--runtime", result.runtime] * (result.runtime != "builtin")
+        words += ["--detach"] * result.by_caller
     return words
 
 

@@ -10,6 +10,7 @@ from aeval.records.result import CaseResult, Result, SkillResult, Suggestion, Ve
 from aeval.report.console import GREY, badge, styled, wrapped
 from aeval.report.diffs import diff_lines
 from aeval.report.figures import (
+    describe_caller,
     describe_unjudged,
     describe_usage,
     explanation,
@@ -214,8 +215,7 @@ def _fix_heading(suggestion: Suggestion) -> str:
 def _ending(result: Result, folder: Path | None) -> Iterator[str]:
     colour = "green" if is_green(result) else "red" if result.exit_code == 1 else "yellow"
     yield styled(f"{headline(result)}.", colour, bold=True)
-    if unjudged := describe_unjudged(result):
-        yield unjudged
+    yield from filter(None, (describe_unjudged(result), describe_caller(result)))
     totals, usage = figures(result.skills), result.usage
     if totals.first_attempt != totals.final:
         yield f"Cases that passed: {totals.first_attempt} on the first attempt, {totals.final} in the end."

@@ -22,6 +22,7 @@ from aeval.examine.repository import Repository
 from aeval.install.indexes import Indexes
 from aeval.models.providers import provider_of
 from aeval.paths import is_within
+from aeval.records.messages import CALLER
 from aeval.records.settings import Settings
 from aeval.runs import stopping
 from aeval.runs.run import Run
@@ -121,11 +122,13 @@ def _stamp(path: Path) -> int | None:
 
 
 def _variables(settings: Settings) -> list[str]:
-    wanted = set(settings.grants.sources)
-    for provider in map(provider_of, filter(None, (settings.model, settings.grader))):
-        wanted.update(provider.keys, *provider.needs)
-        wanted.update(name for name in os.environ if name.startswith(f"{provider.sdk.upper()}_"))
-    return [name for name in os.environ if name in wanted or _SETTINGS.fullmatch(name)]
+    models = [model for model in (settings.model, settings.grader) if model and model != CALLER]
+    prefixes = tuple(prefix for model in models for prefix in provider_of(model).variables)
+    return [
+        name
+        for name in os.environ
+        if _SETTINGS.fullmatch(name) or name.startswith(prefixes) or name in settings.grants.sources
+    ]
 
 
 def _lend_files(repository: Repository, settings: Settings) -> Iterator[str]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from aeval import __version__, store
 from aeval.config.ci import in_ci
 from aeval.errors import Unavailable, UsageError
+from aeval.records.messages import CALLER
 from aeval.records.result import Result
 from aeval.records.settings import Selection, Settings
 
@@ -60,6 +61,7 @@ class Run:
             runtime=settings.runtime if command == "run" else "literal",
             model=settings.model if command == "run" else None,
             grader=settings.grader if command == "run" else None,
+            by_caller=command != "check" and CALLER in (settings.model, settings.grader),
             thinking=settings.thinking,
             base=examination.base,
             head=repository.head,

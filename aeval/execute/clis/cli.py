@@ -15,6 +15,7 @@ from aeval.models.loop import Outcome
 from aeval.models.providers import provider_of
 from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME
+from aeval.records.messages import CALLER
 from aeval.text import one_line
 
 STATE = f"{HOME}/.aeval"
@@ -54,7 +55,7 @@ class Cli(Struct, frozen=True, kw_only=True):
     """A pattern for a skill's `{name}` in a prompt, which loads it with no tool call."""
 
     def locate(self, model: str | None) -> tuple[Path, Path]:
-        if not model or provider_of(model).sdk != self.provider:
+        if not model or model == CALLER or provider_of(model).sdk != self.provider:
             raise UsageError(
                 f"--runtime {self.runtime} needs a model of its maker's: --model {self.provider}/NAME."
             )
