@@ -1,5 +1,7 @@
 """From a broken push to a resolved thread, with the real commands and no model."""
 
+import pytest
+
 from tests.support.gitlab_skills import greeter
 
 
@@ -38,6 +40,7 @@ def test_a_broken_skill_fails_gets_a_thread_and_passes_once_the_suggestion_is_ap
     assert (request.commands, request.references) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_muted_regression_passes_without_a_tick_and_has_a_thread_until_it_is_mended(project):
     sound = greeter("tested")
     contract = sound["skills/tested/eval.config"]

@@ -55,6 +55,7 @@ def test_muting_what_still_passes_keeps_the_tick(repo):
     assert (outcome.exit, muted(outcome)) == (0, []) and "1 skill passed" in outcome.stdout
 
 
+@pytest.mark.slow
 def test_a_deleted_contract_is_tried_with_an_agent_but_not_where_the_skill_is_the_same(repo):
     on_a_branch(repo, case(follow=[]), STARTS)
     with ModelServer(AGENT) as server:
