@@ -1,18 +1,21 @@
 """A faked host: HTTP/1.1 on a connection that the sandbox has caught, with or without TLS."""
 
+import gzip
 import re
 import socket
 import ssl
+import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 
 import h11
 
 from aeval.fakes.matching import Request
 from aeval.fakes.switchboard import MOST_BYTES, Switchboard, refusal
-from aeval.records.fakes import Entry, Fake
+from aeval.records.fakes import ROOTS, Entry, Fake
 
 _TLS_RECORD = b"\x16"
 _REAL_SECONDS = 300
@@ -21,8 +24,8 @@ _FRAMING = {"connection", "keep-alive", "transfer-encoding", "content-length"}
 _NOT_PASSED_ON = {*_FRAMING, "accept-encoding", "expect", "upgrade"}
 _AUTHORIZING = re.compile(r"auth|cookie|token|secret|api.?key|subscription.key|signature")
 
-Dial = Callable[[], socket.socket]
-"""Connects to the real host."""
+Dial = Callable[[ssl.SSLContext | None], socket.socket]
+"""Connects to the real host, with TLS if it is given a context."""
 
 
 class Host:
@@ -32,7 +35,7 @@ class Host:
 
     def __call__(self, inside: socket.socket, first: bytes = b"") -> None:
         """`first` is what the proxy has already read."""
-        with ExitStack() as stack, suppress(h11.ProtocolError, HTTPException):
+        with ExitStack() as stack, suppress(h11.ProtocolError, HTTPException, EOFError, zlib.error):
             inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if secure := not first and inside.recv(1, socket.MSG_PEEK) == _TLS_RECORD:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -61,19 +64,21 @@ class Host:
                 status=404, body=refusal(self._fake).encode(), headers={"content-type": "text/plain"}
             )
         headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
-        host = self._fake.name.rpartition(":")[0] or self._fake.name
-        with closing(HTTPConnection(host)) as real:
-            real.sock = self._dial()
+        # The machine's own roots, as a company's proxy needs, are beside our certificate.
+        roots = Path(self._certificate).with_name(ROOTS)
+        with closing(HTTPConnection("")) as real:  # the request has its own Host header
+            real.sock = self._dial(ssl.create_default_context(cafile=roots) if secure else None)
             real.sock.settimeout(_REAL_SECONDS)
-            if secure:
-                real.sock = ssl.create_default_context().wrap_socket(real.sock, server_hostname=host)
             kept = {name: value for name, value in headers.items() if name not in _NOT_PASSED_ON}
             real.request(request.method, request.path, body or None, kept)
             response = real.getresponse()
             given = {name.lower(): value for name, value in response.getheaders()}
-            entry = Entry(status=response.status, body=response.read(MOST_BYTES), headers=given)
-            if response.read(1):
-                raise HTTPException("too large to record")
+            # We ask for no encoding. One that comes anyway would hide credentials from the masking.
+            encoding = given.pop("content-encoding", "identity")
+            stream = gzip.GzipFile(fileobj=response) if encoding == "gzip" else response
+            entry = Entry(status=response.status, body=stream.read(MOST_BYTES), headers=given)
+            if stream.read(1) or encoding not in ("identity", "gzip"):
+                raise HTTPException("it can't be recorded")
         secrets = tuple(value for name, value in headers.items() if _AUTHORIZING.search(name))
         self._board.passed(self._fake, request, entry, secrets)
         return entry

@@ -13,7 +13,8 @@ import msgspec
 from aeval.fakes.switchboard import Exchange
 
 _LONGEST_INLINE = 4000
-_KEPT_HEADERS = ("content-type", "content-encoding", "location", "link", "retry-after")
+_LONGEST_WORD = 16
+_KEPT_HEADERS = ("content-type", "location", "link", "retry-after")
 _SECRET_NAME = (
     r"(?<!page)(?<!page[_-])(?<!next)(?<!next[_-])token"
     r"|secret|passw(?:or)?d|(?:api|access|private)[_-]?key|signature"
@@ -71,7 +72,10 @@ def _secrets(exchange: Exchange) -> Iterator[str]:
     texts = ["\n".join(request.args), request.path, request.body, *answer.headers.values()]
     for text in (*texts, answer.body.decode(errors="replace"), answer.stderr.decode(errors="replace")):
         yield from (
-            found for pattern in _CREDENTIALS for found in pattern.findall(text) if not found.isalpha()
+            found
+            for pattern in _CREDENTIALS
+            for found in pattern.findall(text)
+            if len(found) >= _LONGEST_WORD or not found.isalpha()
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aeval.records.contract import Case, Contract
-from aeval.records.fakes import Fake, McpServer
+from aeval.records.fakes import ROOTS, Fake, McpServer
 from aeval.records.layout import TRIAL
 from aeval.records.settings import Grants
 from aeval.records.skill import File, Tree
@@ -110,7 +110,7 @@ class Faker:
         if tree:
             tree |= {"home/.profile": _PROFILE, "home/.zprofile": _PROFILE}
         if certificates := self._certificates(fakes):
-            tree[f"{FOLDER}/roots.pem"] = File((certificates / "roots.pem").read_bytes())
+            tree[f"{FOLDER}/{ROOTS}"] = File((certificates / ROOTS).read_bytes())
         return tree
 
     def put_in_force(self, fakes: tuple[Fake, ...], policy: Policy) -> None:
@@ -122,11 +122,9 @@ class Faker:
             policy.env |= _ADDRESS | {"PATH": f"{TRIAL}/{FOLDER}/bin:{policy.env['PATH']}"}
         if certificates := self._certificates(fakes):
             policy.certificate = str(certificates / "host.pem")
-            policy.env |= dict.fromkeys(_TRUST, f"{TRIAL}/{FOLDER}/roots.pem")
+            policy.env |= dict.fromkeys(_TRUST, f"{TRIAL}/{FOLDER}/{ROOTS}")
             if policy.backend.namespaces:  # for clients that read none of those variables
-                policy.covered = policy.covered | dict.fromkeys(
-                    _system_roots(), str(certificates / "roots.pem")
-                )
+                policy.covered = policy.covered | dict.fromkeys(_system_roots(), str(certificates / ROOTS))
 
     def _cover(self, name: str, policy: Policy) -> None:
         """So that a full path, or another PATH, doesn't reach the real program."""
@@ -164,7 +162,7 @@ class Faker:
                 for path in dict.fromkeys(_system_roots() + self._trusted):
                     with suppress(OSError):
                         roots.append(Path(path).read_bytes())
-                (folder / "roots.pem").write_bytes(b"\n".join(roots))
+                (folder / ROOTS).write_bytes(b"\n".join(roots))
                 self._certified[hosts] = folder
         return self._certified.get(hosts)
 

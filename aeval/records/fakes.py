@@ -7,6 +7,9 @@ from msgspec import Struct
 from aeval.records.messages import ToolSpec
 from aeval.records.transcript import FakeKind
 
+ROOTS = "roots.pem"
+"""Beside the faked hosts' certificate: its issuer, and all that the machine trusts."""
+
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Which calls it answers, and with what. One that asks nothing of a call is a catch-all."""

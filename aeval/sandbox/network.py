@@ -19,6 +19,8 @@ from aeval.sandbox.policy import Policy
 from aeval.sandbox.relay import Relay
 
 if TYPE_CHECKING:
+    from ssl import SSLContext
+
     from aeval.fakes.hosts import Host
 
 # On the sandbox's loopback, above the range that the kernel hands out.
@@ -107,7 +109,7 @@ class Network:
             from aeval.fakes.hosts import Host
 
             recording = fake.tape and _lists(self.policy.hosts, host, port)
-            dial = partial(self._dial_to_record, host, port) if recording else None
+            dial = partial(self._dial_to_record, split_host(fake.name)[0], port) if recording else None
             return Host(self.board, fake, self.policy.certificate, dial)
         permit = self.permit(host, port)
         # With no sandbox we can't tell a skill's own server from another, and nothing keeps it from either.
@@ -130,9 +132,10 @@ class Network:
             self._relays.add(relay)
         return relay
 
-    def _dial_to_record(self, host: str, port: int) -> socket.socket:
+    def _dial_to_record(self, host: str, port: int, tls: "SSLContext | None") -> socket.socket:
         try:
             outside = self._connect(host, port)
+            outside = tls.wrap_socket(outside, server_hostname=host) if tls else outside
         except OSError:
             self.record(Contact(host, port, "unreachable"))
             raise

@@ -1,9 +1,15 @@
 """Fakes and `commands` cases, through `aeval run`."""
 
+import base64
+import gzip
 import json
 import shutil
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import trustme
 
 from aeval.documented.markdown import read_page
 from tests.support.agent_clis import DIALECTS
@@ -94,28 +100,44 @@ def test_every_agent_gets_the_fakes(repo, runtime, sandbox):
 
 
 @slow
-def test_a_recording_holds_no_credential_and_serves_a_run_with_no_grant(repo, trials):
-    granted, issued = "granted-0123456789", "issued-9876543210"
+def test_a_recording_holds_no_credential_and_serves_a_run_with_no_grant(repo, tmp_path):
+    granted, issued, heard = "granted/0123456789", "issuedbytheservice", []
 
-    def respond(request):
-        heard.append(request.path)
-        answer = {"access_token": issued, "you": request.headers["Authorization"], "count": len(heard)}
-        return 200, "application/json", json.dumps(answer).encode()
+    class Service(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(self.path)
+            answer = {"access_token": issued, "you": self.headers["Authorization"], "count": len(heard)}
+            self.send_response(200)
+            self.send_header("Content-Encoding", "gzip")
+            self.send_header("Set-Cookie", "session=a-cookie")
+            self.end_headers()
+            self.wfile.write(gzip.compress(json.dumps(answer).encode()))
 
-    heard = []
-    host = f"127.0.0.1:{trials.serve(respond)}"
-    fetch = f'curl -fsS -H "Authorization: Bearer $API_TOKEN" "http://{host}/me?key=$API_TOKEN"'
-    checks = [{"output_contains": ['"count": 1', '"count": 2', "Linux"]}]
-    needs = {"network": [host], "credentials": ["API_TOKEN"], "requires": {"commands": ["uname"]}}
-    add_skill(repo, commands(fetch, fetch, "uname -s", assertions=checks), **needs)
-    assert run_all(repo).exit == 3
-
-    done = run_all(repo, "--record", "--allow", host, "--allow", "API_TOKEN", env={"API_TOKEN": granted})
-    recording = (repo.root / "skills/tally/evals/recorded/c.yaml").read_text()
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with HTTPServer(("127.0.0.1", 0), Service) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"localhost:{server.server_port}"
+        fetch = f'curl -fsS -u "me:$API_TOKEN" "https://{host}/me?key=$API_TOKEN"'
+        checks = [{"output_contains": ['"count": 1', '"count": 2', "Linux"]}]
+        needs = {"network": [host], "credentials": ["API_TOKEN"], "requires": {"commands": ["uname"]}}
+        add_skill(repo, commands(fetch, fetch, "uname -s", assertions=checks), **needs)
+        recording = repo.root / "skills/tally/evals/recorded/c.yaml"
+        options, env = ("--record", "--allow", host, "--allow", "API_TOKEN"), {"API_TOKEN": granted}
+        untrusted = run_all(repo, *options, env=env)
+        assert (untrusted.exit, heard, recording.exists()) == (3, [], False), untrusted
+        done = run_all(repo, *options, env=env | {"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
+        server.shutdown()
     assert (done.exit, len(heard)) == (0, 2), done
-    assert granted not in recording and issued not in recording and "Linux" in recording
+    secrets = (granted, issued, "a-cookie", base64.b64encode(f"me:{granted}".encode()).decode()[4:20])
+    assert [text for text in (*secrets, "Linux", "count") if text in recording.read_text()] == [
+        "Linux",
+        "count",
+    ]
     again = run_all(repo)
-    assert (again.exit, len(heard)) == (0, 2), again
+    assert again.exit == 0, again
 
 
 def test_commands_run_with_no_model_call_whatever_the_runtime(repo):
