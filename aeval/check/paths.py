@@ -173,7 +173,11 @@ def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Fault 
         return None
     symptom = replace(_symptom(subject, entry), defect="path")
     # The commonest slip is to take the plugin's root for the skill's folder.
-    namesakes = [each for each in subject.named(posixpath.basename(path)) if subject.is_in_plugin(each)]
+    namesakes = [
+        each
+        for each in subject.survey.snapshot.under(subject.skill.plugin or ".")
+        if f"/{each}".endswith(f"/{posixpath.basename(path)}")
+    ]
     meant = subject.losses.files.get(there) or (subject.in_repository(path) if path in subject.files else "")
     meant = meant or next((each for each in namesakes if len(namesakes) == 1), "")
     if not meant and there not in subject.losses.files:

@@ -77,7 +77,7 @@ def _deleted_files(examination: "Examination") -> dict[str, str]:
 
     def successor(old: str) -> str:
         """A file keeps its name or its folder, and most of its text."""
-        paths = [path for part in posixpath.split(old)[::-1] for path in near.get(part, ())][:_MOST_COMPARED]
+        paths = [path for part in posixpath.split(old) for path in near.get(part, ())][:_MOST_COMPARED]
         text = before.follow(old) or b"" if paths else b""
         return next((path for path in paths if is_alike(text, now.follow(path) or b"")), "")
 

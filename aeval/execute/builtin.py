@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from aeval.errors import Unavailable
 from aeval.execute import prompts
+from aeval.execute.loading import Loader, NotLoaded
 from aeval.execute.mcp import McpTools
 from aeval.execute.recorder import Recorder
 from aeval.execute.roles import Role
@@ -33,10 +34,10 @@ class Builtin(Runtime):
         self._recorder = recorder
         self._roles = {_key(role.name): role for role in self._task.roles}
         system = prompts.system_prompt(self._task, self._roles.values())
-        self._mcp = McpTools(recorder)
+        self._mcp, self._loader = McpTools(recorder), Loader(recorder, self._perform)
         agent = self._agent("", self._task.models[0], system, [*TOOLS, *self._mcp.specs])
         try:
-            return agent.run(self._task.case.prompt, self._task.case.replies)
+            return agent.run(self._loader.as_asked(self._task.case.prompt), self._task.case.replies)
         except _Settled:
             return Outcome("answered")
         finally:
@@ -88,6 +89,17 @@ class Builtin(Runtime):
         )
 
     def _take(self, step: Step) -> str:
+        step = self._perform(step)
+        if trigger_is_settled(self._task.case, self._task.skill, self._recorder.skills_used):
+            raise _Settled
+        if step.exit_code != 0:
+            raise ToolError(result_of(step))
+        try:
+            return (step.tool == "read_file" and self._loader.as_read(step)) or result_of(step)
+        except NotLoaded as failure:
+            raise ToolError(str(failure)) from None
+
+    def _perform(self, step: Step) -> Step:
         if not self._allowance.permits(step):
             step = self._recorder.refuse(step, DENIED)
         elif step.tool == "delegate_task":
@@ -98,11 +110,7 @@ class Builtin(Runtime):
             step = self._recorder.perform(step, self._allowance.command_seconds)
         if step.timed_out:
             self._allowance.command_was_stopped()
-        if trigger_is_settled(self._task.case, self._task.skill, self._recorder.skills_used):
-            raise _Settled
-        if step.exit_code != 0:
-            raise ToolError(result_of(step))
-        return result_of(step)
+        return step
 
     def _delegate(self, step: Step) -> Step:
         role, model, note = self._cast(step.path)

@@ -51,6 +51,7 @@ def _skills(task: Task) -> str:
     lines = [
         f"- {skill.name}: {' '.join(skill.description.split())} ({skill.location}/{skill.manifest})"
         for skill in sorted(task.installation.skills, key=lambda skill: skill.folder)
+        if not skill.by_name_only or task.entry_skill in (skill.name, skill.folder)
     ]
     return "\n".join(["Installed skills:", *lines]) if lines else "No skills are installed."
 

@@ -13,6 +13,7 @@ from aeval.execute.changes import changes_between
 from aeval.execute.file_tools import FileToolError, absolute, relative
 from aeval.execute.skills_used import skills_in
 from aeval.execute.snapshot import Snapshot
+from aeval.hosts import TEXT_VARIABLES
 from aeval.install.dates import git_dates
 from aeval.install.installer import Installation
 from aeval.records.contract import Case
@@ -52,6 +53,8 @@ class Recorder:
         self.skills_used: list[str] = []
         self.ignored = {relative(session.STATE)}
         """Paths that hold the runtime's own state, and not the agent's work."""
+        self.as_on_a_host: dict[str, None] = {}
+        """Unsets, for an agent's or a skill's commands, the variables that only a contract's own get."""
         self._on_step = on_step
         self._timeout = 600.0
         self._snapshot: Snapshot | None = None
@@ -61,6 +64,9 @@ class Recorder:
     def set_up(self, case: Case) -> None:
         """Builds the fixture. What that changes is never put down to a step."""
         self._timeout = case.timeout
+        self.as_on_a_host = {
+            name: None for name in TEXT_VARIABLES if name not in case.env and not case.commands
+        }
         env = self.installation.policy.env
         dates = {name: date for name, date in git_dates().items() if name not in env}
         for command in case.setup:
@@ -180,7 +186,14 @@ class Recorder:
         elif step.background:
             command = f"( {command}\n) >/dev/null 2>&1 & {_PAUSE}"
         log = ProcessLog()
-        done = self.sandbox.run(command, cwd=absolute(cwd), timeout=timeout, output_limit=MAX_OUTPUT, log=log)
+        done = self.sandbox.run(
+            command,
+            cwd=absolute(cwd),
+            timeout=timeout,
+            env=self.as_on_a_host,
+            output_limit=MAX_OUTPUT,
+            log=log,
+        )
         if step.background:  # The agent's next step came a model call later, and may count on this server.
             self.sandbox.wait_until_idle(min(timeout, MOST_START_UP))
         step = replace(

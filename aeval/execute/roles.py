@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from aeval.documented.rendering import text_variables
+from aeval.hosts import with_variables
 from aeval.records.skill import Bundle, File, Tree
 
 MAX_BYTES = 200_000
@@ -56,7 +58,12 @@ def read_roles(files: Tree) -> list[Role]:
 
 def skill_roles(bundle: Bundle) -> list[Role]:
     """The main skill's come last, and so win."""
-    return [
+    skill = bundle.main.skill
+    of_plugin = [
+        _read(path, File(with_variables(file.text, text_variables(skill)).encode()))
+        for path, file in sorted(bundle.plugin_pages("agents").items())
+    ]
+    return of_plugin + [
         _read(package.skill.in_repository(path), file)
         for package in (*bundle.companions, bundle.main)
         for path, file in sorted(package.files.items())

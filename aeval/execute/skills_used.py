@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from aeval.execute.file_tools import relative
 from aeval.records.contract import Case
+from aeval.records.layout import SKILLS
 from aeval.records.skill import Skill
 from aeval.records.transcript import Step
 
@@ -30,7 +31,8 @@ def skills_in(step: Step, skills: Iterable[Skill]) -> list[str]:
     return [
         skill.name
         for skill in skills
-        if _names_folder(text, skill.folder) or any(fnmatchcase(skill.folder, glob) for glob in manifests)
+        if _names_folder(text, skill.location.removeprefix(f"{SKILLS}/"))
+        or any(fnmatchcase(skill.folder, glob) for glob in manifests)
     ]
 
 

@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.errors import Unavailable, UsageError
+from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
 from aeval.install.dates import set_dates
 from aeval.install.declarations import DependencyError, all_declared, declarations, listed
 from aeval.install.dependencies import Dependencies, Installed
@@ -22,13 +23,13 @@ from aeval.install.fakes import Faker, mcp_servers, still_needed
 from aeval.install.grants import granted_hosts
 from aeval.install.indexes import Indexes
 from aeval.install.machine import SITE_PACKAGES, Loan, Toolbox, link, private_paths, search_path
+from aeval.install.plugins import plugin_commands, plugin_files, plugin_servers
 from aeval.install.workspace import (
     EMPTY,
     GIT_IDENTITY,
     REPOSITORY,
     installed_packages,
     lay_out,
-    plugin_files,
     under,
 )
 from aeval.records.contract import Case, Contract, Requires
@@ -65,6 +66,8 @@ class Installation(Struct):
     """The main one first. Empty for a trial without the skill."""
     mcp_servers: dict[str, McpServer] = {}
     """By name. Every runtime that has an agent gives it their tools."""
+    commands: dict[str, str] = {}
+    """The files of its plugin's slash commands, by name."""
 
 
 class Installer:
@@ -165,15 +168,35 @@ class Installer:
                 ) from None
             set_dates(root, tree)
             if with_skill:
-                policy.env["CLAUDE_SKILL_DIR"] = f"{WORKSPACE}/{bundle.main.skill.location}"
+                policy.env[SKILL_DIR] = f"{WORKSPACE}/{bundle.main.skill.location}"
+            if with_skill and bundle.plugin:
+                policy.env[PLUGIN_ROOT] = f"{WORKSPACE}/{bundle.main.skill.plugin_location}"
             policy.env |= {name: value.replace("{root}", REPOSITORY) for name, value in case.env.items()}
             policy.env |= {name: grants.variables[name] for name in contract.credentials}
             policy.hosts, policy.gpu, policy.docker = hosts, contract.requires.gpu, contract.requires.docker
             self._faker.put_in_force(case.fakes, policy)
             skills = tuple(package.skill for package in packages)
-            yield Installation(root, root / "workspace", policy, skills, mcp_servers(case.fakes))
+            installation = Installation(root, root / "workspace", policy, skills, mcp_servers(case.fakes))
+            yield self._with_plugin(installation, bundle) if with_skill else installation
         finally:
             files.remove_tree(root)
+
+    def _with_plugin(self, installation: Installation, bundle: Bundle) -> Installation:
+        if not bundle.plugin:
+            return installation
+        taken = {skill.location for skill in installation.skills}
+        siblings = [
+            each for each in bundle.plugin.siblings if each.location not in taken and not each.problem
+        ]
+        # Claude Code starts a plugin's servers by itself, and gives them these names.
+        own = {} if self._settings.runtime == "claude-code" else plugin_servers(bundle)
+        fakes, prefix = installation.mcp_servers, f"plugin_{bundle.plugin.name}_"
+        return replace(
+            installation,
+            skills=(*installation.skills, *siblings),
+            mcp_servers={prefix + name: server for name, server in own.items() if name not in fakes} | fakes,
+            commands=plugin_commands(bundle),
+        )
 
     def _install_dependencies(
         self, packages: list[Package], contract: Contract, case: Case, hosts: tuple[str, ...]

@@ -1,11 +1,9 @@
 """Where a bundle's files go in a trial's folder."""
 
-import json
 import posixpath
 
-from aeval.hosts import PLUGIN_MANIFEST
 from aeval.install.machine import link
-from aeval.paths import is_within, relative
+from aeval.paths import is_within
 from aeval.records.layout import ARTIFACTS, SKILLS, TRIAL
 from aeval.records.skill import Bundle, File, Package, Tree
 
@@ -28,22 +26,6 @@ def installed_packages(bundle: Bundle) -> list[Package]:
     for package in (bundle.main, *bundle.companions):
         by_folder.setdefault(package.skill.folder, package)
     return list(by_folder.values())
-
-
-def plugin_files(bundle: Bundle) -> Tree:
-    """By path in the trial's folder. They lie around the skill as they do in the repository."""
-    skill, plugin = bundle.main.skill, bundle.plugin
-    if not plugin or not skill.plugin:
-        return {}
-    files = dict(plugin.files)
-    top, _, below = relative(skill.path, skill.plugin).partition("/")
-    if below and top != "skills":  # trials keep skills in a folder of that name
-        files = {f"skills{p[len(top) :]}" if is_within(p, top) else p: file for p, file in files.items()}
-        files[top] = link("skills")
-    if PLUGIN_MANIFEST not in files and skill.path != skill.plugin:  # its marketplace entry stands for one
-        manifest = json.loads(plugin.settings) | {"name": plugin.name}
-        files[PLUGIN_MANIFEST] = File(json.dumps(manifest).encode())
-    return under(f"workspace/{skill.plugin_location}", files)
 
 
 def lay_out(packages: list[Package], include: Tree, fixtures: Tree, *, claude: bool, rooted: bool) -> Tree:

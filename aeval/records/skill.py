@@ -1,11 +1,12 @@
 """A skill, and the files that ship with it."""
 
+import json
 import posixpath
 
 from msgspec import Struct
 
 from aeval.hosts import PLUGIN_MANIFEST, Audience
-from aeval.paths import relative
+from aeval.paths import is_within, relative
 from aeval.records.layout import SKILLS
 
 
@@ -89,6 +90,23 @@ class Bundle(Struct, frozen=True):
     include: Tree = {}
     """The contract's `include` files, relative to the repository."""
     plugin: "Shipment | None" = None
+
+    @property
+    def plugin_files(self) -> Tree:
+        """From its plugin's root, which may be the skill's own folder."""
+        if not self.plugin:
+            return {}
+        return self.main.files if self.main.skill.plugin == self.main.skill.path else self.plugin.files
+
+    def plugin_pages(self, part: str) -> Tree:
+        """The plugin's `agents` or `commands`: in the folder of that name, and where its manifests say."""
+        listed = json.loads(self.plugin.settings).get(part, []) if self.plugin else []
+        places = [
+            each for each in (listed if isinstance(listed, list) else [listed]) if isinstance(each, str)
+        ]
+        places = [part, *map(posixpath.normpath, places)]
+        files = self.plugin_files.items()
+        return {path: file for path, file in files if path.endswith(".md") and is_within(path, *places)}
 
 
 class Shipment(Struct, frozen=True):

@@ -81,7 +81,7 @@ class Sandbox:
         *,
         cwd: str = WORKSPACE,
         timeout: float,
-        env: Mapping[str, str] = {},
+        env: Mapping[str, str | None] = {},
         stdin: bytes = b"",
         output_limit: int = 200_000,
         log: ProcessLog | None = None,
@@ -90,7 +90,7 @@ class Sandbox:
 
         Give it a `log` to ask later, with `processes`, what its background jobs came to.
         """
-        if any("\0" in text for text in (command, cwd, *env.values())):
+        if any("\0" in text for text in (command, cwd, *filter(None, env.values()))):
             return Completed(2, "bash: a command can't contain a NUL character\n", observed=self.observed)
         output, log = Output(output_limit), log or ProcessLog()
         with self._lock, ExitStack() as cleanup:
@@ -208,7 +208,7 @@ class Sandbox:
                 self._meter.tolerate_leavings()
 
     def _stage(
-        self, staging: Staging, command: str, cwd: str, env: Mapping[str, str], stdin: bytes
+        self, staging: Staging, command: str, cwd: str, env: Mapping[str, str | None], stdin: bytes
     ) -> tuple[str, int]:
         """Returns the script that the trial's shell will source, and the pipe for its output."""
         command = self._translate(command)
@@ -235,10 +235,14 @@ class Sandbox:
             raise
         return script, pipe
 
-    def _export(self, env: Mapping[str, str]) -> str:
-        names = filter(_NAME.fullmatch, env)
-        pairs = [f"{name}={quote(self._translate(env[name]))}" for name in names]
-        return f"export {' '.join(pairs)}" if pairs else ":"
+    def _export(self, env: Mapping[str, str | None]) -> str:
+        """A variable that is None is unset."""
+        given = {name: value for name, value in env.items() if _NAME.fullmatch(name)}
+        pairs = [
+            f"{name}={quote(self._translate(value))}" for name, value in given.items() if value is not None
+        ]
+        unset = "".join(f"unset {name}; " for name, value in given.items() if value is None)
+        return unset + (f"export {' '.join(pairs)}" if pairs else ":")
 
     def _follow(self, shell: Shell, pipe: int, output: Output, deadline: float) -> Completed:
         """Collects output until the shell has said the command's number and then its status."""

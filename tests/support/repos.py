@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -20,6 +21,7 @@ GIT_IDENTITY = {
     "GIT_COMMITTER_EMAIL": "tests@example.com",
     "GIT_CONFIG_GLOBAL": os.devnull,
 }
+_STATE = f"{tempfile.gettempdir()}/aeval-tests-state-{os.getuid()}"  # and not the user's own
 _OUTER = (
     *("CI", "GITLAB_", "GITHUB_", "GH_", "AEVAL_", "GIT_DIR", "GIT_WORK_TREE"),
     *("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "CLOUD_ML_", "GOOGLE_"),
@@ -29,7 +31,7 @@ _OUTER = (
 def clean_environment(**extra):
     """Ours, less whatever would make aeval think that it is in CI or has a model."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_OUTER)}
-    return kept | GIT_IDENTITY | extra
+    return kept | GIT_IDENTITY | {"XDG_STATE_HOME": _STATE} | extra
 
 
 class Repo:

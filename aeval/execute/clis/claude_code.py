@@ -12,6 +12,8 @@ from aeval.text import one_line
 # Claude Code starts hooks through this too.
 _PREFIX = f"""#!/bin/sh
 case $1 in {HOOK}*) exec {HOOK};; esac
+# A skill's hook is no step of the agent's. Only a hook gets this variable, and it isn't wrapped in `eval`.
+case ${{CLAUDE_PROJECT_DIR:+hook}}:$1 in *"eval "*) ;; hook:*) exec bash -c "$1";; esac
 exec {REPORTER} "$1"
 """
 _MODEL_VARIABLES = [f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("HAIKU", "SONNET", "OPUS")]
@@ -56,6 +58,7 @@ def _command(launch: Launch, resume: bool) -> str:
         *("--model", launch.model, *effort),
         *("--permission-mode", "bypassPermissions", "--settings", f"{STATE}/settings.json"),
         *(["--mcp-config", f"{STATE}/mcp.json"] if launch.mcp_servers else []),
+        *(["--plugin-dir", launch.plugin] if launch.plugin else []),
         *("--append-system-prompt-file", f"{STATE}/notes.md", "--disallowedTools", "WebSearch,WebFetch"),
         *(["--continue"] if resume else []),
     ]
@@ -89,5 +92,5 @@ CLI: Cli = Cli(
     files=_files,
     command=_command,
     outcome=_outcome,
-    mention=r"\A\s*/{name}(?![\w-])",
+    mention=r"\A\s*/(?:[\w-]+:)?{name}(?![\w-])",
 )

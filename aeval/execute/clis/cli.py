@@ -35,6 +35,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     notes: str
     """To add to the CLI's own instructions."""
     mcp_servers: dict[str, McpServer] = {}
+    plugin: str = ""
+    """The root of the skill's plugin, if it has one."""
 
 
 class Cli(Struct, frozen=True, kw_only=True):

@@ -69,7 +69,7 @@ def asked_for(event: Event, skills: Sequence[Skill]) -> Step | None:
         step.command = event.argument("prompt", "message", "items")
         step.path = event.argument("subagent_type", "agent_type") or "subagent"
     elif name == "Skill":
-        wanted = event.argument("skill").removeprefix("/")
+        wanted = event.argument("skill").removeprefix("/").rpartition(":")[2]  # less its plugin
         found = [skill for skill in skills if wanted in (skill.folder, skill.name)]
         step.path = f"{found[0].location}/{found[0].manifest}" if found else wanted
     else:

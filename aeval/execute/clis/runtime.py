@@ -27,7 +27,7 @@ from aeval.execute.skills_used import trigger_is_settled
 from aeval.execute.trial import DENIED, LEAST_TO_ANSWER, Allowance, Task
 from aeval.models.loop import Outcome, converse, cut_short
 from aeval.models.wire import Json, bare_name
-from aeval.records.layout import TRIAL
+from aeval.records.layout import TRIAL, WORKSPACE
 from aeval.records.transcript import Step
 from aeval.sandbox import Policy
 
@@ -86,6 +86,7 @@ class CliRuntime(Runtime):
         return Outcome(outcome.ending, recorder.mask(outcome.answer), recorder.mask(outcome.detail))
 
     def _prepare(self) -> Launch:
+        skills = self._task.installation.skills
         launch = Launch(
             program=str(self._program),
             model=bare_name(self._task.models[0]),
@@ -94,6 +95,7 @@ class CliRuntime(Runtime):
             url=f"http://127.0.0.1:{RELAY_PORT}",
             notes=f"{prompts.HONESTY}\n\n{prompts.case_notes(self._task)}".strip(),
             mcp_servers=self._task.installation.mcp_servers,
+            plugin=next((f"{WORKSPACE}/{each.plugin_location}" for each in skills[:1] if each.plugin), ""),
         )
         python = quote(base_python())
         files = self._cli.files(launch) | {
@@ -120,7 +122,7 @@ class CliRuntime(Runtime):
         done = self._recorder.sandbox.run(
             command,
             stdin=message.encode(),
-            env={reporter.IN_CLI: "1"},
+            env={reporter.IN_CLI: "1", **self._recorder.as_on_a_host},
             timeout=math.inf,
             output_limit=4_000_000,
         )

@@ -1,0 +1,77 @@
+"""What a change breaks in texts and plugins that it doesn't touch."""
+
+import json
+
+from tests.support.checking import check, fenced, skill, summary
+
+AGENT = "---\nname: {}\ndescription: Reviews.\n---\nRead each file.\nThen report.\nBe brief.\n"
+
+
+def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
+    notes = {"references/rates.md": "Rates\nby year\n"}
+    repo.write(
+        skill("tax-tables", "Read `references/rates.md`.\nAll the tables.\nOf every year.", notes)
+        | skill("gone-soon", "", {})
+        | skill("by-name", "Take the rate from `tax-tables`, or run /kit:tax-tables.", {})
+        | skill("by-agent", "Send it to `page-reviewer`.", {})
+        | skill("by-page", "See `../pages/references/rates.md`.", {})
+        | skill("pages", "Read `rates.md`.\n\nAnd `${CLAUDE_PLUGIN_ROOT}/docs/style.md`.", notes)
+        | skill("removed", "Then use `gone-soon`.", {})
+        | skill("history", "This replaces `gone-soon`. The tax-tables are long.", {})
+        | {".claude-plugin/plugin.json": '{"name": "kit"}', "docs/style.md": "Short\nwords\n"}
+        | {"agents/page-reviewer.md": AGENT.format("page-reviewer"), "commands/go.md": "Use `tax-tables`."}
+    ).commit()
+    repo.git("checkout", "-qb", "change")
+    repo.git("mv", "skills/tax-tables", "skills/levy-tables")
+    manifest = repo.root / "skills/levy-tables/SKILL.md"
+    manifest.write_text(manifest.read_text().replace("name: tax", "name: levy"))
+    repo.git("mv", "skills/pages/references/rates.md", "skills/pages/references/tariffs.md")
+    repo.git("mv", "docs/style.md", "docs/manner.md")
+    repo.git("rm", "-rq", "skills/gone-soon", "agents/page-reviewer.md")
+    repo.write({"agents/proofreader.md": AGENT.format("proofreader")})
+
+    status, results = check(repo)
+    mended = ("LV1", "reference", True)
+    assert status == 1
+    assert {name: summary(each) for name, each in results.items() if summary(each)} == {
+        "by-name": [mended],
+        "by-agent": [mended],
+        "by-page": [mended],
+        "pages": [mended, mended],
+        "removed": [("LV1", "reference", False)],
+        ".": [mended],
+    }
+    assert repo.aeval("apply").returncode == 0
+    texts = "".join(path.read_text() for path in repo.root.glob("[sc]*/**/*.md"))
+    for new in ("from `levy-tables`, or run /kit:levy-tables", "`proofreader`", "Use `levy-tables`"):
+        assert new in texts
+    for new in ("`../pages/references/tariffs.md`", "`tariffs.md`", "ROOT}/docs/manner.md`"):
+        assert new in texts
+
+
+def test_a_change_to_a_plugins_parts_selects_its_skills(repo):
+    entries = [{"name": name, "source": f"./{name}"} for name in ("one", "two")]
+    repo.write({".claude-plugin/marketplace.json": json.dumps({"plugins": entries}), "one/README.md": ""})
+    repo.write(skill("a", "", {}) | {".claude-plugin/plugin.json": '{"name": "one"}'}, under="one")
+    repo.write(skill("b", "", {}), under="two").commit()
+
+    def selected(files, command="check"):
+        done = repo.write(files).aeval(command, "--json")
+        repo.git("checkout", "-q", ".")
+        repo.git("clean", "-qfd")
+        return done.returncode, [each["path"] for each in json.loads(done.stdout)["skills"]]
+
+    assert selected({"one/README.md": "New."}) == (0, [])
+    assert selected({"two/hooks/hooks.json": "{}"}) == (0, ["two/skills/b"])
+    assert selected({"one/.claude-plugin/plugin.json": "{,"}, "run") == (1, ["one/skills/a", "one"])
+    entries[1]["skills"] = ["./skills/c"]
+    changed = {".claude-plugin/marketplace.json": json.dumps({"plugins": entries})}
+    assert selected(changed) == (1, ["two/skills/b", "."])
+
+
+def test_with_a_base_all_skills_are_checked_and_only_what_is_new_blocks(repo):
+    lost = fenced("python scripts/report.py")
+    base = repo.write(skill("kept", lost)).commit()
+    assert check(repo, "--all", "--base", base)[0] == 0
+    status, results = check(repo.write(skill("new", lost)), "--all", "--base", base)
+    assert (status, summary(results["kept"])[0][0], summary(results["new"])[0][0]) == (1, "LV2", "LV1")
