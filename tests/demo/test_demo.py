@@ -81,6 +81,7 @@ def test_the_sample_skills_pass_with_no_key(repo):
     assert done.returncode == 0, done.stdout + done.stderr
     skills = json.loads(done.stdout)["skills"]
     assert {skill["name"]: skill["contract"] for skill in skills} == {
+        "aeval": None,
         "csv-profile": "skill",
         "release-notes": "central",
         "segmentation": "skill",
