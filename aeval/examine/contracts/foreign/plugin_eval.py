@@ -52,13 +52,13 @@ class PluginCase(ForeignCase):
         super().__init__(catalogue, Node("", paths[0], 1))
         self._suite, self._plugin_name = suite, plugin_name
         self.paths = paths + [path for path in snapshot.under(f"{folder}/graders") if path.endswith(".md")]
-        self.companions = [path for path in catalogue.paths if is_within(path, plugin)]
+        self._skills = [path for path in catalogue.paths if is_within(path, plugin)]
         # It is run once, so with one of the plugin's skills: the one that it speaks of most.
         words = b" ".join(snapshot.follow(path) or b"" for path in self.paths).decode(errors="replace")
         spoken = re.findall(r"[\w-]+", fold(f"{relative(folder, suite)} {words}"))
         self.owner = catalogue.owner(folder) if catalogue.owner(folder) == plugin else None
         self.owner = self.owner or max(
-            self.companions, key=lambda path: spoken.count(fold(posixpath.basename(path))), default=None
+            self._skills, key=lambda path: spoken.count(fold(posixpath.basename(path))), default=None
         )
 
     def read(self, skill: Skill, shared: Shared) -> Written:
@@ -163,7 +163,7 @@ class PluginCase(ForeignCase):
         return [tool_check(tool.__eq__, sought, node, negate=negate)]
 
     def _skill_used(self, sought: str, node: Node, *, negate: bool) -> Assertion:
-        names = {path: self.catalogue.skill(path).folder for path in self.companions}
+        names = {path: self.catalogue.skill(path).folder for path in self._skills}
         meant = [
             path
             for path, name in names.items()
