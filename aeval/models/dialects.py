@@ -7,11 +7,10 @@ from msgspec.structs import replace
 
 from aeval.models import chat_api, messages_api, responses_api
 from aeval.models.providers import provider_of
-from aeval.models.wire import Api, Json, Rejected, bare_name, most_output
+from aeval.models.wire import Api, Json, Rejected, bare_name, most_output, read_rejection
 from aeval.records.messages import Request
 
 LEAST_CAP = 8000
-NO_SUCH_ROUTE = (404, 405, 501)
 
 _APIS = {"messages": messages_api.API, "responses": responses_api.API, "chat": chat_api.API}
 _REASONING_GPT = re.compile(r"(^|[/.])(gpt-([5-9]|[1-9]\d(?!-turbo))|o\d|codex)", re.IGNORECASE)
@@ -48,7 +47,7 @@ class Dialect(Struct, frozen=True):
         """What the refusal of `sent` suggests instead, best first. `answered`: this one has worked before."""
         said, found = rejected.body, []
         malformed = rejected.status in (400, 422)
-        no_route = rejected.status in NO_SUCH_ROUTE and not answered
+        no_route = lacks_route(rejected) and not answered
         if self.name != "messages" and (no_route or (malformed and _WRONG_API.search(said))):
             found.append(replace(self, name="chat" if self.name == "responses" else "responses"))
         if not malformed:
@@ -60,7 +59,19 @@ class Dialect(Struct, frozen=True):
         cap = next((sent[key] for key in sent if key.startswith("max_")), 0)
         if cap > LEAST_CAP and _CAP.search(said):
             found.append(replace(self, cap=max(cap // 2, LEAST_CAP)))
+        # Gateways have many ways of saying that they don't know this API.
+        if self.name == "responses" and not (found or answered or read_rejection(rejected.status, said)):
+            found.append(replace(self, name="chat"))
         return found
+
+
+def lacks_route(rejected: Rejected) -> bool:
+    return rejected.status in (404, 405, 501) or "not implemented" in rejected.body.lower()
+
+
+def most_telling(refusals: list[Rejected]) -> Rejected:
+    """The last that is about the request itself, and not about the API in which it came."""
+    return min(reversed(refusals), key=lambda each: (lacks_route(each), bool(_WRONG_API.search(each.body))))
 
 
 def first_dialect(model: str) -> Dialect:

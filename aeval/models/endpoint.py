@@ -13,7 +13,7 @@ import msgspec
 
 from aeval.errors import Unavailable
 from aeval.models.abortable import AbortableThreads
-from aeval.models.dialects import NO_SUCH_ROUTE, first_dialect
+from aeval.models.dialects import first_dialect, lacks_route, most_telling
 from aeval.models.providers import provider_of
 from aeval.models.retries import STOPPED, Fatal, Retries, Transient, retry_after
 from aeval.models.wire import Api, Json, Received, Rejected, error_inside, read_rejection
@@ -80,7 +80,7 @@ class Endpoint:
             try:
                 received = self._exchange(dialect.api, body)
             except Rejected as rejected:
-                if rejected.status not in (400, 422, *NO_SUCH_ROUTE):
+                if rejected.status not in (400, 422) and not lacks_route(rejected):
                     raise
                 refusals.append(rejected)
                 others = dialect.others(rejected, body, answered=answered)
@@ -88,7 +88,7 @@ class Endpoint:
             else:
                 self._dialect, self._answered = dialect, True
                 return received
-        raise next((each for each in reversed(refusals) if each.status not in NO_SUCH_ROUTE), refusals[0])
+        raise most_telling(refusals)
 
     def _exchange(self, api: Api, body: Json) -> Received:
         sdk = __import__(self._provider.sdk)

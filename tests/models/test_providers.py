@@ -73,6 +73,18 @@ def test_a_gateway_gets_the_api_in_which_its_model_takes_tools(server, tmp_path,
     assert [chat.api for chat in server.requests] == asked.split()
 
 
+@pytest.mark.parametrize("fault", [Fault(400, "field messages is required"), Fault(500, "not implemented")])
+def test_a_gateway_that_lacks_responses_may_say_so_in_any_way(server, tmp_path, fault):
+    server.faults = lambda chat: fault if chat.api == "responses" else None
+    assert_works(server, tmp_path, model="openai/gpt-5.5")
+
+
+def test_the_error_shown_is_the_one_about_the_request(server, tmp_path):
+    server.faults = lambda chat: Fault(400, NO_TOOLS_HERE if chat.api == "chat" else "No such effort")
+    with gateway_for(server, tmp_path, model="openai/gpt-6-sol", thinking="max") as gateway:
+        assert "No such effort" in work(gateway).detail
+
+
 def test_thinking_that_was_asked_for_is_never_dropped_in_silence(server, tmp_path):
     server.faults = like_a_new_gpt(["chat"])
     with gateway_for(server, tmp_path, model="openai/gpt-6-sol", thinking="high") as gateway:
