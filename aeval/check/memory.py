@@ -22,6 +22,7 @@ from aeval.config.ci import in_ci
 from aeval.errors import AevalError
 from aeval.examine.line_endings import ATTRIBUTES
 from aeval.examine.names import callees
+from aeval.examine.programs import built_programs, program_sources
 from aeval.grade.skill import outline
 from aeval.paths import ancestors
 from aeval.records.contract import Target
@@ -98,11 +99,18 @@ class Memory:
         ):
             for path, file in tree.items():
                 digest.update(ascii((path, file.executable, file.link, len(file.data))).encode() + file.data)
+        texts = [file.data for path, file in bundle.main.files.items() if path.endswith(".md")]
+        if any(f"{name} ".encode() in text for name in built_programs(examination.now) for text in texts):
+            digest.update(self._programs)
         by_change = examination.answers_for_the_change(target.reason)
         base = examination.base if by_change or target.skill.path in self._touched else None
         programs = list(map(_identity, contract.requires.commands))
         digest.update(ascii((target.skill, contract, programs, by_change, base)).encode())
         return digest.hexdigest()
+
+    @cached_property
+    def _programs(self) -> bytes:
+        return hashlib.sha256(program_sources(self._examination.now)).digest()
 
     @cached_property
     def _touched(self) -> set[str]:
@@ -120,7 +128,7 @@ class Memory:
         paths = sorted((path, entry.mode == "120000") for path, entry in now.snapshot.entries.items())
         attributes = [now.snapshot.follow(path) for path, _ in paths if path.endswith(ATTRIBUTES)]
         names = callees(now) if now.catalogue.plugins.manifests else []
-        settings = config.suppress, config.platforms, config.exclude
+        settings = config.suppress, config.platforms, config.exclude, sorted(built_programs(now))
         facts = code, machine, paths, attributes, names, settings, examination.losses
         return hashlib.sha256(ascii(facts).encode()).digest()
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from aeval.check import reading
@@ -10,6 +10,7 @@ from aeval.check.probing import Experiment, Outcome, Request
 from aeval.check.sightings import fault_at
 from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented, contains_word
+from aeval.examine.programs import built_programs, program_sources
 
 _LONE_OPTION = re.compile(r"(--[a-z][a-z\d-]+)(?:[ =]\S+)?")
 _EVERYDAY = re.compile(r"cd|ls|cat|echo|mkdir|cp|mv|export|open|source|chmod|head|jq|pip3?")
@@ -55,13 +56,23 @@ def options_in_prose(subject: Subject) -> Iterator[Fault]:
             )
 
 
-def of_outside_programs(subject: Subject) -> Iterator[Experiment]:
-    """Of git, which every trial has, and of those that the contract `requires`. Versions differ, so a
-    finding here is advice."""
-    manual, programs = subject.manual, {"git", *subject.contract.requires.commands}
-    if not any(re.search(rf"\b{re.escape(each)} [^\n`]{{0,200}}--[a-z]", manual.text) for each in programs):
-        return
+def of_built_programs(subject: Subject) -> Iterator[Fault]:
+    """Building one would take a toolchain and the network, so its source stands in for its help."""
+    for (program, *_, option), entry in _options_given(subject, built_programs(subject.survey)).items():
+        if option.removeprefix("--no-").replace("-", "").encode() not in program_sources(subject.survey):
+            title, advice = (
+                f"`{program}` doesn't seem to have `{option}`",
+                "Nothing in its source has that name.",
+            )
+            yield fault_at((entry.file, entry.line), "interface", title, advice, key=f"{program}: {option}")
+
+
+def _options_given(subject: Subject, programs: Collection[str]) -> dict[tuple[str, ...], Documented]:
+    """Each long option of these programs, after the program and its action, with its first command."""
+    manual = subject.manual
     calls: dict[tuple[str, ...], Documented] = {}
+    if not any(re.search(rf"\b{re.escape(each)} [^\n`]{{0,200}}--[a-z]", manual.text) for each in programs):
+        return calls
     for entry in manual.commands:
         if entry.place or entry.tool not in programs or entry.discouraged or reading.is_not_for_users(entry):
             continue
@@ -73,6 +84,13 @@ def of_outside_programs(subject: Subject) -> Iterator[Experiment]:
                 break
             if re.fullmatch(r"--[a-z][a-z\d-]+", each.value) and each.is_option and each.value != "--help":
                 calls.setdefault((entry.tool, *action, each.value), entry)
+    return calls
+
+
+def of_outside_programs(subject: Subject) -> Iterator[Experiment]:
+    """Of git, which every trial has, and of those that the contract `requires`. Versions differ, so a
+    finding here is advice."""
+    calls = _options_given(subject, {"git", *subject.contract.requires.commands})
     for (*words, option), entry in list(calls.items())[:_MOST_PROGRAM_CALLS]:
         if words[0] != "git":
             shell = f"{shlex.join(words)} --help"

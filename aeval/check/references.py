@@ -18,6 +18,9 @@ _FILE = re.compile(
     r"([\w./-]{1,300}\.[a-zA-Z]\w{0,7})`(?!\]\()"
 )
 _ONLY_SKILLS_HAVE = {"references", "reference"}
+_IN_ANY_PROJECT = re.compile(
+    r"(?i)(readme|changelog|license|agents|claude|skill|requirements|package|pyproject|config|index|main)\.\w+"
+)
 _ABOUT_THE_PAST = re.compile(
     r"(?i)\b(formerly|previously|renamed|replace[sd]|removed|retired|deprecated|legacy"
     r"|no longer|used to|old)\b"
@@ -74,7 +77,7 @@ def _is_in_a_sentence(subject: Subject, page: str, found: re.Match[str]) -> bool
 def _removed(subject: Subject, page: str, found: re.Match[str], places: list[str]) -> Fault | None:
     skill, lost, path = subject.skill, subject.losses.files, posixpath.normpath(found[2])
     if "/" not in path and not found[1]:  # a bare name, for a file anywhere in the skill
-        if any(posixpath.basename(each) == path for each in subject.files):
+        if _IN_ANY_PROJECT.fullmatch(path) or any(posixpath.basename(each) == path for each in subject.files):
             return None
         places = [at for at in lost if is_within(at, skill.path) and posixpath.basename(at) == path] + places
     if old := next((at for at in places if at in lost), ""):
@@ -133,13 +136,15 @@ def missing_names(subject: Subject) -> Iterator[Fault]:
 
 def _still_called(subject: Subject, gone: Departure) -> Iterator[Fault]:
     pattern = calling(gone.name, gone.plugin)
+    # A skill is often named after the program that it teaches, which hasn't gone anywhere.
+    is_a_program = re.search(rf"(?m)(`|^|install |npx ){re.escape(gone.name)} [\w<-]", subject.manual.text)
 
     def is_meant(use: re.Match[str]) -> bool:
         around = line_around(use.string, use.start())
         # One plain word in backticks, such as `review`, is as likely to be an action or a value.
         is_plain = (
             use[1] in {"`", "$", "@", "/"}
-            and "-" not in gone.name
+            and ("-" not in gone.name or is_a_program)
             and not re.search(
                 rf"{gone.kind} .?{re.escape(gone.name)}"
                 rf"|{re.escape(gone.name)}` (sub)?{gone.kind}|`/{re.escape(gone.name)}[` ]",

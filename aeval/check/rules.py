@@ -19,6 +19,7 @@ _FOR_SKILLS = (
     blocks.authors_folders,
     blocks.lost_variables,
     options.options_in_prose,
+    options.of_built_programs,
     starting.uncompilable,
     machines.needs_modes,
     machines.needs_lf,

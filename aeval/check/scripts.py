@@ -96,7 +96,10 @@ def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
     if not entry.block.inline or is_anchored(subject, entry.path):
         return False
     others = filter(None, map(subject.other_skill_at, subject.named(posixpath.basename(entry.tool))))
-    return any(contains_word(entry.block.lead, posixpath.basename(other)) for other in others)
+    sentence = entry.block.lead.replace(entry.block.text, "").replace("`", "")
+    # A name of one word, such as `pdf`, is in many sentences that aren't about that skill.
+    names = (name if "-" in name else f"{name} skill" for name in map(posixpath.basename, others))
+    return any(contains_word(sentence, name) for name in names)
 
 
 def _settle_lost(subject: Subject, fault: Fault, outcome: Outcome) -> None:

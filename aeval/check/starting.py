@@ -29,6 +29,7 @@ _NOT_RUN = re.compile(
     re.IGNORECASE,
 )
 _TYPESCRIPT = (".ts", ".mts", ".cts")
+_GIVEN_BY_RUNNERS = {"require", "module", "exports", "__dirname", "__filename", "Bun", "Deno"}
 _HELP_TEXT = re.compile(r"""\bhelp=\(?(?:\s*+f?(?:"[^"\n]*+"|'[^'\n]*+'))+""")
 _BARE_PERCENT = re.compile(r"%%|%\(|(%)")
 _COMMON_JS = re.compile(r"(?m)^(?:(?:const|let|var) [^=\n]{1,200}= |if \()?(require)(?:\(|\.main)")
@@ -134,7 +135,10 @@ def _judge(
 ) -> Iterator[Fault]:
     """Only what would have blocked, had the text run the script in this way."""
     name = entry.tool
-    if name.endswith(_TYPESCRIPT) and "ReferenceError" not in outcome.output:
+    unknown = re.search(r"ReferenceError: (\w+) is not defined", outcome.output)
+    if name.endswith(_TYPESCRIPT) and (
+        not unknown or (unknown[1] in _GIVEN_BY_RUNNERS and name[-4:] != ".mts")
+    ):
         return  # it may be written for a runner that does more than strip types
     imports = [judge_import(subject, declared, entry, each) for each in outcome.absent if not is_documented]
     # We don't know how it is meant to be started, which decides whether it finds its own modules.
@@ -148,6 +152,8 @@ def _judge(
             title = fault.symptom.title.replace("fails when it is run as documented", "doesn't start")
             title = title.replace("doesn't run as documented", "doesn't start")
             key = f"{name}: require" if "require is not defined" in outcome.output else fault.symptom.key
+            if "SyntaxError" in outcome.output:  # one cause, however many scripts import that file
+                key = f"{fault.symptom.file}: syntax"
             yield replace(
                 fault, symptoms=[replace(fault.symptom, entry=None, title=title, key=key)], confirmed=False
             )

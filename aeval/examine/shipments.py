@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
-from aeval.examine.catalogue import Catalogue
+from aeval.examine.catalogue import EVALS, Catalogue
 from aeval.examine.mentions import is_script
 from aeval.examine.trees import gather
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
@@ -14,7 +14,7 @@ from aeval.records.skill import Package, Shipment, Skill, Tree
 
 _WAY_OUT = re.compile(rb"""PLUGIN_ROOT|\.\.[/"']|parents\[|parent\.parent|dirname\([\w.]{0,9}dirname""")
 _WORD = re.compile(rb"[\w.-]+")
-_PACKAGE_LISTS = {"package.json", "requirements.txt", "pyproject.toml"}
+_PACKAGE_LISTS = {"package.json", "requirements.txt", "pyproject.toml", "README.md"}
 
 
 class Shipments:
@@ -63,7 +63,7 @@ class Shipments:
             for path in self._snapshot.under(root):
                 inward = [at for at in (path, *ancestors(path)) if is_within(at, root)][::-1]
                 found.add(next(at for at in inward if at not in split))
-            self._pieces[root] = sorted(found)
+            self._pieces[root] = sorted(found - {posixpath.normpath(f"{root}/{EVALS}")})  # answer keys
         return self._pieces[root]
 
     def _reached(self, root: str, pieces: list[str], files: Tree) -> Tree:

@@ -123,6 +123,12 @@ CASES = {
         "LV2 interface",
         None,
     ),
+    "built": (
+        skill("built", fenced("gauge read --dry-run --loudly"), {})
+        | {"pyproject.toml": '[project.scripts]\ngauge = "cli:main"', "cli.py": "def main(dry_run): ..."},
+        "LV2 interface",
+        None,
+    ),
     "unshipped": (skill("unshipped", "Read `references/rates.md` first.", {}), "LV2 not_shipped", None),
     "direct": (skill("direct", fenced("./go a"), {"go*": SAYS_OK}), "LV2 stripped_modes", "sh ./go a"),
     "tick": (skill("tick", RUN, {"scripts/convert.py": "print(f'{1} ✓')"}), "LV2 cp1252", None),

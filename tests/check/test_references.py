@@ -17,6 +17,7 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
         | skill("by-page", "See `../pages/references/rates.md`.", {})
         | skill("pages", "Read `rates.md`.\n\nAnd `${CLAUDE_PLUGIN_ROOT}/docs/style.md`.", notes)
         | skill("removed", "Then use `gone-soon`.", {})
+        | skill("program", "Install `gone-soon`:\n" + fenced("gone-soon --init"), {})
         | skill("history", "This replaces `gone-soon`. The tax-tables are long.", {})
         | {".claude-plugin/plugin.json": '{"name": "kit"}', "docs/style.md": "Short\nwords\n"}
         | {"agents/page-reviewer.md": AGENT.format("page-reviewer"), "commands/go.md": "Use `tax-tables`."}

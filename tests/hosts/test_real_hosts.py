@@ -123,6 +123,8 @@ PLUGINS = {
     "nameless": '{"skills": "./more"}',
     "spaced": '{"name": "a space", "skills": "./more"}',
     "undotted": '{"name": "undotted", "skills": ["more/extra"]}',
+    "served": '{"name": "served", "skills": "./more", "mcpServers": "servers.json"}',
+    "hooked": '{"name": "hooked", "skills": "./more", "hooks": "hooks.json"}',
     "filed": '{"name": "filed", "skills": ["./more/extra/SKILL.md"]}',
     "absent": '{"name": "absent", "skills": ["./less"]}',
     "agents": '{"name": "agents", "skills": "./more", "agents": ["./agents"]}',

@@ -26,7 +26,7 @@ evals:
   - id: pack
     prompt: PROMPT
     follow: Pack
-    setup: ['test -f "$CLAUDE_SKILL_DIR/SKILL.md" -a -f "$CLAUDE_PLUGIN_ROOT/lib/words.py"']
+    setup: ['test -f "$CLAUDE_SKILL_DIR/SKILL.md"', 'cd "$CLAUDE_PLUGIN_ROOT/lib" && test ! -e ../evals']
     assertions: [{type: file_contains, path: packed, text: packed without}]
 """
 PACK = """
@@ -50,6 +50,7 @@ def plugin(repo, place="skills/pack", prompt="Pack it.", more=""):
         f"{place}/eval.config": CONTRACT.replace("PROMPT", prompt),
         "skills/label/SKILL.md": "---\nname: label\ndescription: Labels crates.\n---\n",
         "scripts/pack.py": PACK,
+        "evals/answers.txt": "For the grader alone.",
         "lib/words.py": "DONE = 'packed'",
         "agents/counter.md": "---\nname: counter\ndescription: Counts crates.\n---\nCount.",
         "commands/ship.md": "Ship $0 with ${CLAUDE_PLUGIN_ROOT}/scripts.",
@@ -96,6 +97,16 @@ def test_an_agent_gets_the_whole_plugin(repo, runtime):
     assert [
         step.get("exit_code", 0) for step in transcript["steps"] if "TOOLS" in step.get("command", "")
     ] == [0]
+
+
+@pytest.mark.slow
+def test_codex_gets_the_plugins_other_skills_and_servers(repo):
+    if not shutil.which("codex"):
+        pytest.skip("codex isn't installed; run .ci/install-agents")
+    chat = trial(
+        plugin(repo), [DIALECTS["codex"]().load("pack"), run("python3 .agents/scripts/pack.py")], "codex"
+    )
+    assert all(text in json.dumps(chat.body) for text in ("Labels crates.", "plugin_kit_depot"))
 
 
 def test_the_builtin_agent_loads_by_name_what_it_is_not_told_of(repo):

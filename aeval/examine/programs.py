@@ -1,0 +1,44 @@
+"""The command-line programs that the repository itself builds, beside its skills."""
+
+import posixpath
+import re
+from functools import lru_cache
+
+from aeval.examine.survey import Survey
+
+_NAMED_IN = {
+    # A package's manifest: the part of it that names programs, and each name there.
+    "pyproject.toml": (r"(?m)^\[(?:project|tool\.poetry)\.scripts\]([^\[]{0,2000})", r'(?m)^"?([\w-]+)"? *='),
+    "package.json": (r'"bin": ?\{([^{}]{0,2000})', r'"([\w-]+)" ?:'),
+    "Cargo.toml": (r"(?m)^\[(?:\[bin\]|package)\]([^\[]{0,2000})", r'(?m)^name ?= ?"([\w-]+)"'),
+    "go.mod": (r"(?m)^module (\S{1,200})", r"/([\w-]+)(?:/v\d{1,3})?$"),
+}
+_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|rs|go|sh|ya?ml)$")
+_NOT_BUILT = re.compile(
+    r"(^|/)(node_modules|vendor|tests?|__tests__|fixtures|examples?|templates?)/|[._]test\."
+)
+
+
+@lru_cache(maxsize=2)
+def built_programs(survey: Survey) -> frozenset[str]:
+    snapshot, names = survey.snapshot, list[str]()
+    for path in snapshot.entries:
+        if (patterns := _NAMED_IN.get(posixpath.basename(path))) and _is_built(survey, path):
+            text = (snapshot.follow(path) or b"").decode(errors="replace").replace("\r", "")
+            names += [
+                name for part in re.findall(patterns[0], text) for name in re.findall(patterns[1], part)
+            ]
+    return frozenset(names)
+
+
+@lru_cache(maxsize=2)
+def program_sources(survey: Survey) -> bytes:
+    """All of them, since options are often defined in another package. In lower case and without `-` and
+    `_`, since parsers make `--dry-run` of `dry_run` and `dryRun`."""
+    snapshot = survey.snapshot
+    paths = sorted(path for path in snapshot.entries if _SOURCE.search(path) and _is_built(survey, path))
+    return b"\n".join((snapshot.follow(path) or b"").lower().translate(None, b"-_") for path in paths)
+
+
+def _is_built(survey: Survey, path: str) -> bool:
+    return not _NOT_BUILT.search(path) and survey.catalogue.owner(path) in (None, ".")
