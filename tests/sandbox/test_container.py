@@ -55,7 +55,7 @@ def test_with_no_sandbox_check_reports_what_needs_nothing_run_and_claims_no_more
     assert "commands weren't run" in results["scripted"]["reason"]
     assert "neither Docker nor Podman is installed" in done.stderr
 
-    repo.write({"skills/scripted/SKILL.md": f"---\nname: [\n---\n{command}"})
+    repo.write({"skills/scripted/SKILL.md": f"---\nname: scripted\ndescription: Never closed.\n\n{command}"})
     assert call([*NO_SANDBOX, "check", "skills/scripted"], repo.root, PATH=no_engine).returncode == 1
     for refused in (["run"], ["check", "--sandbox", "container"], ["check", "--sandbox", "landlock"]):
         done = call([*NO_SANDBOX, *refused, "--all"], repo.root, PATH=no_engine)

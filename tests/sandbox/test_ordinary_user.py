@@ -1,6 +1,5 @@
 """The whole suite again as an ordinary user, whose interpreter lives in a checkout in their home."""
 
-import importlib.util
 import os
 import shutil
 import subprocess
@@ -24,7 +23,6 @@ pytestmark = [
 # Processes are counted for each user, so test workers that run side by side mustn't share one.
 UID = 61234 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 USER = {"user": UID, "group": UID, "extra_groups": []}
-PACKAGES = "msgspec seccompy filelock pip uv pytest _pytest pluggy iniconfig packaging pygments py"
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +42,8 @@ def as_user():
         else:
             pytest.skip(f"there is no Python {version} that an ordinary user can run")
         packages = checkout / f".venv/lib/python{version}/site-packages"
-        for spec in map(importlib.util.find_spec, PACKAGES.split()):
-            source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-            (shutil.copytree if source.is_dir() else shutil.copy)(source, packages / source.name)
+        ours = shutil.ignore_patterns("*aeval*", "*.pth", "mypy*", "numpy*", "scipy*", "__pycache__")
+        shutil.copytree(sysconfig.get_path("purelib"), packages, ignore=ours, dirs_exist_ok=True)
         (packages / "aeval.pth").write_text(str(checkout))
         shutil.copy(uv.find_uv_bin(), checkout / ".venv/bin")
 
@@ -59,7 +56,9 @@ def as_user():
             return done.stdout
 
         run.pytest = ["-m", "pytest", "-q", f"--basetemp={home}/t", "tests/sandbox", "tests/install"]
-        run.pytest += ["--ignore=tests/sandbox/test_doctor.py", "--ignore=tests/sandbox/test_machines.py"]
+        run.pytest += [
+            f"--ignore=tests/sandbox/test_{name}.py" for name in ("container", "doctor", "machines")
+        ]
         yield run
 
 
