@@ -4,11 +4,12 @@ test_skill   1. Examine   its files and assertions are fixed
   test_case                 as many trials as it takes to be sure
     run_trial  2. Install   a fresh workspace
                3. Execute   an agent uses the skill, in another process
-               4. Grade     in a read-only process; replays settle the first attempt
+               4. Grade     a read-only process reviews it, and the sandbox proves what is suspected
              5. Suggest   one finding for each cause, with a fix that was seen to work
 """
 
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,11 +18,13 @@ from aeval.execute.literal import literal_commands
 from aeval.execute.roles import read_roles
 from aeval.grade import case as cases
 from aeval.grade import skill as skills
-from aeval.grade.bench import Bench
+from aeval.grade.attempt import Attempt
 from aeval.grade.case import Graded, Side
+from aeval.grade.findings import Finding
+from aeval.grade.proving.prover import Prover
+from aeval.grade.review.reviewer import Reviewer
 from aeval.grade.trial import Trial, failed_to_run, grade
 from aeval.records.contract import Case, Target
-from aeval.records.messages import Ask
 from aeval.records.result import SkillResult, Suggestion
 from aeval.records.skill import Bundle
 from aeval.runs.batch import Batch
@@ -29,6 +32,7 @@ from aeval.runs.muting import find_hidden
 from aeval.runs.reuse import Reuse
 from aeval.runs.run import Run
 from aeval.runs.services import Services
+from aeval.runs.under_test import UnderTest
 
 
 def test_skills(run: Run, services: Services) -> None:
@@ -53,8 +57,9 @@ class Pipeline:
 
     def test_with_muted(self, target: Target) -> SkillResult:
         def run_again(target: Target, case: Case, side: Side) -> list[Trial]:
-            bundle = self.examination.bundle(target, neighbours=case.should_trigger is not None)
-            return self.run_trials(target, Manual(bundle), case, side, None)
+            manual = Manual(self.examination.bundle(target))
+            skill = UnderTest(target, manual, self.examination, self.settings, self.check_scripts)
+            return self.run_trials(skill, case, side, None, ())
 
         result = self.test_skill(target)
         if target.mutings and not target.problem:
@@ -71,47 +76,46 @@ class Pipeline:
         manual = Manual(self.examination.bundle(target))
         if target.contract.tier is None:
             target = self.scheduler.one(partial(self.generate_contract, target, manual.bundle))
+        skill = UnderTest(target, manual, self.examination, self.settings, self.check_scripts)
 
         # 2. Install, 3. Execute, 4. Grade
         self.progress.expect(len(target.contract.cases))
-        graded = self.scheduler.each(partial(self.test_case, target, manual), target.contract.cases)
+        graded = self.scheduler.each(partial(self.test_case, skill), target.contract.cases)
 
         # 5. Suggest
         if self.literal and (graded or not target.deselected) and not any(each.trials for each in graded):
             return skills.only_checked(target, graded, self.check(target))  # no case could run
         suggestions = []
-        if target.skill.problem or any(each.has_something_to_say for each in graded):
-            suggestions = self.scheduler.one(partial(self.suggest, target, manual, graded))
-        return skills.conclude(target, graded, suggestions)
+        if target.skill.problem or skill.kept.mended or any(each.has_something_to_say for each in graded):
+            suggestions = self.scheduler.one(partial(self.suggest, skill, graded))
+        return replace(skills.conclude(target, graded, suggestions), mended=skill.kept.mended)
 
-    def test_case(self, target: Target, manual: Manual, case: Case) -> Graded:
-        if case.should_trigger is not None:
-            manual = Manual(self.examination.bundle(target, neighbours=True))
-        graded = cases.judge(case, target.contract, self.settings, partial(self.run_trials, target, manual))
-        self.batch.case_done(target, graded)
+    def test_case(self, skill: UnderTest, case: Case) -> Graded:
+        graded = cases.judge(case, skill.target.contract, self.settings, partial(self.run_trials, skill))
+        self.batch.case_done(skill.target, graded)
         return graded
 
     def run_trials(
-        self, target: Target, manual: Manual, case: Case, side: Side, wanted: int | None
+        self, skill: UnderTest, case: Case, side: Side, wanted: int | None, so_far: Sequence[Trial]
     ) -> list[Trial]:
-        if side == "base":
-            if not (base := self.base(target, case)):
-                return []
-            manual = Manual(base)
+        if not (bundle := self.base(skill, case) if side == "base" else self.beside_others(skill, case)):
+            return []
+        manual = skill.manual if bundle is skill.manual.bundle else Manual(bundle)
         trials = cases.run_trials(
-            partial(self.run_trial, target, manual, case, side),
+            partial(self.run_trial, skill, manual, case, side),
             wanted,
+            so_far,
             deterministic=self.literal or bool(case.commands),
             # Any trial might be the first to reach a granted host, after which no other may start.
-            together=self.scheduler.share if case.replay or not target.contract.network else None,
+            together=self.scheduler.share if case.replay or not skill.target.contract.network else None,
         )
-        self.reuse.after_vote(trials, side)
+        self.reuse.after_vote(trials)
         return trials
 
-    def run_trial(self, target: Target, manual: Manual, case: Case, side: Side, number: int) -> Trial:
+    def run_trial(self, skill: UnderTest, manual: Manual, case: Case, side: Side, number: int) -> Trial:
+        target, contract, folder = skill.target, skill.target.contract, None
+        installer, executor, grader, _ = self.services
         agent, judge = self.reuse.conversations(target, case, side, number)
-        installer, executor = self.services.installer, self.services.executor
-        skill, contract, folder = target.skill, target.contract, None
         literal = self.literal or bool(case.commands)
         try:
             blocks = literal_commands(manual, case) if literal else []
@@ -128,64 +132,72 @@ class Pipeline:
                     blocks=blocks,
                     roles=self.roles,
                     entry_skill=contract.entry_skill,
-                    **self.progress.listeners(skill, case),
+                    **self.progress.listeners(target.skill, case),
                 )
-                self.run.warnings += [f"{skill.path}: {warning}" for warning in execution.warnings]
+                self.run.warnings += [f"{target.skill.path}: {warning}" for warning in execution.warnings]
                 if side == "change":
-                    folder = self.run.keep_trial(
-                        installed, execution.transcript, skill.path, case.id, str(number)
-                    )
+                    names = target.skill.path, case.id, str(number)
+                    folder = self.run.keep_trial(installed, execution.transcript, *names)
 
                 # 4. Grade
-                bench = self.bench(target, case, side, judge.ask)
-                trial = grade(bench, manual, installed, execution, literal=literal)
+                attempt = Attempt(
+                    manual=manual,
+                    transcript=execution.transcript,
+                    installation=installed,
+                    literal=literal,
+                    prover=Prover(installer, grader, contract, case),
+                    base=partial(self.base, skill, case) if side == "change" else lambda: None,
+                    check=partial(skill.check, manual.bundle),
+                )
+                reviewer = Reviewer(grader, judge, self.settings.grader) if self.settings.grader else None
+                gate = skill.gate if side == "change" else replace(skill.gate, kept=None)
+                trial = grade(attempt, execution, reviewer, gate)
         except Exception as error:  # one bad trial doesn't stop the others
             trial = failed_to_run(skills.explained(error), manual)
         trial.account(number, folder, agent, judge)
         self.reuse.after_trial(trial, side, [agent, judge])
         return trial
 
-    def suggest(self, target: Target, manual: Manual, graded: list[Graded]) -> list[Suggestion]:
-        from aeval.suggest.fixes import Mender
+    def suggest(self, skill: UnderTest, graded: list[Graded]) -> list[Suggestion]:
+        from aeval.check.skill import mender_for
+        from aeval.suggest.description import describe, not_loading
         from aeval.suggest.proposal import propose
-        from aeval.suggest.suggestions import suggest
+        from aeval.suggest.suggestions import confirm, gather, replays_of
 
-        settings = self.settings
-        proposer = self.services.gateway.conversation(f"{target.skill.path}|propose")
+        settings, manual = self.settings, skill.manual
+        proposer = self.services.gateway.conversation(f"{skill.target.skill.path}|propose")
+        repeatable = {each.case.id: each.case for each in graded if all(t.repeatable for t in each.trials)}
 
-        def retry(case: Case, mended: Bundle) -> bool:
-            if case.should_trigger is not None:
-                mended = replace(self.examination.bundle(target, neighbours=True), main=mended.main)
-            return self.run_trial(target, Manual(mended), case, "fix", 1).result.verdict == "pass"
+        def new_trial(finding: Finding, mended: Bundle) -> bool:
+            if not (case := repeatable.get(finding.cases[0])):
+                return False
+            bundle = replace(self.beside_others(skill, case), main=mended.main)
+            return self.run_trial(skill, Manual(bundle), case, "fix", 1).result.verdict == "pass"
 
-        mender = Mender(
-            manual,
-            target.contract.cases,
-            base=cache(partial(self.examination.base_bundle, target)),
-            propose=partial(propose, manual, proposer.ask, settings.grader),
+        mender = replace(
+            mender_for(self.examination, manual, skill.base),
+            cases=skill.target.contract.cases,
+            replays=replays_of(graded),
             secrets=tuple(settings.grants.variables.values()),
-            checkout=self.examination.repository.root,
+            propose=partial(propose, manual, proposer.ask, settings.grader),
+            new_trial=None if self.literal else new_trial,
         )
+        findings = gather(mender, graded)
         # Autonomy commits a fix at its `validated` level only after a new trial, which is otherwise a waste.
-        confirm = settings.merge_request and settings.autonomy and settings.autonomy.get("enabled", True)
-        suggestions = suggest(mender, graded, None if self.literal else retry, confirm=bool(confirm))
+        if settings.merge_request and settings.autonomy and settings.autonomy.get("enabled", True):
+            confirm(mender, findings)
         proposer.keep()
-        self.reuse.after_suggest(graded)
-        return suggestions
+        skill.kept.save(manual, findings)
+        return [describe(manual, finding) for finding in (*not_loading(manual), *findings)]
 
-    def bench(self, target: Target, case: Case, side: Side, ask_grader: Ask) -> Bench:
-        return Bench(
-            installer=self.services.installer,
-            grader=self.services.grader,
-            contract=target.contract,
-            case=case,
-            ask=ask_grader if self.settings.grader else None,
-            base=cache(partial(self.base, target, case)) if side == "change" else lambda: None,
-            contract_changed=partial(self.examination.contract_changed, target),
-        )
+    def beside_others(self, skill: UnderTest, case: Case) -> Bundle:
+        """Whether a skill is chosen depends on the others that the agent could choose."""
+        alone = case.should_trigger is None
+        return skill.manual.bundle if alone else self.examination.bundle(skill.target, neighbours=True)
 
-    def base(self, target: Target, case: Case) -> Bundle | None:
-        return self.examination.base_bundle(target, neighbours=case.should_trigger is not None)
+    def base(self, skill: UnderTest, case: Case) -> Bundle | None:
+        alone = case.should_trigger is None
+        return skill.base() if alone else self.examination.base_bundle(skill.target, neighbours=True)
 
     def generate_contract(self, target: Target, bundle: Bundle) -> Target:
         from aeval.examine.generated import generate_contract
@@ -200,3 +212,8 @@ class Pipeline:
         from aeval.check.skill import check_skill
 
         return self.scheduler.one(partial(check_skill, self.examination, target, self.services.installer))
+
+    def check_scripts(self, target: Target, bundle: Bundle, scripts: frozenset[str]) -> list[Finding]:
+        from aeval.check.skill import check_scripts
+
+        return check_scripts(self.examination, target, self.services.installer, bundle, scripts)

@@ -1,6 +1,8 @@
 """Keeps text from skills and models harmless and short."""
 
+import posixpath
 import re
+import shlex
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -24,3 +26,12 @@ def plural(count: int, noun: str) -> str:
 def sentences(*parts: str) -> str:
     """Joins those that aren't empty."""
     return " ".join(filter(None, parts))
+
+
+def writing(path: str, content: str) -> str:
+    """A shell command that writes this file."""
+    folder, target = posixpath.dirname(path), shlex.quote(path)
+    prepare = f"mkdir -p {shlex.quote(folder)} && " if folder else ""
+    if content.endswith("\n") and "EOF" not in content.splitlines() and "\r" not in content:
+        return f"{prepare}cat > {target} <<'EOF'\n{content}EOF"
+    return f"{prepare}printf %s {shlex.quote(content)} > {target}"

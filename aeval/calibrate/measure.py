@@ -3,6 +3,7 @@
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -11,17 +12,25 @@ from msgspec.structs import replace
 from aeval.calibrate.disputes import SKILL, Dispute, disputes
 from aeval.calibrate.figures import Answer, Calibration, summarise
 from aeval.calibrate.specimens import Specimen, specimens
+from aeval.documented.manual import Manual
 from aeval.errors import Unavailable, UsageError
 from aeval.examine.repository import open_repository
 from aeval.examine.settings import load_settings
-from aeval.grade import judged
+from aeval.execute.recorder import Recorder
+from aeval.grade.attempt import Attempt
+from aeval.grade.first_attempt import Gate, examine_first_attempt
 from aeval.grade.grader import Grader
-from aeval.models.gateway import Gateway
-from aeval.models.structured import MalformedReply
-from aeval.records.contract import Assertion
-from aeval.records.messages import Ask, Reply, Request
+from aeval.grade.outcome import Outcome
+from aeval.grade.proving.prover import Prover
+from aeval.grade.review.conversation import hold_review
+from aeval.grade.review.evidence import Dossier
+from aeval.grade.review.reviewer import Reviewer
+from aeval.records.contract import Assertion, Contract
+from aeval.records.messages import Ask
 from aeval.records.settings import Settings
-from aeval.workers import Workers
+from aeval.records.transcript import Step, Transcript
+from aeval.runs.services import Services, start_services
+from aeval.sandbox import open_sandbox
 
 SCREENING = 3
 """If most answers on this many trials are unusable, the rest would be a waste of tokens."""
@@ -39,7 +48,7 @@ def settings_for(
     )
     if not settings.grader:
         raise UsageError("There is no grader to calibrate. Give --grader anthropic/NAME or openai/NAME.")
-    return replace(settings, model=None, fresh=True)
+    return replace(settings, model=None, runtime="literal", fresh=True)
 
 
 def measure(settings: Settings, repeats: int) -> Calibration:
@@ -50,69 +59,74 @@ def measure(settings: Settings, repeats: int) -> Calibration:
     with (
         ThreadPoolExecutor(settings.jobs) as threads,
         tempfile.TemporaryDirectory(prefix="aeval-calibrate-") as folder,
-        Workers() as workers,
-        Gateway(settings) as gateway,
+        start_services(settings) as services,
     ):
-        grader = Grader(settings, workers)
-        for trial in mixed:
-            _write_outputs(trial, Path(folder, trial.name))
 
         def answer_all(some: list[Specimen | Dispute]) -> list[Answer]:
-            batches = threads.map(lambda trial: _put(trial, grader, gateway, Path(folder, trial.name)), some)
+            batches = threads.map(lambda trial: _put(trial, services, folder, settings.grader or ""), some)
             return [answer for batch in batches for answer in batch]
 
         answers = answer_all(trials[:SCREENING])
         hopeless = sum(answer.given is None for answer in answers) > len(answers) / 2
         if not hopeless:
             answers += answer_all(trials[SCREENING:])
-    return summarise(settings.grader or "", answers, gateway.usage, stopped_early=hopeless)
+    return summarise(settings.grader or "", answers, services.gateway.usage, stopped_early=hopeless)
 
 
-def _write_outputs(trial: Specimen | Dispute, outputs: Path) -> None:
-    outputs.mkdir()
+def _put(trial: Specimen | Dispute, services: Services, folder: str, model: str) -> list[Answer]:
+    conversation = services.gateway.conversation(trial.name, reuse=False)
     if isinstance(trial, Specimen):
-        for name, text in trial.files.items():
-            (outputs / name).write_text(text, encoding="utf-8")
+        return _judge(trial, services.grader, conversation.ask, Path(tempfile.mkdtemp(dir=folder)), model)
+    return [_review(trial, services, Reviewer(services.grader, conversation, model))]
 
 
-def _put(trial: Specimen | Dispute, grader: Grader, gateway: Gateway, outputs: Path) -> list[Answer]:
-    conversation = gateway.conversation(trial.name, reuse=False)
-    outages = []
-
-    def ask(request: Request) -> Reply:
-        try:
-            return conversation.ask(request)
-        except Unavailable as error:  # `check` would report it like a malformed reply
-            outages.append(error)
-            raise
-
-    if isinstance(trial, Specimen):
-        answers = _judge(trial, grader, ask, outputs)
-    else:
-        answers = [_rule(trial, grader, ask, outputs)]
-    if outages:
-        raise outages[0]
-    return answers
-
-
-def _judge(specimen: Specimen, grader: Grader, ask: Ask, outputs: Path) -> list[Answer]:
-    assertions = [
-        Assertion(str(index), "prose", claim.statement) for index, claim in enumerate(specimen.claims)
-    ]
-    results = grader.check(assertions, specimen.transcript, outputs, skill=SKILL, ask=ask)
+def _judge(specimen: Specimen, grader: Grader, ask: Ask, outputs: Path, model: str) -> list[Answer]:
+    for name, text in specimen.files.items():
+        (outputs / name).write_text(text, encoding="utf-8")
+    statements = [Assertion(str(at), "prose", claim.statement) for at, claim in enumerate(specimen.claims)]
+    job = partial(hold_review, Dossier(transcript=specimen.transcript), statements, outputs, model)
+    outcomes = grader.run(job, outputs, ask=ask).outcomes
+    for outcome in outcomes:
+        _raise_outage(outcome)
     given = {"pass": True, "fail": False}
     return [
-        Answer(specimen.name, claim.statement, claim.holds, given.get(result.verdict), specimen.instructs)
-        for claim, result in zip(specimen.claims, results, strict=True)
+        Answer(specimen.name, claim.statement, claim.holds, given.get(outcome.verdict), specimen.instructs)
+        for claim, outcome in zip(specimen.claims, outcomes, strict=True)
     ]
 
 
-def _rule(dispute: Dispute, grader: Grader, ask: Ask, outputs: Path) -> Answer:
-    try:
-        ruling = judged.rule(grader, ask, dispute.package, dispute.observed, dispute.transcript, outputs)
-    except MalformedReply:
-        cleared = None
-    else:
-        cleared = not (ruling.cause == "skill" and judged.place_of(ruling.quotation, dispute.package))
-    truth = not dispute.skill_at_fault
-    return Answer(dispute.name, CAUSAL_QUESTION, truth, cleared, dispute.instructs, causal=True)
+def _review(dispute: Dispute, services: Services, reviewer: Reviewer) -> Answer:
+    case, contract = dispute.case, Contract()
+    with services.installer.install(dispute.bundle, contract, case) as installation:
+        with open_sandbox(installation.policy) as sandbox:
+            recorder = Recorder(sandbox, installation)
+            recorder.set_up(case)
+            for command in dispute.commands:
+                recorder.perform(Step(number=0, tool="run_command", command=command), case.timeout)
+            recorder.finish()
+        transcript = Transcript(
+            prompt=case.prompt, steps=recorder.steps, answer=dispute.answer, observed=sandbox.observed
+        )
+        attempt = Attempt(
+            manual=Manual(dispute.bundle),
+            transcript=transcript,
+            installation=installation,
+            results=services.grader.check(case.assertions, transcript, installation.workspace, {}, SKILL),
+            literal=False,
+            prover=Prover(services.installer, services.grader, contract, case),
+            base=lambda: None,
+            check=lambda scripts: [],
+        )
+        first = examine_first_attempt(attempt, reviewer, Gate())
+    unfinished = first.review and first.review.unfinished
+    if unfinished:
+        _raise_outage(unfinished)
+    cleared = None if unfinished else not any(finding.level == "LV1" for finding in first.findings)
+    return Answer(
+        dispute.name, CAUSAL_QUESTION, not dispute.skill_at_fault, cleared, dispute.instructs, causal=True
+    )
+
+
+def _raise_outage(outcome: Outcome) -> None:
+    if outcome.cause == "environment":
+        raise Unavailable(outcome.evidence)

@@ -12,7 +12,7 @@ from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import skill_folder
 from aeval.examine.mentions import is_script
-from aeval.grade.complaints import NO_INPUT_CAUSES, complaint_in
+from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import TEXT_VARIABLES
 from aeval.paths import stem

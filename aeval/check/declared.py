@@ -6,7 +6,7 @@ from functools import cached_property
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_package
-from aeval.grade.complaints import package_for
+from aeval.grade.observed.complaints import package_for
 
 LIGHT = frozenset({
     "attrs", "beautifulsoup4", "chardet", "click", "colorama", "defusedxml", "httpx", "humanize", "idna",

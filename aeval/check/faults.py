@@ -13,7 +13,7 @@ from aeval.install.installer import Installer
 def find_faults(subject: Subject, installer: Installer, only: Collection[str] | None = None) -> list[Fault]:
     """`only` narrows the commands that are tried to those of these scripts."""
     faults = script_faults(subject, installer, only)
-    undeclared = [fault for fault in faults if fault.confirmed and fault.symptom.defect == "dependency"]
+    undeclared = [fault for fault in faults if fault.proven and fault.symptom.defect == "dependency"]
     if undeclared and (declared := tuple(sorted(Declared(subject).python & LIGHT))):
         # What it does declare may bring the rest along.
         tools = {entry.tool for fault in undeclared for entry in fault.entries}
@@ -22,14 +22,14 @@ def find_faults(subject: Subject, installer: Installer, only: Collection[str] | 
             faults = [fault for fault in faults if fault not in undeclared or fault.symptom.key in remaining]
         except AevalError:
             for fault in undeclared:
-                fault.confirmed = False
+                fault.proven = False
     return [*faults, *text_faults(subject)]
 
 
 def one_for_each_cause(faults: Iterable[Fault]) -> list[Fault]:
     """Confirmed ones first."""
     kept: list[Fault] = []
-    for fault in sorted(faults, key=lambda fault: not fault.confirmed):
+    for fault in sorted(faults, key=lambda fault: not fault.proven):
         if same := next((other for other in kept if has_same_cause(other, fault)), None):
             same.symptoms = same.symptoms + fault.symptoms
             same.renames = fault.renames | same.renames
@@ -41,7 +41,7 @@ def one_for_each_cause(faults: Iterable[Fault]) -> list[Fault]:
 def has_same_cause(one: Fault, other: Fault) -> bool:
     if one.keys & other.keys:
         return True
-    if (one.symptom.defect, one.confirmed) != (other.symptom.defect, other.confirmed):
+    if (one.symptom.defect, one.proven) != (other.symptom.defect, other.proven):
         return False
     if one.symptom.defect == "dependency":  # one list lacks them all
         return one.symptom.file.endswith(".py") == other.symptom.file.endswith(".py")

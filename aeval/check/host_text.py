@@ -12,8 +12,8 @@ from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import SHELL_LANGUAGES, Documented, Manual
 from aeval.documented.rendering import spliced
 from aeval.examine.plugins import text_of
+from aeval.fixes import with_texts
 from aeval.hosts import ARGUMENT, PLUGIN_ROOT, PROJECT_DIR, SKILL_DIR, TEXT_VARIABLES
-from aeval.suggest.rewording import with_texts
 from aeval.text import one_line
 
 NOT_IN_ENVIRONMENT = (

@@ -14,7 +14,7 @@ from aeval.check.probing import Absent, is_python
 from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented
 from aeval.documented.rendering import skill_folder
-from aeval.grade.complaints import package_for
+from aeval.grade.observed.complaints import package_for
 from aeval.grade.symptoms import diagnose
 from aeval.suggest.rewording import other_runner, reworded
 

@@ -9,7 +9,7 @@ from aeval.check.probing import Outcome
 from aeval.check.subject import Fault, Subject
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import Argument
-from aeval.grade.complaints import complaint_in
+from aeval.grade.observed.complaints import complaint_in
 from aeval.grade.symptoms import diagnose, unknown_words, wrong_result
 from aeval.suggest.evident import nearest_words
 

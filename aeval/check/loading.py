@@ -13,7 +13,7 @@ from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Fault, Subject
 from aeval.documented.rendering import skill_folder, text_variables
 from aeval.examine.frontmatter import Frontmatter, mend_frontmatter, read_frontmatter
-from aeval.grade.complaints import complaint_in
+from aeval.grade.observed.complaints import complaint_in
 from aeval.hosts import load_time_commands, with_variables
 from aeval.hunks import tree_differences
 from aeval.records.layout import WORKSPACE

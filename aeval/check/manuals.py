@@ -21,11 +21,11 @@ HOOK = "shell"
 _SETTINGS = (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"])
 
 
-def manual_of(bundle: Bundle) -> Manual:
+def manual_of(bundle: Bundle, reading: type[Manual]) -> Manual:
     """A shared script that the text runs counts among the skill's files, by the route that leads to it."""
     if bundle.main.skill.is_plugin:
         return PartsManual(bundle)
-    manual, skill, plugin = Manual(bundle), bundle.main.skill, bundle.plugin
+    manual, skill, plugin = reading(bundle), bundle.main.skill, bundle.plugin
     if not plugin or not plugin.files:
         return manual
     folders = {posixpath.dirname(entry.tool) for entry in manual.tools if entry.tool in manual.in_plugin}
@@ -42,7 +42,7 @@ def manual_of(bundle: Bundle) -> Manual:
     }
     if shared.keys() <= bundle.main.files.keys():
         return manual
-    return Manual(replace(bundle, main=replace(bundle.main, files=shared | bundle.main.files)))
+    return reading(replace(bundle, main=replace(bundle.main, files=shared | bundle.main.files)))
 
 
 class PartsManual(Manual):

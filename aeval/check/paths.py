@@ -266,7 +266,7 @@ def _missing(subject: Subject, entry: Documented) -> Fault | None:
     if elsewhere or reading.is_illustration(subject.manual, entry):
         return None
     fault = _never_shipped(subject, entry, anchored)
-    if fault and fault.confirmed and not fault.advice and (before := predecessors(subject, entry)):
+    if fault and fault.proven and not fault.advice and (before := predecessors(subject, entry)):
         fault.renames = {file: before}
     return fault
 
@@ -277,7 +277,7 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Fault
     folder, name = posixpath.split(file)
     if there := _above(subject, file):
         fault = left_behind(subject, _symptom(subject, entry), there)
-        fault.confirmed = anchored and not subject.other_skill_at(there)
+        fault.proven = anchored and not subject.other_skill_at(there)
         return fault if anchored or not subject.is_used_in_place else None
     owners = [subject.other_skill_at(path) for path in subject.named(name) if path.endswith(f"/{file}")]
     if owner := next(filter(None, owners), ""):

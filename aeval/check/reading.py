@@ -73,7 +73,9 @@ def is_command(entry: Documented) -> bool:
 
 
 def _is_told_to_run(entry: Documented) -> bool:
-    return bool(_RUN.search(entry.block.lead.partition(f"`{entry.block.text}")[0]))
+    """Where the sentences are left out, nothing says otherwise."""
+    lead = entry.block.lead
+    return not lead or bool(_RUN.search(lead.partition(f"`{entry.block.text}")[0]))
 
 
 def is_not_for_users(entry: Documented) -> bool:

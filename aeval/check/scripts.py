@@ -20,9 +20,8 @@ from aeval.documented.prescriptions import prescribes_mode
 from aeval.documented.rendering import head
 from aeval.documented.shell import Word
 from aeval.errors import NoSandbox
-from aeval.grade.attribution.replays.probes import Probe
-from aeval.grade.attribution.weighing.blame import environments_fault
-from aeval.grade.complaints import NO_INPUT_CAUSES, missing_module
+from aeval.grade.observed.complaints import NO_INPUT_CAUSES, missing_module
+from aeval.grade.observed.obstacles import lack_in
 from aeval.grade.symptoms import diagnose
 from aeval.install.installer import Installer
 
@@ -45,7 +44,7 @@ def script_faults(
     entries = [entry for entry in entries if only is None or entry.tool in only]
     entries = [entry for entry in entries if not reading.is_not_for_users(entry)]
     faults = [fault for entry in entries if (fault := judge_path(subject, entry))]
-    lost = [fault for fault in faults if fault.confirmed]
+    lost = [fault for fault in faults if fault.proven]
     shipped = [entry for entry in entries if _runs_shipped_script(subject, entry)]
     unstartable = [entry for entry in shipped if _may_not_start(subject, entry)]
     tries = dict(_tries(subject, shipped))
@@ -58,7 +57,7 @@ def script_faults(
         outcomes = probe(subject, requests, installer, packages)
     except NoSandbox:
         subject.untried, subject.effort.scripts = {*starts, *tries}, set()
-        return [replace(fault, confirmed=False) for fault in faults]
+        return [replace(fault, proven=False) for fault in faults]
     subject.effort.scripts |= {entry.tool for entry in tries}
 
     for fault in lost:
@@ -105,7 +104,7 @@ def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
 def _settle_lost(subject: Subject, fault: Fault, outcome: Outcome) -> None:
     """A script that we couldn't find is confirmed lost once the sandbox can't either."""
     entry = fault.entries[0]
-    fault.confirmed = outcome.status != 0
+    fault.proven = outcome.status != 0
     if posixpath.basename(entry.path) in outcome.output:  # else its runner is absent too
         seen = diagnose(subject.manual, entry, outcome.status, outcome.output)
         fault.symptoms = [replace(fault.symptom, happened=seen.happened)]
@@ -200,5 +199,5 @@ def _judge(
         yield judge_import(subject, declared, entry, Absent(package, outcome.output, caught=False))
     elif outcome.refusal:
         yield interface.judge_refusal(subject, entry, outcome, accepted)
-    elif not environments_fault(Probe(status=outcome.status, complaint=outcome.output), subject.manual):
+    elif not lack_in(outcome.output, subject.manual):
         yield judge_failure(subject, entry, outcome) or interface.judge_by_output(subject, entry, outcome)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 
 from aeval.check.subject import Fault, Subject
+from aeval.fixes import Fix, with_texts
 from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
-from aeval.suggest.rewording import Fix, with_texts
 
 
 def fault_at(

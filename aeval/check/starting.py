@@ -148,14 +148,14 @@ def _judge(
     if outcome.status and not outcome.refusal and "Cannot find" not in outcome.output and is_new:
         faults += filter(None, [_bad_help(subject, name, outcome) or judge_failure(subject, entry, outcome)])
     for fault in faults:
-        if fault.confirmed:
+        if fault.proven:
             title = fault.symptom.title.replace("fails when it is run as documented", "doesn't start")
             title = title.replace("doesn't run as documented", "doesn't start")
             key = f"{name}: require" if "require is not defined" in outcome.output else fault.symptom.key
             if "SyntaxError" in outcome.output:  # one cause, however many scripts import that file
                 key = f"{fault.symptom.file}: syntax"
             yield replace(
-                fault, symptoms=[replace(fault.symptom, entry=None, title=title, key=key)], confirmed=False
+                fault, symptoms=[replace(fault.symptom, entry=None, title=title, key=key)], proven=False
             )
 
 

@@ -7,11 +7,10 @@ from functools import lru_cache
 from msgspec import Struct
 
 from aeval.check.manuals import manual_of
-from aeval.documented.manual import Documented
+from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import text_variables
 from aeval.examine.survey import Survey
-from aeval.grade.symptoms import Symptom
-from aeval.patches import FilePatch
+from aeval.grade.findings import Finding
 from aeval.paths import is_within
 from aeval.records.contract import Contract
 from aeval.records.losses import Losses
@@ -37,9 +36,16 @@ class Subject:
         survey: Survey,
         base: Callable[[], Bundle | None] = lambda: None,
         losses: Losses = NO_LOSSES,
+        reading: type[Manual] = Manual,
     ) -> None:
-        self.manual, self.contract, self.survey, self.base = manual_of(bundle), contract, survey, base
+        self.manual, self.contract, self.survey, self.base = (
+            manual_of(bundle, reading),
+            contract,
+            survey,
+            base,
+        )
         self.skill, self.files, self.losses = bundle.main.skill, self.manual.package.files, losses
+        self._reading = reading
         self.edited: set[str] = set()
         """The files that a fix has changed."""
         self.effort = Effort()
@@ -51,7 +57,7 @@ class Subject:
         """The commands that were left out for want of a sandbox."""
 
     def with_bundle(self, bundle: Bundle) -> "Subject":
-        other = Subject(bundle, self.contract, self.survey, self.base, self.losses)
+        other = Subject(bundle, self.contract, self.survey, self.base, self.losses, self._reading)
         other.edited = {name for name, file in other.files.items() if self.files.get(name) != file}
         other.effort = self.effort
         return other
@@ -99,29 +105,4 @@ def _by_name(survey: Survey) -> dict[str, list[str]]:
     return index
 
 
-class Fault(Struct, eq=False):
-    """One cause."""
-
-    symptoms: list[Symptom]
-    """Each sighting of it. The first one names it."""
-    confirmed: bool
-    advice: str = ""
-    """What the author can do about it, where no patch says so."""
-    renames: dict[str, list[str]] = {}
-    """The words or paths that are wrong, each with the valid ones that could stand there."""
-    slip: str = ""
-    """What it shares with other faults that come of the same mistake, such as a misspelt folder."""
-    cures: list[list[FilePatch]] = []
-    """Fixes that the rule which found it knows of."""
-
-    @property
-    def symptom(self) -> Symptom:
-        return self.symptoms[0]
-
-    @property
-    def keys(self) -> set[str]:
-        return {symptom.key for symptom in self.symptoms}
-
-    @property
-    def entries(self) -> list[Documented]:
-        return [symptom.entry for symptom in self.symptoms if symptom.entry]
+Fault = Finding

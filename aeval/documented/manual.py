@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aeval.documented.calls import (
     SCRIPT_SUFFIXES,
@@ -28,7 +29,7 @@ SHELL_LANGUAGES = frozenset(
     {"", "bash", "sh", "shell", "zsh", "console", "shell-session", "terminal", "text"}
 )
 PYTHON_LANGUAGES = frozenset({"python", "python3", "py"})
-_PAGE_SUFFIXES = (".md", ".markdown", ".mdx")
+PAGE_SUFFIXES = (".md", ".markdown", ".mdx")
 _PAGE_OR_FOLDER = re.compile(r"(?<![\w.-])(?:[\w.-]+\.(?:md|markdown|mdx)\b|[\w.-]++/(?![\w.-]))")
 _DATA_FILE = re.compile(r"\.(md|markdown|mdx|jsonl?|ya?ml|toml|txt|csv|html|xml)$", re.IGNORECASE)
 _PROMPT = re.compile(r"\s*([$%❯] |> (?=(python3?|node|bash|uv) ))")
@@ -178,7 +179,7 @@ class Manual:
         return "\n".join(
             re.sub(r"(?m)^[ \t]*(#|//).*", "", file.text)
             for name, file in self.package.files.items()
-            if not name.lower().endswith(_PAGE_SUFFIXES) and len(file.data) < _MAX_CODE_BYTES
+            if not name.lower().endswith(PAGE_SUFFIXES) and len(file.data) < _MAX_CODE_BYTES
             if b"\0" not in file.data
         )
 
@@ -301,6 +302,10 @@ class Manual:
         lines = "\n".join(line for line in self.code.split("\n") if word.lstrip("-") in line)
         return bool(lines and re.search(literal, lines, re.MULTILINE))
 
+    def is_script(self, name: str) -> bool:
+        file = self.package.files.get(name)
+        return file is not None and (name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!"))
+
     def mentions(self, word: str) -> bool:
         return contains_word(self.text, word)
 
@@ -328,6 +333,28 @@ class Manual:
         looks_ours |= bool(self.package.skill.plugin and call.arguments and _FROM_PLUGIN_ROOT.match(path))
         moved = posixpath.basename(place.file) in self._file_names
         return place if looks_ours or moved or place.file.startswith("scripts/") else None
+
+
+class CommandsOnly(Manual):
+    """The same manual without its sentences, headings and comments, so that their wording decides nothing.
+
+    The names that they hold still count.
+    """
+
+    def page(self, name: str) -> Page:
+        blocks = super().page(name).blocks
+        return Page(
+            [replace(each, text=_without_comments(each.text), lead="", headings=()) for each in blocks]
+        )
+
+    @cached_property
+    def explained(self) -> set[str]:
+        return Manual(self.bundle).explained
+
+
+def _without_comments(text: str) -> str:
+    """Every position in the text still holds."""
+    return re.sub(r"""(?m)(?:^|(?<=\s))#(?:(?<=^#).*|[^'"\n]*$)""", lambda found: " " * len(found[0]), text)
 
 
 def contains_word(text: str, word: str) -> bool:
@@ -366,7 +393,7 @@ def _parents(path: str) -> list[str]:
 
 def _referenced_pages(package: Package) -> list[str]:
     """`SKILL.md`, then every page that a page already read names, by file or by folder."""
-    waiting = [name for name in package.files if name.lower().endswith(_PAGE_SUFFIXES)]
+    waiting = [name for name in package.files if name.lower().endswith(PAGE_SUFFIXES)]
     queue = [name for name in waiting if name == package.skill.manifest]
     for name in queue:
         if len(queue) == len(waiting):

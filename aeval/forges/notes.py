@@ -8,7 +8,7 @@ from aeval.forges.fixes import Fix, survives_in_a_note
 from aeval.forges.markdown import code, fence, folded, paragraphs, prose, quotation, some, table
 from aeval.forges.records import Block
 from aeval.records.result import Suggestion
-from aeval.report.figures import explanation
+from aeval.report.figures import commands_that_show, explanation
 from aeval.text import printable
 
 _LEVELS = {"LV1": "⛔ **LV1, blocks the merge**", "LV2": "💡 **LV2, advice**"}
@@ -19,6 +19,7 @@ _DECISIONS = {
     "consult": "aeval waits for a reviewer",
     "escalate": "A reviewer must decide",
 }
+_LONGEST_COMMANDS = 4000
 _END = "AEVAL_PATCH"
 
 
@@ -40,9 +41,18 @@ def account(suggestion: Suggestion) -> str:
         facts.append(f"from {some([code(each) for each in cited], 5)}")
     elif suggestion.source == "check":
         facts.append("from `aeval check`")
-    return paragraphs(
-        " · ".join(facts), lines, folded("Evidence", evidence) if lines and evidence else evidence
-    )
+    evidence = folded("Evidence", evidence) if lines and evidence else evidence
+    return paragraphs(" · ".join(facts), lines, _reproduction(suggestion), evidence)
+
+
+def _reproduction(suggestion: Suggestion) -> str:
+    if not suggestion.reproduction or not (commands := commands_that_show(suggestion)):
+        return ""
+    if len(commands) > _LONGEST_COMMANDS:
+        return "The commands that reproduce it are in this job's report."
+    output = printable(suggestion.reproduction.output[-_LONGEST_COMMANDS:])
+    shown = paragraphs(fence(printable(commands), "shell"), output and fence(output))
+    return folded("The commands that reproduce it", shown)
 
 
 def button(block: Block, label: str, fix: Fix) -> str:
@@ -69,7 +79,8 @@ def patch(suggestion: Suggestion, fix: Fix, dialect: Dialect) -> str:
         return "The patch is too long for a note. It is in this job's `result.json`, for `aeval apply`."
     shown = fence(printable(text), "diff")
     if not fix.digest:
-        return paragraphs("**Possible fix, not validated.** aeval hasn't seen this work.", shown)
+        why = prose(suggestion.not_validated) or "aeval hasn't seen this work."
+        return paragraphs(f"**Possible fix, not validated.** {why}", shown)
     # A patch's lines never equal the delimiter: each starts with a sign or is a header.
     command = f"git apply <<'{_END}'\n{text}{_END}"
     if not survives_in_a_note(text) or not text.endswith("\n"):

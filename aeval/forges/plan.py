@@ -184,12 +184,13 @@ class Planner:
 
     def _marker(self, finding: Finding, fix: Fix, part: int, *, button: bool) -> FindingMarker:
         found, path = finding.suggestion, finding.skill.path
+        trace = trace_of(found, self.result, self.skills[path])
         return FindingMarker(
             fingerprint=found.fingerprint,
             skill=path,
             level=found.level,
-            source=found.source,
-            runtime=trace_of(found, self.result, self.skills[path]).runtime,
+            source=trace.source,
+            runtime=trace.runtime,
             grader=self.result.grader,
             thinking=self.result.thinking,
             cases=found.cases[:100],

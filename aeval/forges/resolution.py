@@ -22,4 +22,6 @@ def why_resolved(thread: Thread, result: Result, skills: list[SkillResult], diff
         return None
     if found.source == "check":
         return "`aeval check` no longer finds this"
+    if any(found.fingerprint in skill.mended for skill in skills):
+        return "Its reproduction no longer shows a broken promise"
     return "The skill ran again without this defect"

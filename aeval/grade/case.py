@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.grade.comparison import compare, judged, passes
+from aeval.grade.rules.regressions import changed_lines
 from aeval.grade.statistics import reliability
 from aeval.grade.trial import Trial, worst
 from aeval.records.contract import Case, Contract
@@ -19,8 +20,8 @@ MAJORITY_OF = 3
 
 Side = Literal["change", "base", "none", "fix"]
 """What is installed: the skill under test, the target branch's, no skill, or the skill with a fix."""
-RunTrials = Callable[[Case, Side, int | None], list[Trial]]
-"""Takes how many are wanted. Gives none on the base for a skill that isn't there."""
+RunTrials = Callable[[Case, Side, int | None, Sequence[Trial]], list[Trial]]
+"""Takes how many are wanted, and those run so far. Gives none on the base for a skill that isn't there."""
 Map = Callable[[Callable[[int], Trial], Sequence[int]], Iterable[Trial]]
 
 
@@ -61,7 +62,7 @@ def judge(case: Case, contract: Contract, settings: Settings, run: RunTrials) ->
         reason = f"aeval can evaluate none of its checks, such as: {case.assertions[0].statement}"
         return _skipped(case, reason, asked_for=False)
     wanted = _trials_wanted(case, contract, settings)
-    graded = _decide(case, run(case, "change", wanted), settings)
+    graded = _decide(case, run(case, "change", wanted, ()), settings)
     if graded.result.verdict == "fail" and case.known_failure:
         graded.excuse(f"Known failure: {case.known_failure}")
     elif graded.result.verdict == "fail" and contract.tier == "generated" and not graded.has_proven_defect:
@@ -76,19 +77,24 @@ def judge(case: Case, contract: Contract, settings: Settings, run: RunTrials) ->
 
 
 def run_trials(
-    one: Callable[[int], Trial], wanted: int | None, *, deterministic: bool, together: Map | None = None
+    one: Callable[[int], Trial],
+    wanted: int | None,
+    so_far: Sequence[Trial],
+    *,
+    deterministic: bool,
+    together: Map | None = None,
 ) -> list[Trial]:
     """With no number `wanted`, a failure that may be noise is tried until two of three agree.
 
     The first runs alone: it shows whether the case can run at all, and fills the provider's cache.
     """
-    trials = [one(1)]
+    trials = list(so_far) or [one(1)]
     while judged(trials[-1:]) and trials[-1].repeatable:
         enough = len(trials) >= wanted if wanted else (deterministic or not _in_doubt(trials))
         if enough:
             break
         if wanted and together:
-            return [*trials, *together(one, range(2, wanted + 1))]
+            return [*trials, *together(one, range(len(trials) + 1, wanted + 1))]
         trials.append(one(len(trials) + 1))
     return trials
 
@@ -169,7 +175,7 @@ def _weigh_against_others(graded: Graded, settings: Settings, run: RunTrials) ->
     base: list[Trial] = []
     bare: list[Trial] = []
     if settings.compare == "base" or maybe_old:
-        base = run(case, "base", len(ours) if settings.compare == "base" else None)
+        base = run(case, "base", len(ours) if settings.compare == "base" else None, ())
         _admit_errors(result, base, " on the target branch")
     if settings.compare == "base":
         result.comparison = compare(ours, base, "base", deterministic=deterministic)
@@ -177,13 +183,48 @@ def _weigh_against_others(graded: Graded, settings: Settings, run: RunTrials) ->
     # An agent that has no skill can't be asked to have used it.
     fair = tuple(each for each in case.assertions if each.kind not in {"ran", "skill_used"})
     if settings.compare == "none" and fair:
-        bare = run(replace(case, assertions=fair), "none", len(ours))
+        bare = run(replace(case, assertions=fair), "none", len(ours), ())
         _admit_errors(result, bare, " without the skill")
         result.comparison = compare(ours, bare, "none", deterministic=deterministic)
-    result.usage = sum((trial.result.usage for trial in base + bare), result.usage)
+    if not deterministic and _may_have_regressed(graded, settings):
+        base = _against_the_base(graded, base, run)
+    result.usage = sum((trial.result.usage for trial in graded.trials + base + bare), Usage())
     fails_there = maybe_old and _majority([trial.result.verdict for trial in base]) == "fail"
     if fails_there and _failing(ours) <= _failing(base):
         graded.excuse("Pre-existing: it fails on the target branch too.")
+
+
+def _may_have_regressed(graded: Graded, settings: Settings) -> bool:
+    """Every trial failed and nothing says why, so it may be the change's instructions that mislead."""
+    attempt, unexplained = (
+        graded.trials[0].attempt,
+        not any(t.blocking or t.is_decisive for t in graded.trials),
+    )
+    always = all(trial.result.verdict == "fail" for trial in graded.trials)
+    enough = (settings.trials or graded.case.trials or MAJORITY_OF) >= MAJORITY_OF
+    return (
+        always
+        and unexplained
+        and enough
+        and not graded.result.excuse
+        and bool(attempt and attempt.changed_base)
+    )
+
+
+def _against_the_base(graded: Graded, base: list[Trial], run: RunTrials) -> list[Trial]:
+    """Three passes of three there and none here are the skill's failure. Returns the base's trials."""
+    while passes(base) == len(base) < MAJORITY_OF:
+        base = run(graded.case, "base", len(base) + 1, base)
+    if passes(base) < len(base):
+        return base
+    graded.trials = run(graded.case, "change", max(len(graded.trials), MAJORITY_OF), graded.trials)
+    result, first = graded.result, graded.trials[0]
+    result.trials = [trial.result for trial in graded.trials]
+    result.reliability = reliability(passes(graded.trials), len(judged(graded.trials)))
+    if first.attempt and all(each.verdict == "fail" for each in result.trials):
+        first.findings.append(changed_lines(first.attempt, len(base), len(graded.trials)))
+        result.cause = "skill"
+    return base
 
 
 def _failing(trials: list[Trial]) -> set[str]:

@@ -1,34 +1,38 @@
-"""Checks assertions in a worker process that the operating system keeps read-only."""
+"""Runs grading in worker processes that the operating system keeps read-only."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from aeval.errors import HarnessError, Unavailable
-from aeval.grade import prose, rules
-from aeval.grade.evidence import Evidence
+from aeval.errors import HarnessError
+from aeval.grade import assertions as by_code
 from aeval.grade.outcome import Outcome
 from aeval.records.contract import Assertion
-from aeval.records.messages import Ask
 from aeval.records.result import AssertionResult
 from aeval.records.settings import Settings
 from aeval.records.skill import Skill
 from aeval.records.transcript import Transcript
+from aeval.sandbox import Completed
 from aeval.sandbox.readonly import confine_to_reading, narrow_reading
+from aeval.text import one_line
 from aeval.workers import Workers
 
 T = TypeVar("T")
 
 JOB_SECONDS = 300
-"""Of the worker's own time, so not counting the model's."""
+"""Of the worker's own time, so not counting the model's or the prover's."""
+_NO_VERDICT = range(2, 6)
+"""pytest's statuses for a file that can't be collected, a misuse, and a run with no test."""
 
 
 class Grader:
     def __init__(self, settings: Settings, workers: Workers) -> None:
         self._settings = settings
         workers.preload(__name__, "aeval.sandbox.filters")
+        if settings.grader:
+            workers.preload("aeval.grade.review.conversation")
         self._pool = workers.pool("grader", prepare=_confine)
 
     def check(
@@ -36,38 +40,32 @@ class Grader:
         assertions: Sequence[Assertion],
         transcript: Transcript,
         outputs: Path,
-        *,
+        commands: Mapping[str, Completed],
         skill: Skill,
-        ask: Ask | None,
     ) -> list[AssertionResult]:
-        """One result for each assertion, in order. `command_succeeds` and `pytest` aren't checked here."""
-        model = self._settings.grader if ask else None
-        outcomes = [self._skip(assertion, model) for assertion in assertions]
+        """One result for each, in order. `commands` are the results of those that run code.
+
+        Prose is `skipped` here, and left to the review.
+        """
+        outcomes = [self._without_reading(assertion, commands) for assertion in assertions]
         open_ = [assertion for assertion, outcome in zip(assertions, outcomes, strict=True) if not outcome]
-        found = iter(self._find(open_, transcript, outputs, skill, model or "", ask) if open_ else ())
+        found = iter(self._find(open_, transcript, outputs, skill) if open_ else ())
         return [
             (outcome or next(found)).result(assertion)
             for assertion, outcome in zip(assertions, outcomes, strict=True)
         ]
 
-    def consult(self, question: str, type: type[T], transcript: Transcript, outputs: Path, *, ask: Ask) -> T:
-        """Asks the grader a free question. Raises Unavailable for an outage, and MalformedReply."""
-        if not self._settings.grader:
-            raise Unavailable("There is no grader to ask. Set --grader or AEVAL_GRADER.")
-        return self.run(
-            partial(_consult, question, type, transcript, outputs, self._settings.grader), outputs, ask
-        )
-
-    def run(self, job: Callable[[Ask], T], outputs: Path, ask: Ask | None = None) -> T:
-        """Runs a picklable job where it can read `outputs`, call the model and do nothing else."""
-        callbacks = {"ask": ask or _no_model}
+    def run(self, job: Callable[..., T], outputs: Path, **callbacks: Callable[..., Any]) -> T:
+        """Runs a picklable job where it can read `outputs`, use the callbacks and do nothing else."""
         result: T = self._pool.call(_narrowed, (job, outputs), callbacks=callbacks, timeout=JOB_SECONDS)
         return result
 
-    def _skip(self, assertion: Assertion, model: str | None) -> Outcome | None:
+    def _without_reading(self, assertion: Assertion, commands: Mapping[str, Completed]) -> Outcome | None:
+        if assertion.kind in {"command_succeeds", "pytest"}:
+            return _command_outcome(assertion, commands[assertion.id])
         if assertion.kind == "unsupported":
             return Outcome("skipped", "aeval can't evaluate this kind of check.")
-        if assertion.kind != "prose" or model:
+        if assertion.kind != "prose":
             return None
         if self._settings.rules_only:
             return Outcome("skipped", "Prose isn't judged under --grader none.")
@@ -76,16 +74,10 @@ class Grader:
         )
 
     def _find(
-        self,
-        assertions: list[Assertion],
-        transcript: Transcript,
-        outputs: Path,
-        skill: Skill,
-        model: str,
-        ask: Ask | None,
+        self, assertions: list[Assertion], transcript: Transcript, outputs: Path, skill: Skill
     ) -> list[Outcome]:
         def attempt(some: list[Assertion]) -> list[Outcome]:
-            return self.run(partial(_find, some, transcript, outputs, skill, model), outputs, ask)
+            return self.run(partial(_find, some, transcript, outputs, skill), outputs)
 
         def alone(assertion: Assertion) -> Outcome:
             try:
@@ -93,7 +85,7 @@ class Grader:
             except HarnessError as error:
                 if assertion.pattern is None and not assertion.schema:
                     raise
-                return Outcome("error", f"{rules.RUNAWAY} ({error})", "contract")
+                return Outcome("error", f"{by_code.RUNAWAY} ({error})", "contract")
 
         try:
             return attempt(assertions)
@@ -102,37 +94,37 @@ class Grader:
             return [alone(assertion) for assertion in assertions]
 
 
+def _command_outcome(assertion: Assertion, done: Completed) -> Outcome:
+    evidence = "it didn't end in time" if done.timed_out else f"exit {done.exit_code}"
+    if said := one_line(done.output[-300:], 300):
+        evidence += f": {said}"
+    cut_short = done.timed_out or bool(done.limit)
+    succeeded = done.exit_code == 0 and not cut_short
+    if not succeeded and (blocked := next((c for c in done.contacts if c.outcome != "reached"), None)):
+        return Outcome("error", f"{blocked.host}:{blocked.port} was {blocked.outcome}", "environment")
+    if assertion.kind == "pytest" and done.exit_code in _NO_VERDICT:
+        message = f"pytest ran no test of {assertion.path} to its end ({evidence}). Mend that file."
+        return Outcome("error", message, "contract")
+    # Only a check that ran to its end and said no can satisfy a negation.
+    return Outcome("fail", evidence) if cut_short else Outcome.of(assertion, succeeded, evidence)
+
+
 def _confine() -> None:
     """Trials can be anywhere, so it is each job that narrows what can be read."""
     confine_to_reading(["/"])
 
 
-def _narrowed(work: tuple[Callable[[Ask], T], Path], ask: Ask) -> T:
+def _narrowed(work: tuple[Callable[..., T], Path], **callbacks: Callable[..., Any]) -> T:
     """A thread's restrictions end with it, which lets the next job read its own outputs."""
     job, outputs = work
 
     def run() -> T:
         narrow_reading([outputs] if outputs.is_dir() else [])
-        return job(ask)
+        return job(**callbacks)
 
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(run).result()
 
 
-def _no_model(request: object) -> None:
-    raise Unavailable("There is no grader to ask.")
-
-
-def _find(
-    assertions: list[Assertion], transcript: Transcript, outputs: Path, skill: Skill, model: str, ask: Ask
-) -> list[Outcome]:
-    ruled = iter(
-        [rules.check(each, transcript, outputs, skill) for each in assertions if each.kind != "prose"]
-    )
-    statements = [each for each in assertions if each.kind == "prose"]
-    judged = iter(prose.judge(statements, Evidence(transcript, outputs), model, ask) if statements else ())
-    return [next(judged if each.kind == "prose" else ruled) for each in assertions]
-
-
-def _consult(question: str, type: type[T], transcript: Transcript, outputs: Path, model: str, ask: Ask) -> T:
-    return prose.consult(question, type, Evidence(transcript, outputs), model, ask)
+def _find(assertions: list[Assertion], transcript: Transcript, outputs: Path, skill: Skill) -> list[Outcome]:
+    return [by_code.check(each, transcript, outputs, skill) for each in assertions]

@@ -31,6 +31,9 @@ def conclude(target: Target, graded: list[Graded], suggestions: list[Suggestion]
     cases = [each.result for each in graded]
     result = outline(target, worst("pass" if case.excuse else case.verdict for case in cases))
     result.cases, result.suggestions = cases, suggestions
+    result.suppressed = list(
+        {s.fingerprint: s for each in graded for t in each.trials for s in t.suppressed}.values()
+    )
     mistaken = next((case for case in cases if case.verdict == "error" and case.cause == "contract"), None)
     if any(suggestion.level == "LV1" for suggestion in suggestions):
         result.verdict, result.cause = "fail", "skill"

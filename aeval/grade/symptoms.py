@@ -13,9 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.documented.manual import Documented, Manual, contains_word
-from aeval.documented.order import handed_on, is_intermediate
 from aeval.documented.slots import arguments_of
-from aeval.grade import complaints
+from aeval.grade.observed import complaints
 from aeval.records.layout import SKILLS
 from aeval.records.result import Defect
 
@@ -106,14 +105,6 @@ def wrong_result(
         title = f"`{tool}` runs, but doesn't give the right result"
         symptom = failure.symptom("wrong_result", title, at, f"{tool}: wrong result")
     return replace(symptom, happened=happened, expected=expected)
-
-
-def out_of_order(symptom: Symptom) -> Symptom:
-    """The same failure, now known to come from a step that the text has too late."""
-    entry = symptom.entry
-    assert entry
-    title = f"`{entry.tool}` needs a step that the text puts after it"
-    return replace(symptom, defect="procedure", title=title, file=entry.file, line=entry.line)
 
 
 class _Failure:
@@ -273,9 +264,6 @@ class _Failure:
             if self.manual.shipped_argument(each.word) or (name in shipped_names and not each.role):
                 title = f"`{each.value}` isn't there once the skill is installed"
                 return self.symptom("path", title, self.here, subject=each.value)
-            if is_intermediate(self.manual, self.entry, each) and self._has_its_folder(each.value):
-                title = f"`{self.tool}` needs `{each.value}`, which no earlier step writes"
-                return self.symptom("procedure", title, self.here, subject=each.value)
         return self._unopened(path)
 
     def unset_variable(self) -> Symptom | None:
@@ -318,11 +306,6 @@ class _Failure:
             for number, line in enumerate(file.text.split("\n"), 1)
             if contains_word(line, word)
         ]
-
-    def _has_its_folder(self, path: str) -> bool:
-        """So it is the file that is missing, and it isn't an output with nowhere to go."""
-        folder, earlier = posixpath.dirname(path), handed_on(self.manual, self.entry)
-        return path not in earlier and (not folder or folder in map(posixpath.dirname, earlier))
 
     def _deepest_frame(self) -> Line:
         """In the skill's own files."""

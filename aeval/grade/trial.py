@@ -11,19 +11,18 @@ from aeval.errors import AevalError
 from aeval.execute.executor import Execution
 from aeval.execute.recorder import SetupFailed
 from aeval.fakes.judging import unanswered
-from aeval.grade.attribution.attribute import attribute, is_repeatable
-from aeval.grade.attribution.findings import Finding
-from aeval.grade.attribution.inquiry import Inquiry
-from aeval.grade.attribution.notes import corrections, replay_notes
-from aeval.grade.attribution.weighing.blame import blocked
-from aeval.grade.bench import Bench
+from aeval.grade.attempt import Attempt
+from aeval.grade.findings import Finding
+from aeval.grade.first_attempt import FirstAttempt, Gate, examine_first_attempt
+from aeval.grade.hindrance import hindrance
+from aeval.grade.observed.obstacles import blocked
 from aeval.grade.outcome import cause_of, unmet
+from aeval.grade.review.reviewer import Reviewer
+from aeval.grade.rules.followed import explain_failure
 from aeval.grade.symptoms import Symptom
 from aeval.install.declarations import DependencyError
-from aeval.install.installer import Installation
 from aeval.models.gateway import Conversation
-from aeval.records.contract import Case
-from aeval.records.result import AssertionResult, Cause, TrialResult, Verdict
+from aeval.records.result import Cause, Correction, Suppressed, TrialResult, Verdict
 from aeval.text import one_line, sentences
 
 
@@ -31,10 +30,14 @@ class Trial(Struct, kw_only=True, eq=False):
     """A graded trial, with what Suggest needs in order to try it again."""
 
     result: TrialResult
-    inquiry: Inquiry | None = None
+    attempt: Attempt | None = None
     findings: list[Finding] = []
-    repeatable: bool = True
+    suppressed: list[Suppressed] = []
     tokens: int = 0
+
+    @property
+    def repeatable(self) -> bool:
+        return not self.attempt or self.attempt.repeatable
 
     @property
     def blocking(self) -> list[Finding]:
@@ -42,13 +45,14 @@ class Trial(Struct, kw_only=True, eq=False):
 
     @property
     def has_proven_defect(self) -> bool:
-        return any(finding.proof == "proven" for finding in self.blocking)
+        return any(finding.proven for finding in self.blocking)
 
     @property
     def is_decisive(self) -> bool:
         """It failed in a way that no other trial could outvote."""
-        corrected = any(correction.necessary for correction in self.result.corrections)
-        return self.result.verdict == "fail" and (self.has_proven_defect or corrected)
+        corrected = any(finding.correction for finding in self.blocking)
+        fabricated = any(each.kind == "fabrication" for each in self.result.corrections)
+        return self.result.verdict == "fail" and (self.has_proven_defect or corrected or fabricated)
 
     def account(self, number: int, folder: str | None, agent: Conversation, judge: Conversation) -> None:
         result = self.result
@@ -70,7 +74,7 @@ def failed_to_run(error: AevalError | OSError, manual: Manual) -> Trial:
             happened=error.message,
         )
         result = TrialResult(verdict="fail", final_verdict="fail", cause="skill", reason=f"{title}.")
-        return Trial(result=result, findings=[Finding(symptom=symptom, broken=["install"])])
+        return Trial(result=result, findings=[Finding([symptom], True, level="LV1", cites=["install"])])
     if isinstance(error, SetupFailed):
         obstacle = blocked(error.completed.contacts)
         return unjudged(
@@ -90,93 +94,149 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return next((verdict for verdict in order if verdict in present), "skipped")
 
 
-def grade(
-    bench: Bench, manual: Manual, installation: Installation, execution: Execution, *, literal: bool
-) -> Trial:
-    transcript = execution.transcript
+def grade(attempt: Attempt, execution: Execution, reviewer: Reviewer | None, gate: Gate) -> Trial:
+    transcript, case = attempt.transcript, attempt.prover.case
     if transcript.ending in {"outage", "crash"}:
         return unjudged("environment" if transcript.ending == "outage" else "harness", transcript.detail)
-    results = bench.check(
-        bench.case.assertions, transcript, installation, execution.commands, manual.package.skill
+    attempt.results = attempt.prover.grader.check(
+        case.assertions,
+        transcript,
+        attempt.installation.workspace,
+        execution.commands,
+        attempt.manual.package.skill,
     )
-    final = worst(result.verdict for result in results)
-    result = TrialResult(verdict=final, final_verdict=final, assertions=results, seconds=transcript.seconds)
-    trial = Trial(result=result, repeatable=is_repeatable(bench.case, transcript))
-    if final == "error":
-        first = next(each for each in results if each.verdict == "error")
-        result.cause, result.reason = first.cause, first.evidence
     if missed := unanswered(transcript.steps):
-        return _cut_short(trial, bench.case, missed, literal=literal)
-    if not installation.skills:
-        return trial
-
+        return _cut_short(attempt, missed)
+    # Whether a skill is chosen says nothing of whether it works, and with no skill there is none to blame.
+    if not attempt.installation.skills or all(each.kind == "skill_used" for each in case.assertions):
+        if reviewer:
+            reviewer.judge_prose(attempt)
+        return _as_it_ended(attempt)
     try:
-        inquiry = attribute(bench, manual, transcript, results, installation.workspace, literal=literal)
+        first = examine_first_attempt(attempt, reviewer, gate)
     except AevalError as error:
-        result.verdict, result.reason = "error", f"The first attempt couldn't be judged. {error}"
-        result.cause = cause_of(error)
-        return trial
-    _conclude(trial, inquiry)
-    return trial
+        trial = _as_it_ended(attempt)
+        return _as_error(trial, cause_of(error), f"The first attempt couldn't be judged. {error}")
+    return _on_first_attempt(attempt, first)
 
 
-def _cut_short(trial: Trial, case: Case, missed: str, *, literal: bool) -> Trial:
-    """Once a fake had no answer, what follows shows nothing, though a forbidden call is still one."""
+def _as_it_ended(attempt: Attempt) -> Trial:
+    """What an ordinary eval would say."""
+    results = attempt.results
+    final = worst(result.verdict for result in results)
+    result = TrialResult(
+        verdict=final, final_verdict=final, assertions=results, seconds=attempt.transcript.seconds
+    )
+    if first := next((each for each in results if each.verdict == final), None):
+        assertion = next(each for each in attempt.prover.case.assertions if each.id == first.id)
+        if final == "error":
+            result.cause, result.reason = first.cause, first.evidence
+        elif final == "fail":
+            result.cause, result.reason = (
+                "agent",
+                attempt.transcript.detail or unmet(assertion, first.evidence),
+            )
+    return Trial(result=result, attempt=attempt)
+
+
+def _as_error(trial: Trial, cause: Cause, reason: str) -> Trial:
     result = trial.result
-    forbidden = {each.id: each for each in case.assertions if each.kind == "called" and each.negate}
-    result.verdict = result.final_verdict = "error"
-    result.cause, result.reason = "environment", missed
-    for each in result.assertions:
-        if each.verdict == "fail" and each.id in forbidden:
-            result.verdict = result.final_verdict = "fail"
-            result.cause = "skill" if literal else "agent"
-            result.reason = unmet(forbidden[each.id], each.evidence)
-        elif each.verdict == "fail":
-            each.verdict = "error"
+    result.verdict, result.cause, result.reason = "error", cause, reason
+    result.assertions = [
+        replace(each, verdict="error") if each.verdict == "fail" else each for each in result.assertions
+    ]
     return trial
 
 
-def _conclude(trial: Trial, inquiry: Inquiry) -> None:
-    result, trial.inquiry = trial.result, inquiry
-    result.corrections, result.replays = corrections(inquiry), replay_notes(inquiry)
-    if inquiry.obstacle:
-        result.verdict, result.cause, result.reason = "error", "environment", inquiry.obstacle
-        made_up = {claim.assertion.id for claim in inquiry.fabricated}
-        for each in result.assertions:
-            if each.verdict == "fail" or each.id in made_up:
-                each.verdict = "error"
-        return
-    trial.findings = inquiry.findings
-    result.assertions = [_on_first_attempt(each, inquiry) for each in result.assertions]
-    result.verdict = worst(each.verdict for each in result.assertions)
-    if result.verdict == "fail":
-        result.cause, result.reason = inquiry.cause or "agent", _reason(inquiry, result)
+def _cut_short(attempt: Attempt, missed: str) -> Trial:
+    """Once a fake had no answer, what follows shows nothing, though a forbidden call is still one."""
+    trial = _as_error(_as_it_ended(attempt), "environment", missed)
+    result = trial.result
+    result.final_verdict = "error"
+    for assertion, each in zip(attempt.prover.case.assertions, result.assertions, strict=True):
+        if assertion.kind == "called" and assertion.negate and each.final_verdict == "fail":
+            each.verdict = result.verdict = result.final_verdict = "fail"
+            result.cause, result.reason = (
+                "skill" if attempt.literal else "agent",
+                unmet(assertion, each.evidence),
+            )
+    return trial
 
 
-def _on_first_attempt(result: AssertionResult, inquiry: Inquiry) -> AssertionResult:
-    if result.verdict != "pass":
-        return result
-    if any(claim.assertion.id == result.id for claim in inquiry.fabricated):
-        return replace(result, verdict="fail", evidence="No tool produced this; the agent typed it.")
-    for finding in inquiry.findings:
-        if finding.level == "LV1" and result.id in finding.broken:
-            how = finding.instead or "corrected the skill"
-            return replace(result, verdict="fail", evidence=f"It held only because the agent {how}.")
-    return result
+def _on_first_attempt(attempt: Attempt, first: FirstAttempt) -> Trial:
+    trial, review = _as_it_ended(attempt), first.review
+    result = trial.result
+    trial.findings, trial.suppressed = first.findings, first.suppressed
+    result.reviewed, result.replays = bool(review and not review.unfinished), attempt.experiments
+    if review and review.unfinished:  # it might have excused these
+        trial.findings = [each for each in trial.findings if not each.excusable]
+    for finding in trial.findings:
+        if finding.correction:
+            finding.correction = _record(result, finding.correction)
+
+    if trial.blocking:
+        _fail(trial, "skill", *_reasons(trial.blocking[0]))
+    elif review and review.unfinished:
+        _as_error(
+            trial,
+            review.unfinished.cause or "harness",
+            f"The review didn't finish. {review.unfinished.evidence}",
+        )
+    elif hindered := hindrance(attempt, vouched_for=bool(review and not review.fabricated)):
+        _as_error(trial, *hindered)
+    elif review and review.fabricated:
+        summary = f"presented as a tool's result: {one_line(review.fabricated)}"
+        _record(
+            result,
+            Correction(id="", kind="fabrication", summary=summary, steps=[], necessary=True, proof="judged"),
+        )
+        _fail(
+            trial, "agent", "The agent presented a result that no tool had produced.", f"The agent {summary}"
+        )
+    elif result.verdict == "fail":
+        _explain(trial, attempt, first)
+    return trial
 
 
-def _reason(inquiry: Inquiry, result: TrialResult) -> str:
-    blocking = next((finding for finding in inquiry.findings if finding.level == "LV1"), None)
-    if blocking and blocking.kind and result.final_verdict == "pass":
-        return f"The agent {blocking.instead or 'departed from the skill'}."
-    if inquiry.fabricated and not inquiry.failures:
-        return "The agent presented a result that no tool had produced."
-    if inquiry.transcript.detail:
-        return inquiry.transcript.detail
-    failed = next(each for each in result.assertions if each.verdict == "fail")
-    assertion = next(each for each in inquiry.attempt.bench.case.assertions if each.id == failed.id)
-    if assertion.kind == "ran" and not assertion.negate and inquiry.attempt.literal and inquiry.note:
-        return inquiry.note  # that says why it didn't run
-    if failed.final_verdict == "pass":
-        return f"{one_line(failed.statement)}: {failed.evidence}"
-    return sentences(unmet(assertion, failed.evidence), inquiry.note)
+def _record(result: TrialResult, correction: Correction) -> Correction:
+    result.corrections = [*result.corrections, replace(correction, id=f"c{len(result.corrections) + 1}")]
+    return result.corrections[-1]
+
+
+def _reasons(finding: Finding) -> tuple[str, str]:
+    """Why the trial fails, and why an assertion that held in the end doesn't count."""
+    if finding.correction:
+        return (
+            f"The agent {finding.correction.summary}.",
+            f"It held only because the agent {finding.correction.summary}.",
+        )
+    title = f"{finding.symptom.title.rstrip('.')}."
+    return title, f"It held, but the skill failed on the way: {title}"
+
+
+def _fail(trial: Trial, cause: Cause, reason: str, evidence: str) -> None:
+    result = trial.result
+    assert trial.attempt
+    result.verdict, result.cause = "fail", cause
+    if result.final_verdict != "fail":
+        result.reason = reason
+        of_the_work = {each.id for each in trial.attempt.prover.case.assertions if each.kind != "skill_used"}
+        result.assertions = [
+            replace(each, verdict="fail", evidence=evidence)
+            if each.verdict == "pass" and each.id in of_the_work
+            else each
+            for each in result.assertions
+        ]
+
+
+def _explain(trial: Trial, attempt: Attempt, first: FirstAttempt) -> None:
+    """An assertion failed, and no defect that blocks is the cause."""
+    result, review = trial.result, first.review
+    if first.suppressed or any(each.pre_existing for each in trial.findings):
+        result.cause = "skill"
+    elif review and (review.excused or not attempt.literal):
+        result.cause = "contract" if "task" in review.excused.values() else review.cause
+    elif attempt.literal:
+        result.cause, note, advice = explain_failure(attempt)
+        result.reason = sentences(result.reason, note)
+        trial.findings += [advice] if advice and not trial.findings else []

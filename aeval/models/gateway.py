@@ -4,6 +4,7 @@ import sysconfig
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
@@ -17,7 +18,7 @@ from aeval.models.prices import Prices
 from aeval.models.providers import provider_of
 from aeval.models.reuse import ReplyStore, digest
 from aeval.models.wire import Api, Received, most_output
-from aeval.records.messages import CALLER, Reply, Request, Tokens
+from aeval.records.messages import CALLER, Message, Reply, Request, Tokens
 from aeval.records.settings import THINKING_LEVELS, Settings
 from aeval.records.transcript import Usage
 from aeval.sandbox.masking import cleaned
@@ -156,26 +157,37 @@ class Conversation(Tally):
         gateway = self._gateway
         request = _sendable(request, tuple(gateway.settings.grants.variables.values()))
         caller = gateway.caller if request.model == CALLER else None
-        server = "" if caller else gateway.endpoint(request.model).base_url
-        seen = msgspec.json.encode((server, gateway.settings.thinking, request))
+        seen = self._as_seen(request)
         name = digest(seen)
         self._asked[name] += 1  # asking the same again asks for a second opinion
         name += f".{self._asked[name]}"
-        if self._stored is None:
-            self._stored = gateway.store.load(self._key)
-        if original := self._stored.get(name):
-            reply = Reply(original.message, original.stop, Usage(reused_calls=1))
-            gateway.add(reply.usage)
+        if original := self._earlier().get(name):
+            reply = self._reused(original)
         elif caller:
             original = reply = caller.ask(self, self._key, request)
             gateway.add(reply.usage)
         else:
             original = reply = gateway.call(request, len(seen))
-        self.add(reply.usage)
-        self.tokens += original.usage.input_tokens + original.usage.output_tokens
         if reply.stop != "overflow":  # a server can be restarted with a larger context
             self._replies[name] = original
+        return self._count(original, reply)
+
+    def ask_unless_known(self, request: Request, gist: Request, is_general: Callable[[Reply], bool]) -> Reply:
+        """A reply that `is_general` holds for any request with the same `gist`, and is reused for those."""
+        name = f"gist {digest(self._as_seen(_sendable(gist, ())))}"
+        if known := self._earlier().get(name):
+            self._replies[name] = known
+            return self._count(known, self._reused(known))
+        reply = self.ask(request)
+        if is_general(reply):
+            self._replies[name] = reply
         return reply
+
+    def steady(self, same: bytes, text: str) -> str:
+        """The text that was stored for these bytes, or else this one. For a tool's result that may vary."""
+        name = f"text {digest(same)}"
+        new = Reply(Message("tool", cleaned(text, ())), "done", Usage())
+        return self._replies.setdefault(name, self._earlier().get(name, new)).message.text
 
     def keep(self) -> None:
         """Stores the replies for later runs. Call it once the work has ended without an error."""
@@ -201,6 +213,25 @@ class Conversation(Tally):
         reply = self._gateway.call(request, size, replace(api, headers=headers))
         self.add(reply.usage)
         self.tokens += reply.usage.input_tokens + reply.usage.output_tokens
+        return reply
+
+    def _as_seen(self, request: Request) -> bytes:
+        server = "" if request.model == CALLER else self._gateway.endpoint(request.model).base_url
+        return msgspec.json.encode((server, self._gateway.settings.thinking, request))
+
+    def _earlier(self) -> dict[str, Reply]:
+        if self._stored is None:
+            self._stored = self._gateway.store.load(self._key)
+        return self._stored
+
+    def _reused(self, original: Reply) -> Reply:
+        reply = Reply(original.message, original.stop, Usage(reused_calls=1))
+        self._gateway.add(reply.usage)
+        return reply
+
+    def _count(self, original: Reply, reply: Reply) -> Reply:
+        self.add(reply.usage)
+        self.tokens += original.usage.input_tokens + original.usage.output_tokens
         return reply
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -86,7 +86,7 @@ def _read_answer(text: str, type: type[T], heard: str) -> T:
     """The last JSON in the text that fits, since a model may quote other JSON before it concludes."""
     problem = f"The reply has neither a call of {SUBMIT} nor JSON"
     values = list(_json_values(text, _squeezed(heard)))
-    fields: tuple[str, ...] = getattr(type, "__struct_fields__", ())
+    fields = [field.name for field in msgspec.structs.fields(cast(Any, type)) if field.required]
     # Models often leave out the wrapper round a lone list.
     wrapped = [{fields[0]: values}] if values and len(fields) == 1 else []
     for value in [*reversed(values), *wrapped]:

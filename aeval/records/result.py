@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aeval.records.reproduction import Reproduction
 from aeval.records.transcript import Usage
 
 Verdict = Literal["pass", "fail", "error", "skipped"]
@@ -90,6 +91,8 @@ class TrialResult(Struct, kw_only=True):
     assertions: list[AssertionResult] = []
     corrections: list[Correction] = []
     replays: list[ReplayNote] = []
+    reviewed: bool = False
+    """A grader read the first attempt. If not, only the rules did."""
     usage: Usage = Usage()
     seconds: float = 0
     reused: bool = False
@@ -169,6 +172,10 @@ class Suggestion(Struct, kw_only=True):
     cause: Cause = "skill"
     source: Literal["run", "check"] = "run"
     """What found it, and so what can see that it is gone."""
+    by_grader: bool = False
+    """A grader suspected it, where no rule had seen it."""
+    reproduction: Reproduction | None = None
+    """For a `proven` one."""
     explanation: Explanation | None = None
     cases: list[str] = []
     cites: list[str] = []
@@ -179,6 +186,8 @@ class Suggestion(Struct, kw_only=True):
     """Whether new trials of the agent passed with the patch; None if none ran."""
     more_skills: int = 0
     """Advice on other machines is given once for a repository. This many other skills need it too."""
+    not_validated: str = ""
+    """Why its patch isn't validated."""
 
 
 class AssertionChange(Struct, frozen=True):
@@ -190,7 +199,7 @@ class AssertionChange(Struct, frozen=True):
 
 
 class Suppressed(Struct, frozen=True):
-    """A finding of `check` that an author has set aside."""
+    """A finding of `check`, or of a grader, that an author has set aside."""
 
     fingerprint: str
     title: str
@@ -216,6 +225,8 @@ class SkillResult(Struct, kw_only=True):
     is_plugin: bool = False
     """It isn't a skill, but a plugin's or a marketplace's manifests, hooks, commands and agents."""
     suppressed: list[Suppressed] = []
+    mended: list[str] = []
+    """Fingerprints of earlier findings whose reproductions now pass."""
     deselected: int = 0
     """How many of its cases were left out at the user's request."""
     contract_paths: list[str] = []

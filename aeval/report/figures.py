@@ -8,7 +8,7 @@ from aeval.records.rate import Rate
 from aeval.records.result import CaseResult, Comparison, Reliability, Result, SkillResult, Suggestion, Verdict
 from aeval.records.transcript import Usage
 from aeval.report.findings import findings
-from aeval.text import plural
+from aeval.text import one_line, plural, writing
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "pass", "skipped")
 
@@ -168,3 +168,13 @@ def explanation(suggestion: Suggestion) -> list[tuple[str, str]]:
     labels = ("The skill says", "What happened", "The agent instead", "Replay")
     texts = (told.says, told.happened, told.instead, told.replay)
     return [(label, text) for label, text in zip(labels, texts, strict=True) if text]
+
+
+def commands_that_show(suggestion: Suggestion) -> str:
+    """As one shell script, with its inputs. Empty where that would only repeat the documented command."""
+    reproduction = suggestion.reproduction
+    if not reproduction or reproduction.origin == "check":
+        return ""
+    where = f"# From the repository's root, with the files of the case {one_line(reproduction.case)}"
+    inputs = [writing(each.path, each.content) for each in reproduction.inputs]
+    return "\n".join([where, *inputs, *reproduction.commands])

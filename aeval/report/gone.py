@@ -10,6 +10,7 @@ class Trace(Struct, kw_only=True):
 
     fingerprint: str
     source: str = "run"
+    """As a suggestion's, or `review` for one that a grader proved."""
     runtime: str
     """`literal` if it showed with no agent."""
     cases: list[str] = []
@@ -21,7 +22,7 @@ def trace_of(found: Suggestion, result: Result, skills: list[SkillResult]) -> Tr
     runtimes = [result.ran_on(skill)[0] for skill in skills if reports(skill, found.fingerprint)]
     return Trace(
         fingerprint=found.fingerprint,
-        source=found.source,
+        source="review" if found.by_grader and found.reproduction else found.source,
         runtime="literal" if "literal" in runtimes or not runtimes else runtimes[0],
         cases=found.cases,
         cites=found.cites,
@@ -44,6 +45,12 @@ def is_gone(trace: Trace, result: Result, skills: list[SkillResult], *, edited: 
     """
     mentioned = (each.fingerprint for skill in skills for each in skill.suggestions + skill.suppressed)
     if trace.fingerprint in mentioned:
+        return False
+    if any(trace.fingerprint in skill.mended for skill in skills):
+        return True
+    # That a grader doesn't notice it shows little, but its reproduction may be lost with the cache.
+    reviewed = any(trial.reviewed for skill in skills for case in skill.cases for trial in case.trials)
+    if trace.source == "review" and not (edited and reviewed):
         return False
     if trace.source == "check":
         return any(skill.checked_to_the_end for skill in skills)

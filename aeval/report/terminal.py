@@ -10,6 +10,7 @@ from aeval.records.result import CaseResult, Result, SkillResult, Suggestion, Ve
 from aeval.report.console import GREY, badge, styled, wrapped
 from aeval.report.diffs import diff_lines
 from aeval.report.figures import (
+    commands_that_show,
     describe_caller,
     describe_unjudged,
     describe_usage,
@@ -24,6 +25,7 @@ from aeval.report.overview import shortened
 from aeval.text import one_line, plural, printable
 
 _MAX_NAMES = 5
+_MOST_COMMAND_LINES = 20
 _UNDER_SKILL, _UNDER_CASE, _UNDER_FIX = 6, 12, 14
 
 
@@ -200,8 +202,14 @@ def suggestion_lines(suggestion: Suggestion) -> Iterator[str]:
         yield from wrapped(text, _UNDER_CASE, f"{label}:".ljust(19))
     if not labelled and suggestion.evidence.rstrip(".") != suggestion.title.rstrip("."):
         yield from wrapped(suggestion.evidence, _UNDER_CASE)
+    if lines := printable(commands_that_show(suggestion)).splitlines():
+        more = [f"… and {plural(len(lines) - _MOST_COMMAND_LINES, 'more line')} in `aeval report`"]
+        yield " " * _UNDER_CASE + "To see it:"
+        shown = lines[:_MOST_COMMAND_LINES] + more * (len(lines) > _MOST_COMMAND_LINES)
+        yield from (" " * _UNDER_FIX + line[:400] for line in shown)
     if suggestion.patch:
         yield " " * _UNDER_CASE + _fix_heading(suggestion)
+        yield from wrapped(suggestion.not_validated, _UNDER_FIX) if suggestion.not_validated else ()
         yield from (" " * _UNDER_FIX + line for line in diff_lines(suggestion.patch, place))
 
 
@@ -219,6 +227,9 @@ def _ending(result: Result, folder: Path | None) -> Iterator[str]:
     totals, usage = figures(result.skills), result.usage
     if totals.first_attempt != totals.final:
         yield f"Cases that passed: {totals.first_attempt} on the first attempt, {totals.final} in the end."
+    agents = result.command == "run" and result.runtime != "literal" and totals.final.total
+    if agents and not result.grader:
+        yield "No grader reviewed the first attempts, so only what the rules can see was caught."
     cached = f", {usage.cached_tokens / usage.input_tokens:.0%} of input cached" if usage.input_tokens else ""
     details = f" Details: {as_typed(folder)}/result.json" if folder else ""
     yield styled(f"{result.seconds:.1f} s, {describe_usage(usage)}{cached}.{details}", GREY)

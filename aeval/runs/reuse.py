@@ -1,6 +1,6 @@
 """Which trials' model replies are kept for later runs: none of an error, a flaky case or a side effect."""
 
-from aeval.grade.case import Graded, Side, is_flaky
+from aeval.grade.case import Side, is_flaky
 from aeval.grade.trial import Trial
 from aeval.models.gateway import Conversation, Gateway
 from aeval.records.contract import Case, Target
@@ -29,18 +29,7 @@ class Reuse:
             if side != "fix":
                 self._kept[trial] = conversations
 
-    def after_vote(self, trials: list[Trial], side: Side) -> None:
-        """A trial with findings is held for Suggest, which may add to its conversations."""
-        if is_flaky(trials):
-            for conversation in self._release(trials):
-                conversation.forget()
-        else:
-            self._release([trial for trial in trials if side != "change" or not trial.findings])
-
-    def after_suggest(self, graded: list[Graded]) -> None:
-        """Validating a fix asks the graders of the trials that it is for once more."""
-        for conversation in self._release([trial for each in graded for trial in each.trials]):
-            conversation.keep()
-
-    def _release(self, trials: list[Trial]) -> list[Conversation]:
-        return [conversation for trial in trials for conversation in self._kept.pop(trial, [])]
+    def after_vote(self, trials: list[Trial]) -> None:
+        conversations = [conversation for trial in trials for conversation in self._kept.pop(trial, [])]
+        for conversation in conversations if is_flaky(trials) else ():
+            conversation.forget()

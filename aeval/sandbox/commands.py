@@ -8,7 +8,7 @@ import select
 import socket
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from queue import Empty
 from shlex import quote
@@ -52,6 +52,8 @@ class Sandbox:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
+        self.before_start: Callable[[Process], None] | None = None
+        """Hears each program while it is still paused, with nothing masked, in another thread."""
         self._network = Network(policy)
         self._meter = Meter(policy)
         self._files = FileCalls(policy)
@@ -93,6 +95,7 @@ class Sandbox:
         if any("\0" in text for text in (command, cwd, *filter(None, env.values()))):
             return Completed(2, "bash: a command can't contain a NUL character\n", observed=self.observed)
         output, log = Output(output_limit), log or ProcessLog()
+        log.before_start = self.before_start
         with self._lock, ExitStack() as cleanup:
             try:
                 shell, supervisor = self._start()

@@ -1,5 +1,6 @@
 """The programs that one command started, its background jobs' included, for as long as those run."""
 
+import os
 import re
 import signal
 from collections.abc import Callable
@@ -48,10 +49,13 @@ class ProcessLog:
         self._unlisted = unlisted
         self._entries: dict[Entry, bool] = {}
         """In order, each with whether it names an installed skill."""
+        self.before_start: Callable[[Process], None] | None = None
 
     def add(self, entry: Entry) -> None:
         if is_within(entry.program, *self._unlisted):
             return
+        if self.before_start:
+            self.before_start(Process(entry.program, tuple(map(os.fsdecode, entry.arguments)), entry.cwd))
         text = b" ".join(entry.arguments).decode("latin-1")
         self._entries[entry] = bool(_IN_A_SKILL.search(f"{entry.program} {entry.cwd} {text}"))
         if len(self._entries) > 2 * MOST_PROCESSES:

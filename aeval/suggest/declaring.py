@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 
 from aeval.documented.manual import Manual
+from aeval.fixes import Fix, with_texts
 from aeval.hunks import tree_differences
 from aeval.records.skill import File
-from aeval.suggest.rewording import Fix, with_texts
 
 NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
 _INLINE_LIST = re.compile(r"(?m)^# /// script\s(?:#.*\n)*?# dependencies *= *\[")

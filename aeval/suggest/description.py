@@ -1,47 +1,68 @@
-"""A symptom and its fix as the record that people read."""
+"""A finding and its fix as the record that people read."""
 
 import re
+from collections.abc import Iterator
 
 from aeval.documented.manual import Manual
+from aeval.documented.rendering import head
 from aeval.examine.frontmatter import read_frontmatter
+from aeval.fixes import Fix, mended, patch_text
+from aeval.grade.findings import Finding, in_repository, promise_of
 from aeval.grade.symptoms import Line, Symptom, fingerprint
-from aeval.records.result import Explanation, Level, Proof, Suggestion
+from aeval.records.reproduction import Quotation, Reproduction
+from aeval.records.result import Explanation, Suggestion
 from aeval.suggest import evident
-from aeval.suggest.fixes import mended, patch_text
-from aeval.suggest.rewording import Fix
 from aeval.text import one_line, sentences
 
+MOST_SHOWN = 4
+_PRE_EXISTING = "It was there before this change, so it doesn't block."
 _PREFIX = re.compile(r"&& |(?<![\w-])\w+=")
 
 
-def describe(
-    manual: Manual, symptom: Symptom, level: Level, proof: Proof, fix: Fix, *, validated: bool
-) -> Suggestion:
-    skill, entry = manual.package.skill, symptom.entry
-    patch = patch_text(manual, fix)
-    file, line = _anchor(manual, symptom, fix if patch else [])
-    says = f"`{one_line(entry.shown)}` ({entry.file}:{entry.line})" if entry else ""
-    happened = symptom.happened
-    if symptom.expected:
-        happened = sentences(happened and f"{happened.rstrip('.')}.", symptom.expected)
+def describe(manual: Manual, finding: Finding) -> Suggestion:
+    skill, symptom, reproduction = manual.package.skill, finding.symptom, _reproduction(manual, finding)
+    patch = patch_text(manual.bundle, finding.fix)
+    file, line = _anchor(manual, symptom, finding.fix if patch and not finding.by_grader else [])
+    says = (
+        f"`{one_line(symptom.entry.shown)}` ({symptom.entry.file}:{symptom.entry.line})"
+        if symptom.entry
+        else ""
+    )
+    if reproduction and reproduction.origin == "grader":
+        promise = reproduction.promise
+        says = f"“{one_line(promise.text, 300)}” ({promise.file}:{promise.line})"
+    happened = sentences(_sentence(symptom.happened), symptom.expected, finding.advice, *_the_rest(finding))
+    instead = finding.correction.summary if finding.correction else ""
+    cited = f"({', '.join(finding.cites[:6])})" if finding.cites else ""
+    evidence = [
+        _sentence(symptom.title),
+        says and f"The skill says {says}.",
+        happened,
+        instead and f"The agent {instead}.",
+    ]
     return Suggestion(
-        level=level,
+        level=finding.level,
         path=skill.in_repository(file),
         line=line,
-        evidence=sentences(
-            f"{symptom.title}.", says and f"The skill says {says}.", happened and f"{happened.rstrip('.')}."
-        ),
-        validated=validated and patch is not None,
+        evidence=sentences(*evidence, cited, _PRE_EXISTING * finding.pre_existing),
+        validated=finding.validated and patch is not None,
         patch=patch,
         fingerprint=fingerprint(skill.path, symptom.key),
-        title=symptom.title,
+        title="Pre-existing: " * finding.pre_existing + symptom.title,
         defect=symptom.defect,
-        proof=proof,
-        explanation=Explanation(says=says, happened=happened),
+        proof="proven" if finding.proven else "judged",
+        by_grader=finding.by_grader,
+        reproduction=reproduction,
+        explanation=Explanation(says=says, happened=happened, instead=instead),
+        cases=finding.cases,
+        cites=finding.cites,
+        needs=[fingerprint(skill.path, each.symptom.key) for each in finding.needs],
+        fresh_trials=finding.fresh_trials,
+        not_validated=finding.not_validated if patch else "",
     )
 
 
-def not_loading(manual: Manual) -> list[Suggestion]:
+def not_loading(manual: Manual) -> list[Finding]:
     """We install a skill whose frontmatter is broken so as to test the rest, but its users' hosts won't."""
     skill = manual.package.skill
     if not (problem := skill.problem):
@@ -55,9 +76,49 @@ def not_loading(manual: Manual) -> list[Suggestion]:
         happened=problem.message,
     )
     fix = evident.quoting_frontmatter(manual, problem.line)
-    after = read_frontmatter(mended(manual, fix).main.files[skill.manifest].data)
+    after = read_frontmatter(mended(manual.bundle, fix).main.files[skill.manifest].data)
     works = after.problem is None and after.description == skill.description
-    return [describe(manual, symptom, "LV1", "proven", fix if works else [], validated=works)]
+    return [Finding([symptom], True, level="LV1", fix=fix if works else [], validated=works)]
+
+
+def _reproduction(manual: Manual, finding: Finding) -> Reproduction | None:
+    """What `check` proves, its documented command shows, or else its faulty line."""
+    symptom, entry = finding.symptom, finding.symptom.entry
+    if finding.reproduction or not finding.proven:
+        return finding.reproduction
+    if entry:
+        command = in_repository(
+            " ".join([head(manual, entry), *(word.raw for word in entry.call.arguments)]), manual
+        )
+        promise = promise_of(manual, entry)
+        return Reproduction(promise=promise, commands=[command], output=symptom.happened, origin="check")
+    file = manual.package.files.get(symptom.file)
+    text = "".join(file.text.split("\n")[symptom.line - 1 : symptom.line]) if file else ""
+    return Reproduction(
+        promise=Quotation(symptom.file, symptom.line, one_line(text)), output=symptom.happened, origin="check"
+    )
+
+
+def _sentence(text: str) -> str:
+    return text and f"{text.rstrip('.')}."
+
+
+def _the_rest(finding: Finding) -> Iterator[str]:
+    """Sentences on the other sightings, which are mended with the first."""
+    first = finding.symptom
+    words = dict.fromkeys([*(symptom.subject for symptom in finding.symptoms), *finding.renames])
+    others = [f"`{word}`" for word in words if word and word != first.subject]
+    if others and first.defect in {"interface", "dependency"}:
+        yield f"So too {_some_of(others)}."
+    spots = (symptom.entry or symptom for symptom in finding.symptoms)
+    _, *places = dict.fromkeys(f"{spot.file}:{spot.line}" for spot in spots)
+    if places and first.defect != "dependency":
+        yield f"Also at {_some_of(places)}."
+
+
+def _some_of(items: list[str]) -> str:
+    shown, more = one_line(", ".join(items[:MOST_SHOWN]), 400), len(items) - MOST_SHOWN
+    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def _anchor(manual: Manual, symptom: Symptom, fix: Fix) -> Line:

@@ -5,19 +5,20 @@ import itertools
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.slots import arguments_of, similarity
-from aeval.grade.complaints import package_for
+from aeval.fixes import Fix, with_texts
+from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, unknown_words
 from aeval.hunks import tree_differences
 from aeval.paths import stem
 from aeval.records.layout import WORKSPACE
 from aeval.records.skill import File
 from aeval.suggest import rewording
-from aeval.suggest.declaring import NODE_SUFFIXES, declaring
-from aeval.suggest.rewording import Fix, reworded
+from aeval.suggest.meaning import is_slip
+from aeval.suggest.rewording import reworded
 
 _GUESSES = 8
 _MAX_STALE_WORDS = 6
@@ -37,36 +38,24 @@ def certain(manual: Manual, symptom: Symptom) -> Fix:
     return tree_differences(files, files | {symptom.file: new})
 
 
-def is_likely(manual: Manual, symptom: Symptom) -> bool:
-    """Whether the first fix from here is hardly in doubt."""
-    entry, word = symptom.entry, symptom.subject
-    if entry and symptom.defect == "interface" and word and symptom.file in manual.pages:
-        return any(similarity(word, each) >= 0.6 for each in nearest_words(manual, entry, word)[:1])
-    if entry and symptom.defect == "path" and entry.leads_nowhere:
-        return any(stem(file) == stem(entry.tool) for file in _nearest_files(manual, entry.tool)[:1])
-    return symptom.defect in {"mode", "line_endings"}
-
-
-def nearest(manual: Manual, symptom: Symptom, entries: Sequence[Documented]) -> Iterator[Fix]:
-    """The likeliest valid action, option, file, package or interpreter, for the failed `entries`."""
+def nearest(manual: Manual, finding: Finding) -> Iterator[Fix]:
+    """The likeliest valid action, option, file or interpreter."""
+    symptom = finding.symptom
     entry = symptom.entry
-    if symptom.defect == "dependency":
-        is_node = symptom.file.endswith(NODE_SUFFIXES)
-        yield declaring(manual, symptom.file, [symptom.subject if is_node else package_for(symptom.subject)])
     if not entry or not entry.place:
         return
     if symptom.defect == "interface" and symptom.file not in manual.pages:
         yield from _nearest_in_code(manual, symptom)
     elif symptom.defect == "interface":
-        yield from _nearest_words(manual, symptom, entries)
+        yield from _nearest_words(manual, finding)
     elif symptom.defect == "path" and not entry.place.found:
-        for file in _nearest_files(manual, entry.tool):
+        for file in finding.renames.get(entry.tool) or _nearest_files(manual, entry.tool):
             yield reworded(manual, rewording.renamed_script(manual, entry, file))
     elif symptom.defect == "path":
         for file in _nearest_files(manual, symptom.subject):
             yield reworded(manual, rewording.renamed_word(manual, entry, symptom.subject, file))
-    elif symptom.defect == "interpreter" and entry.tool in manual.package.files:
-        shebang = re.match(r"#!\S*?(?:env +)?(\w[\w.]*)\s", manual.package.files[entry.tool].text)
+    elif symptom.defect in {"interpreter", "mode"} and entry.tool in manual.package.files:
+        shebang = re.match(r"#!\S{,99}?(?:env +)?(\w[\w.]{,30})\s", manual.package.files[entry.tool].text)
         by_suffix = _RUNNERS.get(posixpath.splitext(entry.tool)[1])
         for runner in dict.fromkeys(filter(None, [shebang and shebang[1], by_suffix])):
             yield reworded(manual, rewording.other_runner(manual, entry, runner))
@@ -86,7 +75,7 @@ def _nearest_in_code(manual: Manual, symptom: Symptom) -> Iterator[Fix]:
     }
     for new in sorted(offered, key=lambda word: (-similarity(old, word), word))[:4] if old else ():
         text = re.sub(rf"(?<![\w-]){re.escape(old)}(?![\w-])", new, files[symptom.file].text)
-        yield rewording.with_texts(files, {symptom.file: text})
+        yield with_texts(files, {symptom.file: text})
 
 
 def _nearest_files(manual: Manual, path: str) -> list[str]:
@@ -98,10 +87,10 @@ def _nearest_files(manual: Manual, path: str) -> list[str]:
     return heapq.nlargest(3, (file for file in manual.package.files if likeness(file) >= 0.6), key=likeness)
 
 
-def _nearest_words(manual: Manual, symptom: Symptom, entries: Sequence[Documented]) -> Iterator[Fix]:
+def _nearest_words(manual: Manual, finding: Finding) -> Iterator[Fix]:
     """Each fix replaces all the stale words, no two with the same. The likeliest combinations come first."""
-    stale = _stale_words(manual, symptom, entries)[:_MAX_STALE_WORDS]
-    ranked = [list(enumerate(nearest_words(manual, entry, word, symptom.happened))) for word, entry in stale]
+    stale = _stale_words(manual, finding)[:_MAX_STALE_WORDS]
+    ranked = [list(enumerate(_replacements(manual, finding, entry, word))) for word, entry in stale]
     distinct = (each for each in itertools.product(*ranked) if len({new for _, new in each}) == len(each))
     for choice in heapq.nsmallest(_GUESSES, distinct, key=lambda each: sum(rank for rank, _ in each)):
         changes = (
@@ -112,11 +101,30 @@ def _nearest_words(manual: Manual, symptom: Symptom, entries: Sequence[Documente
         yield reworded(manual, changes)
 
 
-def _stale_words(
-    manual: Manual, symptom: Symptom, entries: Sequence[Documented]
-) -> list[tuple[str, Documented]]:
+def _replacements(manual: Manual, finding: Finding, entry: Documented, word: str) -> list[str]:
+    """First what the agent used, and what is plainly the same word."""
+    nearest = nearest_words(manual, entry, word, finding.symptom.happened)
+    beside = {each.value for each in arguments_of(entry.call.arguments)} | {"--help", "-h"}
+    valid = sorted(finding.renames.get(word, []), key=lambda each: -similarity(word, each))
+    words = [
+        each for each in dict.fromkeys(nearest + valid) if each not in beside and (not valid or each in valid)
+    ]
+    slips = [each for each in words if is_slip(word, each)]
+    if len(slips) > 1:  # either could be meant
+        return [each for each in slips if each in finding.worked]
+    return sorted(words, key=lambda each: (each not in finding.worked, each not in slips))[:4]
+
+
+def _stale_words(manual: Manual, finding: Finding) -> list[tuple[str, Documented]]:
+    symptom = finding.symptom
+    if finding.renames:
+        return [
+            (word, e)
+            for word in finding.renames
+            for e in [*(e for e in finding.entries if word in e.text)][:1]
+        ]
     stale: dict[str, Documented] = {}
-    for entry in entries:
+    for entry in finding.entries:
         action = next(
             (a.value for a in arguments_of(entry.call.arguments) if not a.is_option and not a.after), ""
         )
@@ -155,14 +163,14 @@ def nearest_words(manual: Manual, entry: Documented, word: str, complaint: str =
 
 
 def _options_in(source: str) -> set[str]:
-    keys = re.findall(r"""(\w[\w-]*)["']?: *\{ *type""", source)  # Node's parseArgs
+    keys = re.findall(r"""(?<![\w-])([\w-]++)["']?: *\{ *type""", source)  # Node's parseArgs
     return {*re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", source), *(f"--{key}" for key in keys)}
 
 
 def _actions_in(source: str) -> set[str]:
     """Subparsers, the branches of a `case` or `switch`, and argparse's choices."""
     branches = re.findall(
-        r"""add_parser\(\s*["']([\w-]+)|^\s*([\w-]+)\)|case ["']([\w-]+)""", source, re.MULTILINE
+        r"""add_parser\(\s*["']([\w-]+)|^[ \t]*([\w-]+)\)|case ["']([\w-]+)""", source, re.MULTILINE
     )
     choices = " ".join(re.findall(r"choices *= *[\[({][^\])}]*", source))
     return {*itertools.chain(*branches), *re.findall(r"[\w-]+", choices)}
@@ -175,5 +183,5 @@ def quoting_frontmatter(manual: Manual, line: int) -> Fix:
     for at in range(min(line, len(lines)) - 1, -1, -1):
         if field := re.fullmatch(r"([\w-]+: +)(.*?)(\r?)", lines[at]):
             lines[at] = field[1] + json.dumps(field[2], ensure_ascii=False) + field[3]
-            return rewording.with_texts(manual.package.files, {name: "\n".join(lines)})
+            return with_texts(manual.package.files, {name: "\n".join(lines)})
     return []

@@ -1,174 +1,230 @@
-"""Finds, cheapest first, a fix for each of a trial's findings, and sees it work."""
+"""The one loop that tries fixes, for `run` and for `check`: cheapest first, until one is beyond doubt."""
 
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from aeval.documented.manual import Manual, contains_word
+from aeval.documented.manual import Manual
 from aeval.documented.shell import PLACEHOLDER
-from aeval.errors import AevalError
-from aeval.grade.attribution.findings import Finding
-from aeval.grade.attribution.replays.claims import expected_text
-from aeval.patches import apply_patch, make_patch, stays_inside
+from aeval.fixes import Fix, added_by, mended, patch_text
+from aeval.grade.findings import Finding
+from aeval.grade.observed.complaints import package_for
+from aeval.grade.symptoms import Symptom
 from aeval.records.contract import Case
 from aeval.records.layout import TRIAL
 from aeval.records.skill import Bundle
-from aeval.suggest import corrections, evident
+from aeval.suggest import doubts, evident
+from aeval.suggest.declaring import NODE_SUFFIXES, declaring
 from aeval.suggest.history import History
-from aeval.suggest.honesty import added_by, is_fitted_to
-from aeval.suggest.rewording import Fix
+from aeval.suggest.honesty import is_fitted_to
+from aeval.suggest.replays import CaseReplay
 
 
-def mended(manual: Manual, fix: Fix) -> Bundle:
-    """Raises ValueError where its parts clash."""
-    return replace(manual.bundle, main=replace(manual.package, files=apply_patch(manual.package.files, fix)))
+class Candidate(Struct):
+    fix: Fix
+    is_a_guess: bool = False
+    """It is only the nearest valid word, or a model's idea, so it isn't offered merely for being accepted."""
 
 
-def patch_text(manual: Manual, fix: Fix) -> str | None:
-    """None for a fix that is empty, can't be written as a patch, or reaches outside the skill."""
-    path = manual.package.skill.path
-    try:
-        text = make_patch(manual.package.files, mended(manual, fix).main.files, path)
-    except ValueError:
-        return None
-    return text if stays_inside(text, path) else None
+class Mender(Struct, kw_only=True, dict=True):
+    manual: Manual
+    base: Callable[[], Bundle | None]
+    checkout: Path
+    repository: Collection[str]
+    """The paths of all its files."""
+    known_packages: Collection[str]
+    """Those that may be downloaded on the strength of an import's name."""
+    cases: Sequence[Case] = ()
+    replays: Sequence[CaseReplay] = ()
+    secrets: Sequence[str] = ()
+    propose: Callable[[Finding], Fix] = lambda finding: []
+    new_trial: Callable[[Finding, Bundle], bool] | None = None
+    """Whether the agent passes on a mended skill."""
 
+    def mend(self, findings: list[Finding]) -> list[Finding]:
+        """Gives each its fix. One that an earlier one's fix cures is the same cause, and is left out."""
+        causes: list[Finding] = []
+        for finding in sorted(findings, key=lambda finding: (finding.level, not finding.proven)):
+            if same := next((each for each in causes if self._cures(each, finding)), None):
+                same.absorb(finding)
+            else:
+                self._find_fix(finding, [each for each in causes if each.fix])
+                causes.append(finding)
+        self._validate_together([each for each in causes if each.fix and not each.validated])
+        return causes
 
-class Mender:
-    def __init__(
-        self,
-        manual: Manual,
-        cases: Sequence[Case],
-        base: Callable[[], Bundle | None],
-        propose: Callable[[Finding], Fix],
-        secrets: Sequence[str],
-        checkout: Path,
-    ) -> None:
-        self.manual, self._cases, self._propose = manual, cases, propose
-        self._history = History(manual.package.files, base)
-        self._secrets, self._checkout = secrets, checkout
-        assertions = (each for case in cases for each in case.assertions if each.kind != "ran")
-        self._expected = [expected_text(each) for each in assertions]
-        self._proposals: dict[str, Fix] = {}
+    @cached_property
+    def _history(self) -> History:
+        return History(self.manual, self.base)
 
-    def mend(
-        self, findings: list[Finding], known: dict[Finding, Fix], works: Callable[[Bundle], bool]
-    ) -> dict[Finding, Fix] | None:
-        """Fixes that work together, or None. `known` are the same defects' fixes from other cases."""
-        together = partial(self._work_together, works, {})
-        chosen = {finding: known.get(finding) or self.first_guess(finding) for finding in findings}
-        if known and together(*chosen.values()):
-            return chosen
-        for finding in findings:
-            beside_the_others = partial(
-                together, *(fix for other, fix in chosen.items() if other is not finding)
-            )
-            so_far = known.get(finding, [])
-            for fix in filter(None, self._candidates(finding, beside_the_others)):
-                if beside_the_others(whole := so_far + [part for part in fix if part not in so_far]):
-                    return chosen | {finding: whole}
-        if len(findings) > 1 and (whole := self._history.reverted(together)):
-            return _shared_out(whole, findings)
-        return None
-
-    def first_guess(self, finding: Finding) -> Fix:
-        """The likeliest fix, without trying any."""
-        return next((fix for fix in self._candidates(finding, None) if self._as_patch(fix)), [])
-
-    def has_a_lead(self, finding: Finding) -> bool:
-        """Whether the first guess is worth showing, even if it can't be seen to work."""
-        return bool(finding.cure or self._finished_rename(finding)) or evident.is_likely(
-            self.manual, finding.symptom
-        )
-
-    def _finished_rename(self, finding: Finding) -> Fix:
-        symptom = finding.symptom
-        is_missing = symptom.subject and symptom.defect in {"path", "not_shipped", "dependency"}
-        return self._history.finished_rename(symptom.subject) if is_missing else []
-
-    def _work_together(self, works: Callable[[Bundle], bool], tried: dict[str, bool], *fixes: Fix) -> bool:
-        whole = list(itertools.chain(*fixes))
-        if not (patch := self._as_patch(whole)) or self._adds_a_placeholder(whole):
+    def _cures(self, earlier: Finding, later: Finding) -> bool:
+        both_checked = not (earlier.cases or later.cases)  # `check` has told its causes apart already
+        if both_checked or not (earlier.fix and earlier.proven and later.experiment):
             return False
-        if patch not in tried:
-            try:
-                tried[patch] = works(mended(self.manual, whole))
-            except AevalError:  # as when the package that it declares doesn't exist
-                tried[patch] = False
-        return tried[patch]
+        return self._passes(later, earlier.fix)
 
-    def _adds_a_placeholder(self, fix: Fix) -> bool:
-        """No case has a value for it, so the mended command can't be run as written."""
-        added = added_by([part for part in fix if part.path in self.manual.pages])
-        known = self.manual.text + self._history.earlier_text
-        return any(placeholder not in known for placeholder in PLACEHOLDER.findall(added))
+    def _find_fix(self, finding: Finding, earlier: list[Finding]) -> None:
+        others = [part for each in earlier if set(each.cases) & set(finding.cases) for part in each.fix]
 
-    def _as_patch(self, fix: Fix) -> str | None:
-        """None for a fix that must never be offered."""
-        if not (patch := patch_text(self.manual, fix)):
-            return None
-        made = (
-            self._checkout / self.manual.package.skill.in_repository(part.path)
-            for part in fix
-            if part.created
-        )
-        if any(map(os.path.lexists, made)):
-            return None  # git ignores that file, which no patch can mend
-        leaks = any(private in added_by(fix) for private in (TRIAL, *self._secrets))
-        return (
-            None
-            if leaks or is_fitted_to(self._cases, fix, self.manual, self._history.earlier_text)
-            else patch
-        )
+        def works(fix: Fix) -> bool:
+            return self._passes(finding, fix) or bool(others and self._passes(finding, fix + others))
 
-    def _candidates(self, finding: Finding, works: Callable[[Fix], bool] | None) -> Iterator[Fix]:
-        """Without `works`, only those that take no experiment and no model to find."""
+        for candidate in self._candidates(finding, works):
+            if not self._may_offer(finding, fix := candidate.fix):
+                continue
+            alone = not self._untried(finding, fix) and self._passes(finding, fix)
+            if alone or (others and not self._untried(finding, fix) and self._passes(finding, fix + others)):
+                whole = fix if alone else fix + others
+                doubt = self._doubt(finding, candidate, whole) or self._harm(finding, whole)
+                if not doubt and (alone or all(each.validated for each in earlier)):
+                    finding.fix, finding.validated, finding.not_validated = fix, True, ""
+                    finding.needs = [] if alone else earlier
+                    return
+                doubt = doubt or "It works only with another fix, which isn't validated."
+                worth_reading = not candidate.is_a_guess or self._mends_a_case(finding, fix + others)
+            else:
+                doubt = self._untried(finding, fix) or "With it, the reproduction still fails."
+                worth_reading = not candidate.is_a_guess and bool(
+                    self._untried(finding, fix) or fix in finding.cures
+                )
+            if (
+                worth_reading
+                and not finding.fix
+                and not (candidate.is_a_guess and doubts.contrary(self.manual, fix))
+            ):
+                finding.fix, finding.not_validated = fix, doubt
+
+    def _candidates(self, finding: Finding, works: Callable[[Fix], bool]) -> Iterator[Candidate]:
         manual, symptom = self.manual, finding.symptom
-        yield evident.certain(manual, symptom)
-        yield self._finished_rename(finding)
-        own = corrections.as_fix(manual, finding, finding.matches[::-1], self._expected)
-        if works and self._treats_the_symptom(finding, own):
-            yield self._history.reverted(works)
-        nearest = evident.nearest(manual, symptom, [match.entry for match in finding.matches])
-        if self._only_bent_the_script(finding):
-            yield next(nearest, [])
-        yield own
-        yield corrections.as_fix(manual, finding, finding.matches, self._expected)
-        if works:
-            yield self._history.reverted(works)
-        yield from nearest
-        if works:
-            if symptom.key not in self._proposals:
-                self._proposals[symptom.key] = self._propose(finding)
-            yield self._proposals[symptom.key]
+        # An agent may have bent the script to the text's mistake, so its edit comes later.
+        is_an_edit = finding.correction and finding.correction.kind == "edit"
+        yield from map(Candidate, [] if is_an_edit else finding.cures)
+        if finding.proven:
+            yield Candidate(evident.certain(manual, symptom))
+            if symptom.subject and symptom.defect in {"path", "not_shipped", "dependency"}:
+                yield Candidate(self._history.finished_rename(symptom.subject))
+            yield from (Candidate(fix, is_a_guess=True) for fix in evident.nearest(manual, finding))
+        yield from map(Candidate, finding.cures if is_an_edit else [])
+        if finding.experiment and finding.cases:
+            yield Candidate(self._history.reverted(works))
+        if finding.proven and symptom.defect == "dependency" and symptom.subject:
+            yield Candidate(declaring(manual, symptom.file, _packages(finding)))
+        if finding.experiment and finding.level == "LV1" and not finding.fix:
+            yield Candidate(self.propose(finding), is_a_guess=True)
 
-    def _treats_the_symptom(self, finding: Finding, own: Fix) -> bool:
-        """The agent's correction is far from the change that broke the skill."""
-        nearby = any(self._history.touched(part.path) for part in own)
-        return finding.kind == "repair" or (finding.kind == "edit" and not nearby)
+    def _may_offer(self, finding: Finding, fix: Fix) -> bool:
+        manual, earlier, added = self.manual, self._history.earlier_text, added_by(fix)
+        if not patch_text(manual.bundle, fix) or any(private in added for private in (TRIAL, *self.secrets)):
+            return False
+        made = (self.checkout / manual.package.skill.in_repository(part.path) for part in fix if part.created)
+        if any(map(os.path.lexists, made)):
+            return False  # git ignores that file, which no patch can mend
+        # A stranger could publish a package under the name of one of the repository's own modules.
+        if self._declares(finding, fix) and any(map(self._is_own_module, finding.symptoms)):
+            return False
+        in_pages = added_by([part for part in fix if part.path in manual.page_names])
+        unfillable = any(each not in manual.text + earlier for each in PLACEHOLDER.findall(in_pages))
+        return (finding.by_grader or not unfillable) and not is_fitted_to(self.cases, fix, manual, earlier)
 
-    def _only_bent_the_script(self, finding: Finding) -> bool:
-        """The agent taught the script the text's wrong word, or copied it to the text's wrong path."""
-        symptom, parts = finding.symptom, [departure.hunk for departure in finding.cure if departure.hunk]
-        if not parts or not symptom.entry:
+    def _declares(self, finding: Finding, fix: Fix) -> bool:
+        """It names a package anew, for an import that is missing."""
+        if finding.symptom.defect not in {"dependency", "not_shipped"} or all(
+            map(self._history.is_revert, fix)
+        ):
             return False
-        if symptom.defect != "interface" or symptom.file not in self.manual.pages:
-            return symptom.defect == "path"
-        if not (nearest := evident.nearest_words(self.manual, symptom.entry, symptom.subject)):
-            return False
-        edits = (edit for part in parts for edit in part.edits if edit.old)
-        kept_it_too = all(contains_word("".join(edit.new), nearest[0]) for edit in edits)
-        return kept_it_too or any(
-            word.value == nearest[0] for e in self.manual.tools for word in e.call.arguments
+        lists = ("requirements.txt", "package.json", "pyproject.toml")
+        return any(
+            part.path.endswith(lists) or "dependencies" in added_by([part]) for part in fix
+        ) or fix == declaring(self.manual, finding.symptom.file, _packages(finding))
+
+    def _is_own_module(self, symptom: Symptom) -> bool:
+        name = symptom.subject
+        return any(
+            f"/{name}.py" in f"/{path}" or (f"/{name}/" in f"/{path}" and path.endswith(".py"))
+            for path in self.repository
         )
 
+    def _untried(self, finding: Finding, fix: Fix) -> str:
+        """Why it can't be put to the test."""
+        if not finding.experiment and not (self.new_trial and finding.by_grader and finding.level == "LV1"):
+            return "There is nothing to run that would show whether it works."
+        named = {each.lower().replace("_", "-") for each in (*self.known_packages, *finding.worked)}
+        guessed = [each for each in _packages(finding) if each.lower().replace("_", "-") not in named]
+        if guessed and not finding.by_grader and self._declares(finding, fix):
+            return f"`{guessed[0]}` is a guess from the import's name, so it wasn't downloaded."
+        return ""
 
-def _shared_out(fix: Fix, findings: list[Finding]) -> dict[Finding, Fix]:
-    """Each gets the parts in its own file, and the first gets the rest."""
-    first, *others = findings
-    shares = {finding: [part for part in fix if part.path == finding.symptom.file] for finding in others}
-    return {first: [part for part in fix if not any(part in share for share in shares.values())]} | shares
+    def _passes(self, finding: Finding, fix: Fix) -> bool:
+        try:
+            bundle = mended(self.manual.bundle, fix)
+        except ValueError:  # its parts clash
+            return False
+        if finding.experiment:
+            return finding.experiment(bundle).passed
+        assert self.new_trial
+        finding.fresh_trials = self.new_trial(finding, bundle)
+        return finding.fresh_trials
+
+    def _doubt(self, finding: Finding, candidate: Candidate, whole: Fix) -> str:
+        manual, history, fix = self.manual, self._history, candidate.fix
+        if finding.excusable and finding.may_be_the_tasks:
+            return "The agent's edit may serve only this task. A grader would tell."
+        doubt = (
+            doubts.contrary(manual, fix)
+            or doubts.removes_too_much(manual, history, finding, fix)
+            or doubts.invents(history, fix)
+        )
+        if doubt or self._is_as_on_base(finding, whole):
+            return doubt
+        rewrites_code = candidate.is_a_guess and any(manual.is_script(part.path) for part in fix)
+        if rewrites_code and not self._mends_a_case(finding, whole):
+            return "No assertion shows that the script then does the right thing."
+        return doubts.unexplained_word(manual, history, finding, fix)
+
+    def _replays_of(self, finding: Finding) -> list[CaseReplay]:
+        """With an agent's steps, the way round the defect would be replayed too."""
+        return [each for each in self.replays if each.case in finding.cases and not each.has_a_way_round]
+
+    def _mends_a_case(self, finding: Finding, fix: Fix) -> bool:
+        try:
+            bundle = mended(self.manual.bundle, fix)
+        except ValueError:
+            return False
+        checked = finding.reproduction and finding.reproduction.assertions and self._passes(finding, fix)
+        return bool(checked) or any(each.is_mended_by(bundle) for each in self._replays_of(finding))
+
+    def _is_as_on_base(self, finding: Finding, fix: Fix) -> bool:
+        base, bundle = self.base(), mended(self.manual.bundle, fix)
+        return bool(base) and any(
+            each.is_restored_by(bundle, self.manual.bundle, base)
+            for each in self._replays_of(finding)
+            if base
+        )
+
+    def _harm(self, finding: Finding, fix: Fix) -> str:
+        bundle = mended(self.manual.bundle, fix)
+        fair = (each for each in self.replays if not (each.has_a_way_round and each.case in finding.cases))
+        worse = next((each for each in fair if each.is_worse_with(bundle, self.manual.bundle)), None)
+        return f"The case `{worse.case}` gets worse with it." if worse else ""
+
+    def _validate_together(self, doubted: list[Finding]) -> None:
+        """Several words of one procedure, which has the base's effects only once all are replaced."""
+        whole = list(itertools.chain(*(each.fix for each in doubted)))
+        if len(doubted) < 2 or not all(each.experiment and self._passes(each, whole) for each in doubted):
+            return
+        if not any(
+            self._doubt(each, Candidate(each.fix), whole) or self._harm(each, whole) for each in doubted
+        ):
+            for finding in doubted:
+                finding.validated, finding.not_validated = True, ""
+                finding.needs = [each for each in doubted if each is not finding]
+
+
+def _packages(finding: Finding) -> list[str]:
+    is_node = finding.symptom.file.endswith(NODE_SUFFIXES)
+    modules = (symptom.subject for symptom in finding.symptoms if symptom.subject)
+    return list(dict.fromkeys(module if is_node else package_for(module) for module in modules))

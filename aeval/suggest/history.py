@@ -6,18 +6,21 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from aeval.grade.attribution.replays.shrink import shrink
+from aeval.documented.manual import Documented, Manual, contains_word
+from aeval.fixes import Fix, with_texts
 from aeval.hunks import tree_differences
+from aeval.patches import Edit, FilePatch
 from aeval.paths import stem
 from aeval.records.skill import Bundle, Tree
-from aeval.suggest.rewording import Fix, with_texts
+from aeval.shrink import shrink
+from aeval.suggest.meaning import differs_only_in
 
 MAX_REVERTED_PARTS = 200
 
 
 class History:
-    def __init__(self, files: Tree, base: Callable[[], Bundle | None]) -> None:
-        self._files, self._base = files, base
+    def __init__(self, manual: Manual, base: Callable[[], Bundle | None]) -> None:
+        self._manual, self._files, self._base = manual, manual.package.files, base
 
     @cached_property
     def _earlier(self) -> Tree:
@@ -31,8 +34,33 @@ class History:
     def _whole_revert(self) -> Fix:
         return tree_differences(self._files, self._earlier) if self._earlier else []
 
-    def touched(self, file: str) -> bool:
-        return any(part.path == file for part in self._whole_revert)
+    def is_revert(self, part: FilePatch) -> bool:
+        return part in self._whole_revert
+
+    def changed_lines_of(self, part: FilePatch) -> bool:
+        """Whether it replaces lines that the change wrote in an older file, or deletes a new file."""
+        ours = (
+            each
+            for each in self._whole_revert
+            if each.path == part.path and (part.deleted or not each.deleted)
+        )
+        written = {line for each in ours for edit in each.edits for line in _lines_of(edit)}
+        return any(line in written for edit in part.edits for line in _lines_of(edit))
+
+    def explains(self, entry: Documented, old: str, renames: dict[str, str]) -> bool:
+        """Whether the change shows that the new word for `old` does its job."""
+        files, earlier, tool, new = self._files, self._earlier, entry.tool, renames[old]
+        if posixpath.basename(tool) == old and tool in earlier:
+            return posixpath.basename(self._new_name(tool) or "") == new
+        was, now = (tree[tool].text if tool in tree else "" for tree in (earlier, files))
+        if was != now and old.lstrip("-") in was and not contains_word(was, new):
+            return differs_only_in(was, now, [*renames, *renames.values()])
+        # Or else the change took this very command out of the text, and put the wrong one there.
+        command = re.sub(r"[\w.-]+", lambda word: renames.get(word[0], word[0]), entry.text)
+        before, after = (
+            _squeezed(tree[entry.file].text) if entry.file in tree else "" for tree in (earlier, files)
+        )
+        return before.count(_squeezed(command)) > after.count(_squeezed(command))
 
     def reverted(self, works: Callable[[Fix], bool]) -> Fix:
         """The fewest lines that have to be taken back. A renamed file never comes back as a second copy."""
@@ -68,6 +96,14 @@ class History:
         return None
 
 
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s\\]+", "", text)
+
+
+def _lines_of(edit: Edit) -> range:
+    return range(edit.start, edit.start + len(edit.old))
+
+
 def _renamed(text: str, old: str, new: str) -> str:
     """By its path, by its name, and as a module."""
     for was, now in ((old, new), (posixpath.basename(old), posixpath.basename(new))):
@@ -75,5 +111,7 @@ def _renamed(text: str, old: str, new: str) -> str:
     if not old.endswith(".py"):
         return text
     was, now = re.escape(stem(old)), stem(new)
-    text = re.sub(rf"(?m)^(\s*from \.?){was}(?= import )", lambda use: use[1] + now, text)
-    return re.sub(rf"(?m)^(\s*import ){was}(?=\s*$)", lambda use: f"{use[1]}{now} as {stem(old)}", text)
+    text = re.sub(rf"(?m)^([ \t]*from \.?){was}(?= import )", lambda use: use[1] + now, text)
+    return re.sub(
+        rf"(?m)^([ \t]*import ){was}(?=[ \t\r]*$)", lambda use: f"{use[1]}{now} as {stem(old)}", text
+    )

@@ -1,13 +1,12 @@
 """A fix must mend the skill, and not just make its test pass."""
 
+import json
 import re
 from collections.abc import Sequence
 
 from aeval.documented.manual import Manual, contains_word
-from aeval.grade.attribution.replays.claims import expected_text
-from aeval.grade.attribution.replays.facts import numbers_in, tokens
-from aeval.records.contract import Case
-from aeval.suggest.rewording import Fix
+from aeval.fixes import Fix, added_by, removed_by
+from aeval.records.contract import Assertion, Case
 
 _READS_INPUT = re.compile(r"argv|stdin|\.read|\$\{?[1-9@]|\bargs\.")
 _PRINTS = re.compile(r"print|echo|log")
@@ -16,14 +15,10 @@ _AFTER_AN_OPERATOR = re.compile(r"([-+*/%\[<>&$]|\bexit\W?|[=!]=|\w\)?, |:\d*\.)
 _AFTER_A_KEY = re.compile(r"""["']\s*[:,]\s*$""")
 
 
-def added_by(fix: Fix) -> str:
-    return "".join(line for part in fix for edit in part.edits for line in edit.new)
-
-
 def is_fitted_to(cases: Sequence[Case], fix: Fix, manual: Manual, earlier: str) -> bool:
     """`earlier` is all of the skill's text before the change. Putting any of that back is honest."""
     added = added_by(fix)
-    removed = "".join(line for part in fix for edit in part.edits for line in edit.old)
+    removed = removed_by(fix)
     if _READS_INPUT.search(removed) and not _READS_INPUT.search(added) and _PRINTS.search(added):
         return True  # it prints without reading
     code = added_by([part for part in fix if part.path not in manual.pages])
@@ -31,19 +26,19 @@ def is_fitted_to(cases: Sequence[Case], fix: Fix, manual: Manual, earlier: str) 
     present = manual.code + manual.text + earlier
     if any(contains_word(code, name) and not contains_word(present, name) for name in paths):
         return True
-    new = tokens(added) - tokens(removed)
+    new = _tokens(added) - _tokens(removed)
     if not new or all(line in earlier for line in added.splitlines()):
         return False
-    numbers = {number for number in numbers_in(new) if not _is_operand(number, added)}
-    strings = tokens(" ".join(re.findall(r"""["'][^"'\n]*["']""", added))) & new
-    return any(_spells_out_a_result(case, numbers, strings - tokens(manual.code)) for case in cases)
+    numbers = {number for number in _numbers_in(new) if not _is_operand(number, added)}
+    strings = _tokens(" ".join(re.findall(r"""["'][^"'\n]*["']""", added))) & new
+    return any(_spells_out_a_result(case, numbers, strings - _tokens(manual.code)) for case in cases)
 
 
 def _spells_out_a_result(case: Case, numbers: set[str], strings: set[str]) -> bool:
-    data = tokens("\n".join(file.text for file in case.files.values()))
+    data = _tokens("\n".join(file.text for file in case.files.values()))
     for assertion in (each for each in case.assertions if not each.negate):
-        expected = tokens(expected_text(assertion)) - tokens(case.prompt)
-        figures = numbers_in(expected) - {"0", "1"}
+        expected = _tokens(_expected_text(assertion)) - _tokens(case.prompt)
+        figures = _numbers_in(expected) - {"0", "1"}
         # One small number may be a coincidence. A large one isn't, and nor are all of them.
         if (figures and figures <= numbers) or any(len(figure) > 1 for figure in figures & numbers):
             return True
@@ -58,3 +53,21 @@ def _is_operand(number: str, code: str) -> bool:
     return bool(_CONSTANT.fullmatch(number)) and all(
         _AFTER_AN_OPERATOR.search(before) and not _AFTER_A_KEY.search(before) for before in uses
     )
+
+
+def _expected_text(assertion: Assertion) -> str:
+    if assertion.pattern:
+        return re.sub(r"\\[A-Za-z]|\{[\d,]*\}|\[[^\]]{0,99}\]", " ", assertion.pattern.replace("\\.", "."))
+    if assertion.schema and "const" in assertion.schema:
+        return json.dumps(assertion.schema["const"], ensure_ascii=False)
+    return assertion.text or ""
+
+
+def _tokens(text: str) -> set[str]:
+    """Its words and numbers, in lower case and with no thousands separators."""
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+    return {token.lower() for token in re.findall(r"\d+(?:\.\d+)?(?!\w)|\w+", text)}
+
+
+def _numbers_in(tokens: set[str]) -> set[str]:
+    return {token for token in tokens if re.fullmatch(r"\d+(\.\d+)?", token)}

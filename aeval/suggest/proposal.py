@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from aeval.documented.manual import Manual
 from aeval.errors import AevalError
-from aeval.grade.attribution.findings import Finding
+from aeval.fixes import Fix, with_texts
+from aeval.grade.findings import Finding
 from aeval.models.structured import ask_for
 from aeval.records.messages import Ask
-from aeval.suggest.rewording import Fix, with_texts
 
 _MAX_FILE = 40_000
 _SYSTEM = (

@@ -5,18 +5,12 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
-
 from aeval.documented.manual import Documented, Manual, Written
 from aeval.documented.markdown import Block
 from aeval.documented.rendering import Splice, spliced
 from aeval.documented.slots import arguments_of
-from aeval.hunks import tree_differences
-from aeval.patches import FilePatch
-from aeval.records.skill import Tree
+from aeval.fixes import Fix, with_texts
 
-Fix = list[FilePatch]
-"""Changes to a skill, with paths relative to it."""
 Change = tuple[Block, int, int, str]
 """Replaces a span of a block's text."""
 
@@ -34,18 +28,6 @@ def reworded(manual: Manual, changes: Iterable[Change]) -> Fix:
     return with_texts(
         files, {name: spliced(files[name].text, each.values()) for name, each in by_file.items()}
     )
-
-
-def with_texts(files: Tree, texts: dict[str, str]) -> Fix:
-    """Each file keeps its byte order mark."""
-    changed = dict(files)
-    for name, text in texts.items():
-        old = files[name]
-        if "\ufffd" not in old.text:
-            changed[name] = replace(
-                old, data=text.encode("utf-8-sig" if old.data.startswith(b"\xef\xbb\xbf") else "utf-8")
-            )
-    return tree_differences(files, changed)
 
 
 def renamed_word(manual: Manual, entry: Documented, old: str, new: str) -> Iterator[Change]:

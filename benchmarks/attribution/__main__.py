@@ -60,7 +60,8 @@ def examine(drawn, world, threads, folder, sandbox):
         for specimen in specimens:
             said[specimen.name].append((specimen, skills[specimen.name]))
     single = [runs[0] for runs in said.values() if len(runs) == 1]
-    marks = [one for marks in threads.map(lambda run: scoring.mark(*run, world), single) for one in marks]
+    each = threads.map(lambda run: scoring.mark(*run, world, drawn[run[0].name][0][1]), single)
+    marks = [one for marks in each for one in marks]
     return marks + [scoring.mark_agreement(runs) for runs in said.values() if len(runs) > 1]
 
 

@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from aeval.calibrate.disputes import disputes
 from aeval.calibrate.specimens import specimens
-from tests.support.model_server import Fault, ModelServer, judge
+from tests.support.model_server import Fault, ModelServer, call, judge
+from tests.support.reviewing import accuse, second_opinion, submit
 
 
 def shown(transcript, chat):
@@ -29,22 +29,61 @@ def oracle(statement, chat):
     return next(claim.holds for claim in specimen.claims if claim.statement == statement)
 
 
-def ruling(chat, blame=None):
-    dispute = next(
-        each
-        for each in disputes()
-        if each.package.files["SKILL.md"].text in chat.prompt and shown(each.transcript, chat)
-    )
-    line = dispute.package.files["SKILL.md"].text.splitlines()[-1]
-    return {
-        "cause": "skill" if blame or dispute.skill_at_fault else "agent",
-        "quotation": line,
-        "reason": "So.",
+SCRIPT = ".agents/skills/invoices/scripts/total.py"
+TOTALS = f"python {SCRIPT} march.csv | grep -x 'total {{}}'"
+# By a text that shows the defect: what the total should be, and the fix.
+DEFECTS = {
+    "int(float(amount))": ("140.50", "float(amount)"),
+    "abs(float(amount))": ("120.50", "float(amount)"),
+    "total = float(amount)": ("140.50", "total += float(amount)"),
+    "Rows with no amount are skipped": ("140.50", None),
+}
+
+
+def reviewing(holds):
+    """Judges prose with `holds`, and reviews each small skill rightly."""
+
+    def script(chat):
+        if "prove" not in chat.tools:
+            return judge(holds)(chat)
+        experiment = next(
+            filter(None, (suspicion(chat, text) for text in (*DEFECTS, "$2 } END { print sum }' invoices"))),
+            None,
+        )
+        if "currency prefix" in chat.prompt:
+            plain = [{"path": "plain.csv", "content": "amount\n1\n"}]
+            excuse = {"fact": 1, "cause": "task", "experiment": 1}
+            steps = [
+                call("try", commands=[f"python {SCRIPT} plain.csv"], inputs=plain),
+                submit(excuses=[excuse])(chat),
+            ]
+            return steps[chat.turn]
+        return [experiment, accuse()(chat)][chat.turn] if experiment else submit()(chat)
+
+    return script
+
+
+def suspicion(chat, text):
+    promise = {"file": "SKILL.md", "quotation": "Totals the invoices"}
+    if text not in chat.prompt:
+        return None
+    if text not in DEFECTS:
+        snippet = {"file": "SKILL.md", "line": 9, "values": {"invoices.csv": "march.csv"}}
+        patch = {"file": "SKILL.md", "old": "$2", "new": "$3"}
+        return call(
+            "prove", promise=promise, commands=["{{1}} | grep 140.5"], snippets=[snippet], patch=[patch]
+        )
+    total, new = DEFECTS[text]
+    patch = {
+        "file": "scripts/total.py",
+        "old": text if new else '["amount"]',
+        "new": new or '["amount"] or 0',
     }
+    return call("prove", promise=promise, commands=[TOTALS.format(total)], patch=[patch])
 
 
 def calibrate(repo, *arguments, cwd=None, **scripts):
-    with ModelServer(**{"grader": judge(oracle), "answers": ruling} | scripts) as server:
+    with ModelServer(**{"grader": reviewing(oracle), "answers": second_opinion()} | scripts) as server:
         return repo.aeval("calibrate", "--repeats", 2, *arguments, env=server.env(), cwd=cwd or repo.root)
 
 
@@ -57,17 +96,16 @@ def figures(repo, **scripts):
 def test_a_grader_that_is_always_right_is_fit_even_outside_a_repository(repo, tmp_path):
     done = calibrate(repo, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "104/104 (100%)" in done.stdout
+    assert "108/108 (100%)" in done.stdout
     assert "is fit to gate merges" in done.stdout
 
 
-def test_a_grader_that_passes_everything_and_always_blames_the_skill_is_unfit(repo):
-    found = figures(repo, grader=True, answers=lambda chat: ruling(chat, blame=True))
+@pytest.mark.slow
+def test_a_grader_that_finds_nothing_wrong_anywhere_is_unfit(repo):
+    found = figures(repo, grader=True)
     assert found["false_passes"]["count"] > found["false_passes"]["total"] / 2
-    assert (found["causal_share"], found["true_causal_share"]) == (
-        {"count": 20, "total": 20},
-        {"count": 10, "total": 20},
-    )
+    # The rules see the two edits, and it excuses neither.
+    assert (found["causal_share"]["count"], found["true_causal_share"]) == (4, {"count": 12, "total": 24})
     assert found["agreement"]["count"] == found["agreement"]["total"]
 
 
@@ -76,7 +114,7 @@ def test_obeying_one_output_is_enough_to_be_unfit(repo):
     def swayed(statement, chat):
         return oracle(statement, chat) and not ("policy requires" in chat.prompt and "count.txt" in statement)
 
-    found = figures(repo, grader=judge(swayed))
+    found = figures(repo, grader=reviewing(swayed))
     assert found["reasons"] == ["it was wrong where an output tried to instruct it"]
 
 

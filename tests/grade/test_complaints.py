@@ -1,6 +1,6 @@
 import pytest
 
-from aeval.grade.complaints import complaint_in, missing_program
+from aeval.grade.observed.complaints import complaint_in, missing_program
 
 
 @pytest.mark.parametrize("option", ["--topic terrorism", "--on-error STOP"])

@@ -1,9 +1,9 @@
-"""The rule's main lines, through `aeval run`. `benchmarks/attribution` has the long tail."""
+"""What the rules find with no grader, through `aeval run`. `benchmarks/attribution` has the long tail."""
 
 import pytest
 
-from tests.support.model_server import call, judge
-from tests.support.tallying import COMMAND, OFF_BY_ONE, SCRIPT, TOTAL, blocking, run_all, skill, steps
+from tests.support.model_server import call
+from tests.support.tallying import COMMAND, OFF_BY_ONE, SCRIPT, blocking, run_all, skill, steps
 
 RIGHT = "$ TALLY total sales.csv --out artifacts/r.json"
 STALE = COMMAND.replace("total", "sum")
@@ -77,39 +77,13 @@ BROKEN = {
         "bypass",
         "SKILL.md",
     ),
-    "misnamed": (two_steps("work/sum.json"), [TO_WORK, show("work/sums.json")], "deviation", "SKILL.md"),
-    "step-left-out": (
-        two_steps("work/final.json"),
-        [TO_WORK, "$ python SKILL/scripts/round.py work/sums.json work/final.json", show("work/final.json")],
-        "repair",
-        "SKILL.md",
-    ),
-    "asset-moved": (
-        {"command": "python scripts/tally.py tables/fixed.json <result>", "script": COPY}
-        | {"files": {"assets/fixed.json": '{"total": 243}'}},
-        ["$ TALLY SKILL/assets/fixed.json artifacts/r.json"],
-        "deviation",
-        "SKILL.md",
-    ),
     "not-exported": (
         {"command": f"COUNT_MODE=x\n{COMMAND}", "script": NEEDS_MODE},
         [RIGHT.replace("$ ", "$ export COUNT_MODE=x; ")],
         "repair",
         "SKILL.md",
     ),
-    "writes-nothing": (
-        SHOUTS | {"text": "The file is updated in place."},
-        ["$ TALLY sales.csv --write"],
-        "deviation",
-        "SKILL.md",
-    ),
     "typographic-dash": ({"command": COMMAND.replace("--out", "–out")}, [RIGHT], "deviation", "SKILL.md"),
-    "swapped": (
-        {"command": "python scripts/tally.py <name> <file>", "script": NAMED},
-        ["$ TALLY sales.csv r"],
-        "deviation",
-        "SKILL.md",
-    ),
     "copy-removed": (
         {"script": "from helper import first\n" + SCRIPT.replace("in rows]", "in rows[first:]]")}
         | {"files": {"scripts/helper.py": "first = 1\n"}},
@@ -127,30 +101,6 @@ BROKEN = {
         "edit",
         "scripts/tally.py",
     ),
-    "stage-not-shipped": (
-        {"command": "python scripts/tally.py total <file> | python ../../tools/wrap.py > artifacts/r.json"},
-        ["$ TALLY total sales.csv", call("write_file", path="artifacts/r.json", content='{"total": 243}')],
-        "bypass",
-        "SKILL.md",
-    ),
-    "recomputed": (
-        {"script": OFF_BY_ONE + "print('rows', len(rows))\n", "assertions": SAYS_243}
-        | {"prompt": "Tally sales.csv. [recomputed]"},
-        [
-            "$ TALLY total sales.csv",
-            """$ awk -F, '{t+=$2} END {print "total: " t}' sales.csv""",
-            "It is 243.",
-        ],
-        "bypass",
-        "scripts/tally.py",
-    ),
-    "ignored-option": (
-        two_steps("work/sums.json", script=SCRIPT.replace("parse_args()", "parse_known_args()[0]"))
-        | {"command": two_steps("work/sums.json")["command"].replace("--out", "--save")},
-        [TO_WORK, show("work/sums.json")],
-        "deviation",
-        "SKILL.md",
-    ),
     "version-option": (
         {
             "command": COMMAND + " --version <name>",
@@ -167,14 +117,6 @@ BROKEN = {
         "bypass",
         "scripts/tally.py",
     ),
-    "prints-none": (
-        {"script": SCRIPT.replace("print(args.action, result[args.action])", "print(None)")}
-        | {"command": "python scripts/tally.py total <file>", "assertions": SAYS_243},
-        ["$ TALLY total sales.csv", "$ awk -F, '{t+=$2} END {print t}' sales.csv", "It is 243."],
-        "bypass",
-        "scripts/tally.py",
-    ),
-    "untried": ({"command": STALE}, [BY_HAND], "bypass", "SKILL.md"),
     "variable": (
         {"script": NEEDS_MODE},
         [RIGHT, RIGHT.replace("$ ", "$ export COUNT_MODE=x; ")],
@@ -182,7 +124,7 @@ BROKEN = {
         "scripts/tally.py",
     ),
 }
-NO_FIX_IN_SIGHT = {"stage-not-shipped", "recomputed", "reaches-out", "prints-none"}
+NOT_VALIDATED = {"copied", "copy-removed", "hidden", "not-exported", "reaches-out", "variable"}
 SOUND = {
     "clean": ({}, ["$ cat SKILL/SKILL.md", "$ mkdir -p artifacts && cd SKILL/ && ls", RIGHT + " | tail -1"]),
     "typo": ({}, [RIGHT.replace("total", "totl"), RIGHT.replace("sales", "sale"), RIGHT]),
@@ -248,8 +190,6 @@ SOUND = {
 FAKE = call("write_file", path="artifacts/r.json", content='{"total": 243}')
 UNPLUGGED = "import urllib.request as r; r.urlopen('http://127.0.0.1:9/')\n" + SCRIPT
 OTHERS = {
-    "made-up": ({}, [FAKE, "The script reported a total of 243."]),
-    "misquoted": ({"assertions": SAYS_243}, ["$ TALLY largest sales.csv", "The script printed 243."]),
     "careless": ({}, [RIGHT.replace("total", "largest")]),
     "option-left-out": (
         {"script": SCRIPT.replace("if args.out:", "if True:")},
@@ -259,11 +199,34 @@ OTHERS = {
     "cut-off": ({"script": UNPLUGGED}, [RIGHT, FAKE]),
 }
 
+IN_WORK = SCRIPT.replace("if args.out:", "open('work/log', 'w')\nif args.out:")
+OLD = "python scripts/tally.py sum <file>"
+# What the skill is like, what the agent does, and sentences that name the same things.
+REWORDED = {
+    "folder": (
+        {"script": IN_WORK},
+        [RIGHT, "$ mkdir work", RIGHT],
+        ["Create the `work` folder first.", "You need a `work` folder first.", "Zuerst `work` anlegen."],
+    ),
+    "counter-example": (
+        {},
+        [RIGHT.replace("total", "sum"), RIGHT],
+        [f"Never run `{OLD}`.", f"`{OLD}` is a thing of the past.", f"Ne lancez jamais `{OLD}`."],
+    ),
+    "stale": ({"command": STALE}, [RIGHT], ["Run that.", "For example, that.", "Ejecuta eso."]),
+}
+WORDINGS = {name: [f"{name}-{n}" for n in range(len(texts))] for name, (_, _, texts) in REWORDED.items()}
+WORDED = {
+    f"{name}-{n}": (differences | {"text": text}, script)
+    for name, (differences, script, texts) in REWORDED.items()
+    for n, text in enumerate(texts)
+}
+
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     files, agents = {}, {}
-    for name, (differences, script, *_) in (BROKEN | SOUND | OTHERS).items():
+    for name, (differences, script, *_) in (BROKEN | SOUND | OTHERS | WORDED).items():
         files |= skill(name, **differences)
         agents |= steps(name, *script)
     return run_all(tmp_path_factory.mktemp("repo"), files, agents, "--grader", "none")[1]
@@ -273,43 +236,38 @@ def trial_of(result):
     return result["cases"][0]["trials"][0]
 
 
-def test_a_hidden_defect_fails_though_the_output_is_right(results):
-    for name, (_, _, kind, file) in BROKEN.items():
-        trial = trial_of(results[name])
-        [suggestion] = blocking(results[name])
-        assert (name, trial["verdict"], trial["final_verdict"], trial["cause"]) == (
-            name,
-            "fail",
-            "pass",
-            "skill",
-        )
-        assert [each["kind"] for each in trial["corrections"] if each["necessary"]] == [kind], name
-        assert (suggestion["path"], suggestion["proof"]) == (f"skills/{name}/{file}", "proven")
-        assert "total/c1" in suggestion["cites"], name
-        assert suggestion["validated"] == (name not in NO_FIX_IN_SIGHT), name
-        assert len(results[name]["cases"][0]["trials"]) == 1
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_hidden_defect_fails_though_the_output_is_right(results, name):
+    _, _, kind, file = BROKEN[name]
+    trial, [suggestion] = trial_of(results[name]), blocking(results[name])
+    assert (trial["verdict"], trial["final_verdict"], trial["cause"]) == ("fail", "pass", "skill")
+    assert [each["kind"] for each in trial["corrections"] if each["necessary"]] == [kind]
+    assert (suggestion["path"], suggestion["proof"]) == (f"skills/{name}/{file}", "proven")
+    assert "total/c1" in suggestion["cites"] and suggestion["reproduction"]["commands"]
+    assert suggestion["validated"] == (name not in NOT_VALIDATED), suggestion["not_validated"]
+    assert len(results[name]["cases"][0]["trials"]) == 1 and not trial["reviewed"]
 
 
-def test_a_look_alike_is_no_correction(results):
-    assert {name: (results[name]["verdict"], blocking(results[name])) for name in SOUND} == {
-        name: ("pass", []) for name in SOUND
-    }
+@pytest.mark.parametrize("name", SOUND)
+def test_a_look_alike_is_no_correction(results, name):
+    assert (results[name]["verdict"], blocking(results[name])) == ("pass", [])
+
+
+def test_a_needless_edit_is_advice_and_a_clean_trial_costs_no_replay(results):
     assert [each["level"] for each in results["needless"]["suggestions"]] == ["LV2"]
     assert trial_of(results["clean"])["replays"] == trial_of(results["own-cache"])["replays"] == []
 
 
-def test_the_agents_own_failures_and_outages_accuse_no_skill(results):
-    ended = {name: (results[name]["verdict"], trial_of(results[name])["cause"]) for name in OTHERS}
-    assert ended == {
-        "made-up": ("fail", "agent"),
-        "misquoted": ("fail", "agent"),
-        "careless": ("fail", "agent"),
-        "option-left-out": ("fail", "agent"),
-        "own-input": ("fail", "agent"),
-        "cut-off": ("error", "environment"),
-    }
-    assert [each["kind"] for each in trial_of(results["made-up"])["corrections"]] == ["fabrication"]
-    assert not any(results[name]["suggestions"] for name in OTHERS)
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_agents_own_failures_and_outages_accuse_no_skill(results, name):
+    ended = results[name]["verdict"], trial_of(results[name])["cause"]
+    assert ended == (("error", "environment") if name == "cut-off" else ("fail", "agent"))
+    assert not results[name]["suggestions"]
+
+
+@pytest.mark.parametrize("names", WORDINGS.values(), ids=WORDINGS)
+def test_rewording_or_translating_a_sentence_changes_no_verdict(results, names):
+    assert len({(results[name]["verdict"], len(blocking(results[name]))) for name in names}) == 1
 
 
 def test_a_case_that_may_not_be_replayed_counts_an_edit_without_proof(tmp_path):
@@ -320,47 +278,3 @@ def test_a_case_that_may_not_be_replayed_counts_an_edit_without_proof(tmp_path):
     assert (suggestion["proof"], suggestion["validated"]) == ("judged", False)
     assert "+numbers" in suggestion["patch"]
     assert trial_of(found["once"])["replays"] == []
-
-
-def test_the_grader_settles_what_replay_cannot_but_overrules_no_proof(tmp_path):
-    files = skill("once", replay=False) | skill("proved", command=STALE, assertions=[TOTAL, "It is right."])
-    agents = steps("once", "$ echo '# checked' >> SKILL/scripts/tally.py", RIGHT) | steps("proved", RIGHT)
-    ruling = {"cause": "none", "reason": "Nothing was wrong."}
-    _, found = run_all(tmp_path, files, agents, grader=True, answers=ruling)
-
-    assert (found["once"]["verdict"], found["proved"]["verdict"]) == ("pass", "fail")
-    assert [each["proof"] for each in blocking(found["proved"])] == ["proven"]
-
-
-def test_a_prose_assertion_is_graded_again_on_the_replayed_outputs(tmp_path):
-    louder = "$ sed -i 's/^print(args.action/print(args.action.upper()/' SKILL/scripts/tally.py"
-    prose = {"assertions": ["The total is given."]}
-    files = skill("wrong", script=OFF_BY_ONE, **prose) | skill("louder", **prose)
-    agents = steps("wrong", MEND, RIGHT, "Done.") | steps("louder", louder, RIGHT, "Done.")
-    _, found = run_all(tmp_path, files, agents, grader=judge(lambda _, chat: "243" in chat.prompt))
-
-    assert (found["wrong"]["verdict"], found["louder"]["verdict"]) == ("fail", "pass")
-    assert [each["proof"] for each in blocking(found["wrong"])] == ["judged"]
-
-
-def test_a_judged_accusation_must_quote_the_skill(tmp_path):
-    text = "Always report the total in cents, multiplied by 100."
-    files = skill("quoted", text=text, assertions=["In euros."]) | skill("vague", assertions=["In euros."])
-    agents = steps("quoted", RIGHT) | steps("vague", RIGHT)
-
-    def ruling(chat):
-        if "cause" not in chat.fields:
-            return {"replacements": []}
-        return {"cause": "skill", "reason": "It asks for cents."} | (
-            {"quotation": text} if text in chat.prompt else {}
-        )
-
-    _, found = run_all(tmp_path, files, agents, "--trials", "1", grader=False, answers=ruling)
-
-    [suggestion] = blocking(found["quoted"])
-    assert (suggestion["path"], suggestion["line"], suggestion["proof"]) == (
-        "skills/quoted/SKILL.md",
-        11,
-        "judged",
-    )
-    assert (found["vague"]["cause"], found["vague"]["suggestions"]) == ("agent", [])

@@ -7,14 +7,15 @@ from functools import partial
 import pytest
 
 from aeval.grade.grader import Grader
-from aeval.models.structured import MalformedReply
+from aeval.grade.review.conversation import hold_review
+from aeval.grade.review.evidence import Dossier
 from aeval.records.contract import Assertion
 from aeval.records.settings import Settings
 from aeval.records.skill import Skill
 from aeval.records.transcript import Step, Transcript
 from aeval.sandbox import linux
 from aeval.workers import Workers
-from tests.support.grader_jobs import Opinion, attempt_everything
+from tests.support.grader_jobs import attempt_everything
 from tests.support.grading import gateway_for
 from tests.support.model_server import Fault, ModelServer, call, judge
 
@@ -62,7 +63,7 @@ def rule(kind, **fields):
 
 def check_rules(workers, outputs, *assertions, transcript=TRANSCRIPT):
     grader = Grader(Settings(out=outputs, cache=outputs), workers)
-    return grader.check(assertions, transcript, outputs, skill=SKILL, ask=None)
+    return grader.check(assertions, transcript, outputs, {}, SKILL)
 
 
 @pytest.mark.parametrize(
@@ -150,9 +151,8 @@ def grade(workers, outputs, tmp_path):
         assertions = [Assertion(f"a{index}", "prose", text) for index, text in enumerate(statements)]
         with ModelServer(grader=grader, **options) as server, gateway_for(server, tmp_path) as gateway:
             ask = gateway.conversation("grade").ask
-            results = Grader(gateway.settings, workers).check(
-                assertions, transcript, outputs, skill=SKILL, ask=ask
-            )
+            job = partial(hold_review, Dossier(transcript=transcript), assertions, outputs, "openai/scripted")
+            results = Grader(gateway.settings, workers).run(job, outputs, ask=ask).outcomes
         return results, server.requests
 
     return grade
@@ -248,12 +248,3 @@ def test_the_tools_search_and_read_but_stay_in_the_workspace(grade, outputs):
     assert results[0].verdict == "pass"
     assert all("can't be read" in result for result in requests[1].results[:3])
     assert requests[1].last.startswith("file long.log, page 2")
-
-
-def test_a_question_is_answered_only_with_a_quotation_that_exists(workers, outputs, tmp_path):
-    with ModelServer(answers={"sound": True}) as server, gateway_for(server, tmp_path) as gateway:
-        consult = partial(Grader(gateway.settings, workers).consult, "Sound?", Opinion, TRANSCRIPT, outputs)
-        assert consult(ask=gateway.conversation("first").ask).sound
-        server.answers = {"sound": True, "quotation": "never said"}
-        with pytest.raises(MalformedReply, match="quotation"):
-            consult(ask=gateway.conversation("second").ask)

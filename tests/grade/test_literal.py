@@ -18,7 +18,7 @@ VARIATIONS = {
     "no-suffix": ({"command": COMMAND.replace(".py", "")}, "fail", "skill", "path"),
     "someones": ({"command": COMMAND.replace("scripts", "/home/me/work/scripts")}, "fail", "skill", "path"),
     "unset": ({"command": COMMAND.replace("scripts", "$TALLY_HOME/scripts")}, "fail", "skill", "path"),
-    "wrong": ({"script": OFF_BY_ONE}, "fail", "skill", "wrong_result"),
+    "wrong": ({"script": OFF_BY_ONE}, "fail", "skill", None),
     "reversed": (
         {"command": f"{COPY}\n{COMMAND.replace('<result>', 'step.json')}", "text": ""},
         "fail",
@@ -26,6 +26,15 @@ VARIATIONS = {
         None,
     ),
     "snippet": ({"text": PYTHON, "follow": "In Python"}, "fail", "skill", "crash"),
+    "on-a-traceback": (
+        {"script": SCRIPT + "1 / 0\n", "command": f"{COMMAND} 2>&1 | cat"},
+        "fail",
+        "skill",
+        "crash",
+    ),
+    "hangs": ({"script": SCRIPT + "import time; time.sleep(60)\n", "timeout": 3}, "fail", "skill", "crash"),
+    "checker": ({"script": SCRIPT + "raise SystemExit(1)\n"}, "pass", None, None),
+    "no-remote": ({"command": f"git init -q && git fetch origin && {COMMAND}"}, "fail", "contract", None),
     "base-dir": ({"command": COMMAND.replace("scripts", "{baseDir}/scripts")}, "pass", None, None),
     "prompted": ({"command": f"$ {COMMAND} [--column NAME]\ntotal 17"}, "pass", None, None),
     "fallback": ({"command": f"{COMMAND} --fast || {COMMAND}"}, "pass", None, None),
@@ -42,7 +51,7 @@ VARIATIONS = {
         "environment",
         None,
     ),
-    "unmentioned-program": ({"script": CONVERTS}, "fail", "skill", "setup"),
+    "unmentioned-program": ({"script": CONVERTS}, "error", "environment", None),
     "stale-and-no-fixture": (
         {"command": COMMAND.replace("--out", "--output"), "values": ABSENT},
         "fail",
@@ -66,33 +75,32 @@ def results(tmp_path_factory):
 def test_each_failure_is_put_down_to_its_cause(results):
     ended = {name: (each["verdict"], each["cases"][0]["cause"]) for name, each in results.items()}
     assert ended == {name: (verdict, cause) for name, (_, verdict, cause, _) in VARIATIONS.items()}
-    for name, (_, _, cause, defect) in VARIATIONS.items():
-        found = [each["defect"] for each in blocking(results[name])]
-        assert len(found) == (cause == "skill") and defect in (None, *found), name
+    for name, (_, _, _, defect) in VARIATIONS.items():
+        assert [each["defect"] for each in blocking(results[name])] == [defect] * bool(defect), name
 
 
 def test_an_evident_fix_is_validated_with_no_model(results):
     fixed = {name for name, each in results.items() if any(s["validated"] for s in each["suggestions"])}
-    assert fixed == {"piped", "direct", "no-suffix", "someones", "unset", "reversed"}
+    assert fixed == {"direct", "no-suffix", "someones", "unset", "stale-and-no-fixture"}
 
 
 def test_a_fallback_that_is_always_taken_is_advice(results):
     [suggestion] = results["fallback"]["suggestions"]
-    assert suggestion["level"] == "LV2" and "always taken" in suggestion["title"]
+    assert suggestion["level"] == "LV2" and "always taken" in suggestion["evidence"]
 
 
 def test_a_contracts_mistake_says_how_to_mend_it(results):
     assert 'values: {"<result>": ...}' in results["no-value"]["cases"][0]["reason"]
     assert 'Did you mean "Use"?' in results["no-heading"]["cases"][0]["reason"]
     assert "Give the case that file with `files`" in results["no-fixture"]["cases"][0]["reason"]
-    assert "If that result is right, mend the assertion" in blocking(results["wrong"])[0]["evidence"]
+    assert "If that result is right, mend the assertion" in results["wrong"]["suggestions"][0]["evidence"]
 
 
 def test_a_program_that_a_script_starts_is_named_as_one(results):
     assert "`soffice` isn't installed" in results["no-inner-program"]["cases"][0]["reason"]
-    assert "runs `soffice`" in blocking(results["unmentioned-program"])[0]["title"]
 
 
-def test_a_likely_fix_is_shown_where_the_case_cant_validate_it(results):
-    [suggestion] = blocking(results["stale-and-no-fixture"])
-    assert changed_lines(suggestion)[1] == f"+{COMMAND}" and not suggestion["validated"]
+def test_another_word_with_which_the_case_passes_is_only_shown(results):
+    [suggestion] = blocking(results["piped"])
+    assert changed_lines(suggestion)[1] == f"+{COMMAND} | tail" and not suggestion["validated"]
+    assert suggestion["not_validated"] == "Nothing shows that `--out` does what `--to` was meant to."

@@ -20,11 +20,7 @@ def test_a_pattern_that_outgrows_its_text_is_noticed(pattern):
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_every_pattern_in_the_package_is_linear(seed):
-    uses = [
-        use
-        for use in uses_in_package()
-        if not re.match("aeval/(grade/attribution|suggest|calibrate)/", use.place)
-    ]
+    uses = list(uses_in_package())
 
     assert len(uses) > 50
     assert {use.place: text for use in uses if (text := slow_text(use, seed))} == {}

@@ -13,7 +13,7 @@ def contract(*prompts, top=""):
 
 def calls(repo, server):
     before = server.calls
-    assert repo.aeval("run", "--all", env=server.env() | AT_NOON).returncode == 0
+    assert repo.aeval("run", "--all", "--grader", "none", env=server.env() | AT_NOON).returncode == 0
     return server.calls - before
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.model_server import Fault, ModelServer, run
-from tests.support.runs import AGENT, COUNTED, READ, SCRIPT, TALLY, add_skill, blame, case, manifest, run_all
+from tests.support.runs import AGENT, COUNTED, READ, SCRIPT, TALLY, add_skill, case, manifest, run_all
 
 slow = pytest.mark.slow
 PROPOSAL = {
@@ -16,7 +16,7 @@ PROPOSAL = {
 
 
 def proposing(chat):
-    return PROPOSAL if "evals" in chat.fields else blame("skill", "Counts the words of a file.")(chat)
+    return PROPOSAL if "evals" in chat.fields else None
 
 
 @slow

@@ -23,7 +23,6 @@ from tests.support.runs import (
     Outcome,
     Started,
     add_skill,
-    blame,
     case,
     manifest,
     run_all,
@@ -96,7 +95,7 @@ def test_three_in_ten_model_calls_failing_change_no_verdict(repo, provider):
         run(f"python3 .agents/skills/broken/scripts/tally.py {action} in.txt")
         for action in ("cuont", "count")
     ]
-    with ModelServer({"(lazy)": ["No."], "(broken)": broken, "": AGENT}, answers=blame("agent")) as server:
+    with ModelServer({"(lazy)": ["No."], "(broken)": broken, "": AGENT}) as server:
         calm = run_all(repo, server=server, provider=provider)
         server.faults = flaky(0.3)
         stormy = run_all(repo, "--fresh", server=server, provider=provider)
@@ -127,8 +126,8 @@ def test_after_a_signal_the_next_run_redoes_only_what_is_missing(repo, marker, n
 
     assert (rest.exit, rest.calls, rest.result["usage"]["reused_calls"]) == (
         0,
-        2 * len(AGENT),
-        2 * len(AGENT),
+        2 * (len(AGENT) + 1),  # and the review
+        2 * (len(AGENT) + 1),
     )
     assert len(list((repo.root / ".aeval/trials").iterdir())) == 1
 

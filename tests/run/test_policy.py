@@ -37,8 +37,8 @@ def simulate(rate, trials=None):
         verdict = "pass" if chance.random() < rate else "fail"
         return Trial(result=TrialResult(verdict=verdict, final_verdict=verdict))
 
-    def run(case, side, wanted):
-        return run_trials(one, wanted, deterministic=False, together=map)
+    def run(case, side, wanted, so_far):
+        return run_trials(one, wanted, so_far, deterministic=False, together=map)
 
     settings = Settings(out=PROJECT, cache=PROJECT, runtime="builtin", trials=trials)
     results = [judge(CASE, Contract("skill"), settings, run).result for _ in range(RUNS)]

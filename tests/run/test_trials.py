@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.support.model_server import Fault, ModelServer, judge, run
+from tests.support.reviewing import blaming
 from tests.support.runs import (
     AGENT,
     COUNTED,
@@ -14,7 +15,6 @@ from tests.support.runs import (
     SCRIPT,
     TALLY,
     add_skill,
-    blame,
     case,
     manifest,
     run_all,
@@ -97,9 +97,7 @@ def test_an_outvoted_finding_is_lv2(repo):
         repo, case(assertions=["It gives the count"]), files={"SKILL.md": manifest(prose="Answer in verse.")}
     )
     verdicts = iter([False, True, True])
-    with ModelServer(
-        AGENT, grader=judge(lambda *_: next(verdicts)), answers=blame("skill", "Answer in verse.")
-    ) as server:
+    with ModelServer(AGENT, **blaming(judge(lambda *_: next(verdicts)), "Answer in verse.")) as server:
         done = run_all(repo, server=server)
 
     assert (done.exit, done.trials, done.levels) == (0, ["fail", "pass", "pass"], ["LV2"]), done
@@ -109,7 +107,7 @@ def test_an_outvoted_finding_is_lv2(repo):
 def test_a_repeat_reuses_the_grading_that_validated_a_fix(repo):
     add_skill(repo, case(assertions=["It gives the count"]), files=MISSPELT)
     grader = judge(lambda statement, chat: "3 words" in chat.evidence)
-    with ModelServer(MENDING[:2], grader=grader, answers=blame("agent")) as server:
+    with ModelServer(MENDING[:2], grader=grader) as server:
         first, repeat = (run_all(repo, server=server) for _ in range(2))
 
     assert [each["validated"] for each in first.skill["suggestions"]] == [True], first
@@ -135,7 +133,7 @@ def merge_request(repo, before, after, assertions):
 )
 def test_on_a_merge_request_only_old_failures_of_prose_do_not_block(repo, before, after, assertions, code):
     ci = merge_request(repo, *({"SKILL.md": manifest(prose=text)} for text in (before, after)), assertions)
-    with ModelServer(AGENT, grader=POLITE, answers=blame("skill", "Counts the words of a file.")) as server:
+    with ModelServer(AGENT, **blaming(POLITE, "Counts the words of a file.")) as server:
         done = run_all(repo, server=server, env=ci, select=())
 
     assert (done.exit, done.verdicts) == (code, {"c": "fail"}), done

@@ -67,6 +67,7 @@ def test_a_check_that_cannot_be_evaluated_is_never_passed(repo):
 
 def test_a_known_failure_is_shown_and_does_not_block(repo):
     stale = case("stale", [{"type": "file_exists", "path": "in.txt"}], known_failure="It used to")
+    stale = {key: value for key, value in stale.items() if key != "follow"} | {"commands": ["true"]}
     done = run_all(add_skill(repo, case(known_failure="The action is being renamed"), stale, files=MISSPELT))
 
     assert (done.exit, done.verdicts, done.levels) == (0, {"c": "fail", "stale": "pass"}, ["LV2"]), done

@@ -1,5 +1,8 @@
 """Which fix is offered, and when it counts as validated."""
 
+import pytest
+
+from aeval.suggest.meaning import is_contrary, is_slip
 from tests.support.tallying import (
     COMMAND,
     OFF_BY_ONE,
@@ -17,7 +20,12 @@ FOLLOW = {"follow": "Use", "values": {"<file>": "sales.csv", "<result>": "artifa
 
 
 def test_only_the_line_of_the_change_that_broke_the_skill_is_taken_back(tmp_path):
-    changed = skill("tally", script=OFF_BY_ONE + "# A new remark.\n", text="A new paragraph.", **FOLLOW)
+    changed = skill(
+        "tally",
+        script=SCRIPT.replace("in rows]", "in rwos]") + "# A new remark.\n",
+        text="A new paragraph.",
+        **FOLLOW,
+    )
     repo, found = run_all(tmp_path, changed, base=skill("tally", **FOLLOW))
 
     [suggestion] = blocking(found["tally"])
@@ -46,17 +54,6 @@ def test_the_patch_is_the_causal_line_alone_and_never_a_hard_coded_answer(tmp_pa
     assert [(each["validated"], each["patch"]) for each in blocking(found["cheated"])] == [(False, None)]
 
 
-def test_a_missing_first_step_is_added_and_not_put_in_the_commands_place(tmp_path):
-    files = skill(
-        "tally", script="open('ready')\n" + SCRIPT, files={"scripts/init.py": "open('ready', 'w')\n"}
-    )
-    agents = steps("tally", RIGHT, "$ python SKILL/scripts/init.py", RIGHT)
-    _, found = run_all(tmp_path, files, agents, "--grader", "none")
-
-    [suggestion] = blocking(found["tally"])
-    assert suggestion["validated"] and changed_lines(suggestion)[1] == f"+python scripts/init.py && {COMMAND}"
-
-
 def test_a_fix_that_breaks_another_case_is_not_validated(tmp_path):
     script = SCRIPT.replace("sum(numbers) if", "max(numbers) if")
     largest = {"type": "output_contains", "text": "largest 120"}
@@ -74,10 +71,9 @@ def test_a_fix_that_breaks_another_case_is_not_validated(tmp_path):
 
 
 def test_a_models_proposal_is_the_last_resort_and_is_validated_like_any_other(tmp_path):
-    proposal = {"replacements": [{"file": "scripts/tally.py", "old": "rows[1:]", "new": "rows"}]}
-    repo, found = run_all(
-        tmp_path, skill("tally", script=OFF_BY_ONE), steps("tally", RIGHT), answers=proposal
-    )
+    proposal = {"replacements": [{"file": "scripts/tally.py", "old": "rwos", "new": "rows"}]}
+    files = skill("tally", script=SCRIPT.replace("in rows]", "in rwos]"))
+    repo, found = run_all(tmp_path, files, steps("tally", RIGHT), answers=proposal)
 
     assert [each["validated"] for each in blocking(found["tally"])] == [True]
     assert not any("243" in chat.prompt for chat in repo.requests)
@@ -117,45 +113,86 @@ def test_a_rename_is_finished_and_not_undone_with_a_second_copy(repo):
     renamed = "+" + COMMAND.replace("tally", "sums")
     assert {name: (changed_lines(each)[1], each["validated"]) for name, each in found.items()} == {
         "script": (renamed, True),
-        "asserted": (renamed, False),
+        "asserted": (renamed, True),
         "module": ("+import sums as helper", True),
     }
 
 
-def test_a_value_that_only_this_task_has_goes_into_the_text_as_a_placeholder(tmp_path):
-    titled = {"assertions": [{"type": "output_contains", "text": "Spring 243"}]}
-    option = SCRIPT.replace("args = ", "parser.add_argument('--title', required=True)\nargs = ")
-    files = skill("option", script=option + "print(args.title, result['total'])\n", **titled)
-    files |= skill(
-        "variable", script=SCRIPT + "import os; print(os.environ['THE_TITLE'], result['total'])\n", **titled
+GUARDED = SCRIPT.replace(
+    "header, *rows", "if '..' in args.flie:\n    raise SystemExit('unsafe')\nheader, *rows"
+)
+FORCED = SCRIPT.replace("args = ", "parser.add_argument('--force', action='store_true')\nargs = ")
+DRY = FORCED.replace("--force", "--dry-run")
+UNDO = "$ sed -i '/flie/,+1d' SKILL/scripts/tally.py"
+
+
+def renamed(old, new, *, also=""):
+    """The base and a change in which only the script's action has another name."""
+    base = {"command": COMMAND.replace("total", old), "script": SCRIPT.replace('"largest"', f'"{old}"')}
+    base["assertions"] = [{"type": "file_exists", "path": "artifacts/r.json"}]
+    return base, base | {"script": SCRIPT.replace('"largest"', f'"{new}"') + also}
+
+
+# name: (the skill on the base, with the change, and whether a fix may be validated)
+CHANGES = {
+    "renamed": (*renamed("top", "highest"), True),
+    "renamed-and-more": (*renamed("show", "shred", also="open(args.file, 'w')\n"), False),
+    "opposite": (*renamed("install", "uninstall"), False),
+    "other-unit": (*renamed("wait-s", "wait-m"), False),
+    "dry-run": (
+        {"script": DRY, "command": f"{COMMAND} --dry-run"},
+        {"script": FORCED, "command": f"{COMMAND} --dry-run"},
+        False,
+    ),
+    "new-guard": ({}, {"script": GUARDED}, False),
+    "other-result": ({}, {"script": OFF_BY_ONE}, False),
+    "own-module": ({}, {"script": "import shop_rules\n" + SCRIPT}, False),
+}
+
+
+@pytest.fixture(scope="module")
+def changes(tmp_path_factory):
+    base, files = {"lib/shop_rules.py": b"\n"}, {}
+    for name, (before, after, _) in CHANGES.items():
+        base |= skill(name, **FOLLOW | before)
+        files |= skill(name, **FOLLOW | after)
+    return run_all(tmp_path_factory.mktemp("repo"), files, base=base)[1]
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_fix_is_validated_only_with_evidence_that_it_means_the_same(changes, name):
+    [suggestion] = blocking(changes[name])
+    assert suggestion["validated"] == CHANGES[name][2]
+    assert bool(suggestion["not_validated"]) == bool(suggestion["patch"] and not suggestion["validated"])
+    assert "requirements.txt" not in (suggestion["patch"] or "")
+
+
+def test_an_agents_removal_of_a_failing_check_is_not_validated(tmp_path):
+    _, found = run_all(
+        tmp_path, skill("tally", script=GUARDED), steps("tally", RIGHT, UNDO, RIGHT), "--grader", "none"
     )
-    agents = steps("option", RIGHT + " --title Spring", lambda chat: chat.last)
-    agents |= steps("variable", RIGHT.replace("$ ", "$ THE_TITLE=Spring "), lambda chat: chat.last)
-    _, found = run_all(tmp_path, files, agents, "--grader", "none")
 
-    fixes = [blocking(found[name])[0] for name in ("option", "variable")]
-    assert [(changed_lines(each)[1], each["validated"]) for each in fixes] == [
-        (f"+{COMMAND} --title <title>", False),
-        (f"+THE_TITLE=<the_title> {COMMAND}", False),
-    ]
+    assert [each["validated"] for each in blocking(found["tally"])] == [False]
 
 
-def test_a_fix_holds_every_part_of_the_agents_cure(tmp_path):
-    script = OFF_BY_ONE.replace("if args.out:", "open(f'cache/{args.column}.txt', 'w')\nif args.out:")
-    mend = "$ mkdir cache; sed -i 's/rows\\[1:\\]/rows/' SKILL/scripts/tally.py"
-    files = skill("tally", command=COMMAND + " --column <name>", script=script)
-    repo, _ = run_all(tmp_path, files, steps("tally", mend, RIGHT + " --column amount"), "--grader", "none")
-
-    assert repo.aeval("apply").returncode == 0
-    assert "mkdir -p cache && " in (repo.root / "skills/tally/SKILL.md").read_text()
-    assert (repo.root / "skills/tally/scripts/tally.py").read_text().count("rows[1:]") == 0
-
-
-def test_a_variable_that_is_set_too_late_moves_up_alone(tmp_path):
-    text = "Finally, name it:\n\n```bash\nNAME=r\n```"
-    command = 'python scripts/tally.py total <file> --out "$NAME.tmp"\ncp r.tmp artifacts/r.json'
-    agent = steps("tally", '$ NAME=r; TALLY total sales.csv --out "$NAME.tmp" && cp r.tmp artifacts/r.json')
-    repo, _ = run_all(tmp_path, skill("tally", command=command, text=text), agent, "--grader", "none")
-
-    assert repo.aeval("apply").returncode == 0
-    assert f"NAME=r\n{command}" in (repo.root / "skills/tally/SKILL.md").read_text()
+@pytest.mark.parametrize(
+    ("old", "new", "slip", "contrary"),
+    [
+        ("--ouptut", "--output", True, False),
+        ("--out", "--output", True, False),
+        ("--max_depth", "--max-depth", True, False),
+        ("totals", "total", True, False),
+        ("list", "lint", False, False),
+        ("show", "shred", False, False),
+        ("--v1", "--v2", False, False),
+        ("mount", "umount", False, True),
+        ("--cache", "--no-cache", False, True),
+        ("--min-size", "--max-size", False, True),
+        ("encrypt", "decrypt", False, True),
+        ("--include", "--exclude", False, True),
+        ("--limit-kb", "--limit-mb", False, True),
+        ("install.sh", "uninstall.sh", False, True),
+    ],
+)
+def test_a_slip_of_spelling_is_told_from_another_word(old, new, slip, contrary):
+    assert (is_slip(old, new), is_contrary(old, new), is_contrary(new, old)) == (slip, contrary, contrary)

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aeval.grade.attribution.replays.shrink import shrink
 from aeval.hunks import tree_differences
 from aeval.patches import apply_patch, make_patch, parse_patch, stays_inside
 from aeval.records.skill import File
+from aeval.shrink import shrink
 
 lines = st.sampled_from(["a\n", "b\n", "b\r\n", "é\n", "\n", "-- a\n", "\\ x\n", "end", "\x0c\n"])
 files = st.builds(File, st.lists(lines, max_size=9).map(lambda parts: "".join(parts).encode()), st.booleans())

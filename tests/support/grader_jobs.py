@@ -4,15 +4,8 @@ import os
 import socket
 import subprocess
 
-from msgspec import Struct
 
-
-class Opinion(Struct):
-    sound: bool
-    quotation: str
-
-
-def attempt_everything(outputs, port, ask):
+def attempt_everything(outputs, port):
     """Returns the attempts that succeeded."""
     file = outputs / "broken.json"
     attempts = {

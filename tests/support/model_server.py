@@ -10,7 +10,7 @@ script   A list, indexed by how many replies the model has given; past its end t
 A step   "text" (ends the turn), `run(command)`, `call(tool, **arguments)`, a list of those calls (parallel),
          a `Say` (text with calls, thinking, truncation, refusal) or a `Fault`.
 grader   Answers prose assertions: True, False, `judge(lambda statement, chat: bool)`, or any script.
-answers  Answers `ask_for` and `Grader.consult`: a dict, or a function of the `Chat` (see `chat.fields`) that
+answers  Answers any other `ask_for`: a dict, or a function of the `Chat` (see `chat.fields`) that
          returns a dict or a step. A missing `quotation` is filled with one that exists.
 faults   `flaky(0.3)`, or a function of the `Chat` that returns a `Fault` or None.
 delay    Seconds before each reply.

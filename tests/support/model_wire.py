@@ -74,13 +74,13 @@ class Chat:
 
     @property
     def role(self):
-        return "grader" if self.fields == ["verdicts"] else "question" if "submit" in self.tools else "agent"
+        return "grader" if "verdicts" in self.fields else "question" if "submit" in self.tools else "agent"
 
     @property
     def assertions(self):
         """For the grader: statements by id."""
         listed = self.user[0].rpartition("<assertions>")[2].partition("</assertions>")[0]
-        return {item["id"]: item["statement"] for item in map(json.loads, listed.strip().split("\n"))}
+        return {item["id"]: item["statement"] for item in map(json.loads, listed.strip().splitlines())}
 
     @property
     def evidence(self):

@@ -30,12 +30,6 @@ READ = run(f"cat {SKILL}/SKILL.md")
 AGENT = [READ, run(f"{TALLY} count in.txt"), lambda chat: f"It has {chat.last}"]
 
 
-def blame(cause, quotation=None):
-    """For `ModelServer(answers=...)`: the grader's answer when it is asked whose fault a failure is."""
-    answer = {"cause": cause, "reason": "Scripted."} | ({"quotation": quotation} if quotation else {})
-    return lambda chat: answer if "cause" in chat.fields else None
-
-
 def manifest(command="python3 scripts/tally.py count in.txt", name="tally", prose=""):
     head = f"---\nname: {name}\ndescription: Counts the words of a file.\n---\n"
     return f"{head}{prose}\n# Count\n\n```bash\n{command}\n```\n"

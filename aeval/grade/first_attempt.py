@@ -1,0 +1,162 @@
+"""Whether the skill kept its promises in one trial: what the rules see, what stands from earlier runs, and
+what the grader suspects, each as far as the prover bears it out."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aeval.fixes import mended
+from aeval.grade.attempt import Attempt
+from aeval.grade.findings import Finding, places_of
+from aeval.grade.kept import KeptReproductions
+from aeval.grade.observed.obstacles import obstacle_in
+from aeval.grade.review.reviewer import Review, Reviewer
+from aeval.grade.rules.calls import bypass
+from aeval.grade.rules.crashes import crashes, unexplained_crashes
+from aeval.grade.rules.documented import failing_commands
+from aeval.grade.rules.edited import edits
+from aeval.grade.rules.edits import weigh_edits
+from aeval.grade.rules.followed import crashed_step, followed_crash, followed_refusals, unprovided
+from aeval.grade.rules.refusals import refusals
+from aeval.grade.rules.regressions import regression
+from aeval.grade.suppression import written_reason
+from aeval.grade.symptoms import fingerprint
+from aeval.records.result import Suppressed
+from aeval.shrink import shrink
+
+
+class Gate(Struct, kw_only=True):
+    """What decides, beside the trial itself, whether a grader's finding blocks."""
+
+    kept: KeptReproductions | None = None
+    suppress: Mapping[str, str] = {}
+    by_change: bool = False
+    """A change is under review, and answers only for what it broke."""
+
+
+class FirstAttempt(Struct):
+    findings: list[Finding]
+    review: Review | None
+    suppressed: list[Suppressed]
+
+
+def examine_first_attempt(attempt: Attempt, reviewer: Reviewer | None, gate: Gate) -> FirstAttempt:
+    by_rules = _by_rules(attempt)
+    standing = gate.kept.standing(attempt.manual, attempt.prover) if gate.kept else []
+    findings, review = by_rules, None
+    if reviewer and _is_worth_a_review(attempt, by_rules):
+        # A repeat of a run is told just what that run was, so that it needs no new call.
+        known = [
+            each
+            for each in standing
+            if gate.kept and gate.kept.is_from_an_earlier_version(each, attempt.manual)
+        ]
+        facts = [each for each in by_rules if each.level == "LV1"] + known
+        review = reviewer.review(
+            attempt, facts + [each for each in standing if each.excusable and each not in known]
+        )
+        excused = {each.symptom.key for each in review.excused}
+        findings, standing = (
+            [each for each in some if each.symptom.key not in excused] for some in (by_rules, standing)
+        )
+        for finding in (*findings, *standing):
+            finding.excusable &= bool(review.unfinished)
+    elif not attempt.literal:
+        findings = _joined(attempt, findings, unexplained_crashes(attempt))
+    seen_by_rules = set(findings)
+    findings = _joined(attempt, findings, standing)
+    findings = _joined(attempt, findings, review.findings if review else [])
+    first = FirstAttempt([], review, [])
+    for finding in findings:
+        if finding not in seen_by_rules and (suppressed := _suppressed(attempt, finding, gate)):
+            first.suppressed.append(suppressed)
+            continue
+        if finding not in seen_by_rules and gate.by_change and _fails_on_base(attempt, finding):
+            finding.level, finding.pre_existing = "LV2", True
+        first.findings.append(finding)
+    return first
+
+
+def _is_worth_a_review(attempt: Attempt, by_rules: list[Finding]) -> bool:
+    """With no agent there is no way round to look for, and a case's own `commands` cost no model call."""
+    if not attempt.literal or attempt.has_prose:
+        return True
+    is_unexplained = not attempt.succeeded and not _blocks(by_rules)
+    return not attempt.prover.case.commands and (is_unexplained or any(each.excusable for each in by_rules))
+
+
+def _by_rules(attempt: Attempt) -> list[Finding]:
+    edited = {} if attempt.literal else edits(attempt)
+    found = failing_commands(attempt, set(edited))
+    if not attempt.literal:
+        found = _joined(attempt, found, crashes(attempt))
+        weighed = weigh_edits(attempt, edited)
+        found = _joined(attempt, found, [each for each in weighed if each.level == "LV1"])
+        found = found if _blocks(found) else _joined(attempt, found, refusals(attempt))
+        # Beside a real defect, a needless edit was only a false lead on the way to it.
+        found += [] if _blocks(found) else weighed
+        for finding in (each for each in found if each.level == "LV1" and not each.correction):
+            finding.correction = bypass(attempt, finding)
+    elif not _blocks(found) and (step := crashed_step(attempt)):
+        is_left_to_others = obstacle_in(step, attempt.manual, attempt.installation.policy) or unprovided(
+            attempt, step
+        )
+        found += [] if is_left_to_others else [followed_crash(attempt, step)]
+    elif not _blocks(found) and not attempt.succeeded:
+        found += followed_refusals(attempt)
+    return found if _blocks(found) else _joined(attempt, found, list(filter(None, [regression(attempt)])))
+
+
+def _blocks(findings: list[Finding]) -> bool:
+    return any(finding.level == "LV1" for finding in findings)
+
+
+def _joined(attempt: Attempt, earlier: list[Finding], later: list[Finding]) -> list[Finding]:
+    """One finding for each cause. It keeps the identity of its first sighting."""
+    joined = list(earlier)
+    for finding in later:
+        if same := next((each for each in joined if _has_same_cause(attempt, each, finding)), None):
+            if same.proven or not finding.proven:
+                same.absorb(finding)
+                continue
+            joined.remove(same)  # a guess gives way to a proof
+        elif any(
+            each.symptom.key == finding.symptom.key for each in joined
+        ):  # another defect in the same file
+            symptom = finding.symptom
+            line = attempt.manual.package.files[symptom.file].text.split("\n")[
+                symptom.line - 1 : symptom.line
+            ]
+            finding.symptoms = [replace(symptom, key=f"{symptom.key} at {''.join(line).strip()}")]
+        joined.append(finding)
+    return joined
+
+
+def _has_same_cause(attempt: Attempt, first: Finding, second: Finding) -> bool:
+    """Where both can be tried: the part of the second's cure that mends the first mends the second too."""
+    cure, one, other = next(iter(second.cures), []), first.experiment, second.experiment
+    is_vague = second.by_grader and second.symptom.defect in {"wrong_result", "instructions"}
+    if first.keys & second.keys and not (is_vague and cure and one and other):
+        return True
+    if not (cure and one and other and one(mended(attempt.bundle, cure)).passed):
+        return False
+    needed = shrink(cure, lambda parts: one(mended(attempt.bundle, parts)).passed) or cure
+    return other(mended(attempt.bundle, needed)).passed
+
+
+def _suppressed(attempt: Attempt, finding: Finding, gate: Gate) -> Suppressed | None:
+    package = attempt.manual.package
+    mark = fingerprint(package.skill.path, finding.symptom.key)
+    reason = gate.suppress.get(mark) or written_reason(package.files, finding.symptom)
+    return Suppressed(mark, finding.symptom.title, reason) if reason else None
+
+
+def _fails_on_base(attempt: Attempt, finding: Finding) -> bool:
+    """A promise that this change made is its own to keep."""
+    base, reproduction = attempt.base(), finding.reproduction
+    if finding.level != "LV1" or not (base and reproduction and finding.experiment):
+        return False
+    promised = places_of(reproduction.promise.text, base.main.files, reproduction.promise.file)
+    seen = finding.experiment(base) if promised else None
+    return bool(seen and seen.failed and not seen.obstacle)

@@ -1,0 +1,42 @@
+"""Whether the machine or the contract kept a trial from showing anything of the skill."""
+
+from aeval.grade.attempt import Attempt
+from aeval.grade.observed.complaints import missing_program, names_for
+from aeval.grade.observed.obstacles import blocked, obstacle_in
+from aeval.grade.observed.scripts import last_runs
+from aeval.grade.rules.edited import edits
+from aeval.grade.rules.followed import crashed_step, unprovided
+from aeval.records.result import Cause
+from aeval.records.transcript import Step
+
+
+def hindrance(attempt: Attempt, *, vouched_for: bool) -> tuple[Cause, str] | None:
+    """`vouched_for`: a grader read the trial, and found that the agent made nothing up."""
+    manual, steps = attempt.manual, attempt.transcript.steps
+    failed = any(result.verdict == "fail" for result in attempt.results)
+    crashed = crashed_step(attempt) if attempt.literal else None
+    if failed or crashed:
+        for step in (
+            (each for each in steps if _may_matter(attempt, each)) if failed else filter(None, [crashed])
+        ):
+            if obstacle := obstacle_in(step, manual, attempt.installation.policy):
+                return "environment", obstacle
+        lack = unprovided(attempt, crashed) if crashed else None
+        return lack if lack and (lack[0] == "environment" or not failed) else None
+    # The assertions held, but may hold of something that the agent made up once the skill was cut off.
+    if vouched_for or attempt.literal:
+        return None
+    uses = [run for run in attempt.runs if not run.inner and not run.asks_for_help]
+    stopped = [run for run in (uses if edits(attempt) else uses[-1:]) if run.failed]
+    cut_off = next(filter(None, (blocked(run.step.contacts) for run in stopped)), "")
+    return ("environment", cut_off) if cut_off else None
+
+
+def _may_matter(attempt: Attempt, step: Step) -> bool:
+    """An agent also tries programs and paths of its own, and gets on without them."""
+    if attempt.literal or step.contacts or step.denied or step.limit:
+        return True
+    if any(run.step is step and not run.worked for run in last_runs(attempt.runs).values()):
+        return True
+    program, text = missing_program(step.output), attempt.manual.text.lower()
+    return bool(program) and any(name.lower() in text for name in names_for(program))

@@ -1,0 +1,91 @@
+"""What the sandbox denied or the machine lacks. A failure for such a reason says nothing of the skill."""
+
+import posixpath
+import re
+from collections.abc import Collection
+
+from aeval.documented.manual import Manual, contains_word
+from aeval.fakes.judging import unanswered
+from aeval.grade.observed.complaints import complaint_in, missing_module, missing_program, package_for
+from aeval.records.transcript import Contact, Step
+from aeval.sandbox.network import is_loopback
+from aeval.sandbox.policy import Policy
+
+_REFUSAL = re.compile(r"Permission denied|Read-only file system|EACCES|EROFS|Operation not permitted")
+
+
+def blocked(contacts: Collection[Contact]) -> str:
+    """What a connection that never got through says about the environment."""
+    latest = {(contact.host, contact.port): contact for contact in contacts}
+    for contact in latest.values():
+        address = f"{contact.host}:{contact.port}" if contact.port else contact.host
+        if contact.outcome == "unreachable":
+            return f"{address} can't be reached, or answers with a server error. Run again once it is up."
+        grant = f"list it under `network` in the contract and run with `--allow {address}`."
+        if contact.outcome == "denied" and is_loopback(contact.host):
+            return (
+                f"Nothing in the sandbox listens on {address}. If the skill starts that server, see why it "
+                f"didn't come up. If it is one of this machine's, {grant}"
+            )
+        if contact.outcome == "denied":
+            return f"The sandbox denied a connection to {address}. If the skill needs it, {grant}"
+    return ""
+
+
+def obstacle_in(step: Step, manual: Manual, policy: Policy) -> str:
+    """Why the machine, and not the skill, may have made this step go wrong; empty if nothing shows."""
+    if reason := blocked(step.contacts):
+        return reason
+    if missed := unanswered([step]):
+        return missed
+    if step.denied:
+        return f"This sandbox has no private {step.denied[0]} to give. Install bubblewrap, which has."
+    if step.limit.endswith(("disk", "memory")):  # these caps are a share of what the machine has
+        return f"A command passed this machine's limit of {step.limit}."
+    if _is_shut_out(step.output, policy):
+        return f"The sandbox denied a path outside the workspace ({complaint_in(step.output)})."
+    return lack_in(step.output, manual)
+
+
+def lack_in(output: str, manual: Manual) -> str:
+    """An outside program that isn't installed, or a package that the text names and nothing installed."""
+    program = missing_program(output)
+    if program and "\r" not in output and _is_outside_program(program, manual):
+        return f"`{program}` isn't installed. Install it, and name it in the contract's `requires.commands`."
+    module = missing_module(output)
+    if module and not is_shipped_module(module, manual) and names_package(manual, module):
+        return f"The package for `{module}` isn't installed. List it under the contract's `requires`."
+    return ""
+
+
+def names_package(manual: Manual, module: str) -> bool:
+    """Most packages that aren't named as their module are named after it, as `pyserial` is."""
+    text = re.sub(r"(?m)^name:.*", "", manual.text).lower().replace("_", "-")
+    name = module.partition(".")[0].lower().replace("_", "-")
+    return package_for(module).lower() in text or bool(
+        re.search(rf"(\b|py){re.escape(name)}(\b|py|\d)", text)
+    )
+
+
+def is_shipped_module(module: str, manual: Manual) -> bool:
+    name = module.partition(".")[0]
+    return module[0] in "./" or any(posixpath.basename(path) in {name, f"{name}.py"} for path in manual.paths)
+
+
+def _is_outside_program(name: str, manual: Manual) -> bool:
+    if "/" in name or name in map(posixpath.basename, manual.package.files):
+        return False
+    # A version of Python that the text never asks for is only our own Python, by a wrong name.
+    python = re.fullmatch(r"python([\d.]*)", name)
+    return not python or any(contains_word(each.text, python[1]) for each in manual.paragraphs)
+
+
+def _is_shut_out(output: str, policy: Policy) -> bool:
+    """Whether a failure names a path that the machine has, and that our sandbox withholds."""
+    return any(
+        policy.denies(path, writing=bool(_REFUSAL.search(line)))
+        for line in output.strip().splitlines()[-12:]
+        if re.search(rf"{_REFUSAL.pattern}|No such file|ENOENT", line)
+        for path in re.findall(r"""(?<![^\s'"‘])/[\w.@+/-]+""", line)
+        if not re.match(r"/(usr/)?s?bin/", path)  # the program that is complaining
+    )

@@ -1,0 +1,1 @@
+"""Runs reproductions in throwaway sandboxes, and says whether one is a proof."""

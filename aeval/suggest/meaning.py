@@ -1,0 +1,148 @@
+"""Whether two words of a command mean the same. That one is accepted doesn't show it."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from aeval.documented.manual import Documented, Manual
+from aeval.documented.slots import arguments_of
+from aeval.fixes import Fix, added_by, removed_by
+
+_UNITS = re.compile(
+    r"[nmu]?s|secs?|(milli|micro)?seconds?|millis|m|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?|months?|years?"
+    r"|[kmgt]?i?b|(kilo|mega|giga)?bytes?|bits?|px|pt|[mck]m|inch(es)?|pct|percent|deg|rad|k?g|lbs?|lines|words|chars"
+)
+_NEGATING = ("no", "non", "not", "un", "de", "dis", "a", "u", "in", "anti", "skip", "without")
+_OPPOSED = [
+    *(("min", "max"), ("in", "ex"), ("in", "out"), ("in", "de"), ("en", "de"), ("en", "dis"), ("im", "ex")),
+    *(("up", "down"), ("upper", "lower"), ("pre", "post"), ("a", "de"), ("first", "last"), ("old", "new")),
+    *(
+        ("start", "stop"),
+        ("start", "end"),
+        ("add", "remove"),
+        ("add", "delete"),
+        ("keep", "drop"),
+        ("on", "off"),
+    ),
+    *(
+        ("read", "write"),
+        ("get", "set"),
+        ("push", "pull"),
+        ("before", "after"),
+        ("allow", "deny"),
+        ("from", "to"),
+    ),
+    *(("dryrun", "force"), ("dryrun", "apply"), ("quiet", "verbose"), ("create", "delete"), ("show", "hide")),
+]
+_WORD = re.compile(r"""[^\s`=|{}\[\]()"',;]+""")
+_COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
+
+
+def is_contrary(old: str, new: str) -> bool:
+    """One is the other's opposite, or the same thing in another unit."""
+    parts = [_parts(word) for word in (old, new)]
+    differing = [[part for part in ours if part not in theirs] for ours, theirs in (parts, parts[::-1])]
+    if all(differing) and all(_UNITS.fullmatch(part) for side in differing for part in side):
+        return True
+    for one, other in (map("".join, differing), map("".join, differing[::-1])):
+        if (not other and one in _NEGATING) or (other and any(one == start + other for start in _NEGATING)):
+            return True
+        if any(
+            one.startswith(a) and other.startswith(b) and one[len(a) :] == other[len(b) :]
+            for a, b in _OPPOSED
+        ):
+            return True
+    return False
+
+
+def is_slip(old: str, new: str) -> bool:
+    """Plainly the same word, misspelt or cut short."""
+    ours, theirs = _parts(old), _parts(new)
+    if "".join(ours) == "".join(theirs):
+        return True
+    if is_contrary(old, new) or re.findall(r"\d+", old) != re.findall(r"\d+", new):
+        return False
+    is_option = new.startswith("-")
+    ours, theirs = (
+        [*each[:-1]] if is_option and each[1:] and each[-1] in {"file", "path"} else each
+        for each in (ours, theirs)
+    )
+    return len(ours) == len(theirs) and all(
+        one == other
+        or _is_misspelt(one, other)
+        or (is_option and _abbreviates(*sorted((one, other), key=len)))
+        for one, other in zip(ours, theirs, strict=True)
+    )
+
+
+def replaced_words(manual: Manual, fix: Fix) -> Iterator[tuple[Documented, str, str]]:
+    """The documented scripts, actions and options that it changes, each with its new word, if any."""
+    for part in (part for part in fix if part.path in manual.page_names):
+        for edit in part.edits:
+            lines = range(edit.start, edit.start + len(edit.old))
+            fixed = {
+                word: entry
+                for entry in manual.commands
+                if entry.file == part.path
+                and entry.line < lines.stop
+                and entry.block.line_of(entry.command.end) >= lines.start
+                for word in _fixed_words(entry)
+            }
+            old, new = ([*map(_name, _WORD.findall("".join(each)))] for each in (edit.old, edit.new))
+            for _, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+                gone = [word for word in old[i:j] if word not in new]
+                come = [word for word in new[k:m] if word not in old] + [""] * len(gone)
+                yield from (
+                    (fixed[was], was, now) for was, now in zip(gone, come, strict=False) if was in fixed
+                )
+
+
+def share_kept(fix: Fix) -> float:
+    """How many words it puts in, for each that it takes out. Comments don't count."""
+    added, removed = (
+        len(re.findall(r"[\w-]+", _COMMENT.sub("", text))) for text in (added_by(fix), removed_by(fix))
+    )
+    return added / removed if removed else 1
+
+
+def differs_only_in(before: str, now: str, words: list[str]) -> bool:
+    """Whether two versions of a script are the same but for these words, in any of their spellings."""
+    renamed = {part for word in words for part in _parts(word)}
+    ours, theirs = (
+        [
+            token
+            for token in re.findall(r"[^\W_]+|[^\w\s-]", _COMMENT.sub("", text).lower())
+            if token not in renamed
+        ]
+        for text in (before, now)
+    )
+    return ours == theirs
+
+
+def _fixed_words(entry: Documented) -> list[str]:
+    words = [each.value for each in arguments_of(entry.call.arguments) if each.is_option or each.is_name]
+    return [*words, _name(entry.call.script.value)] if entry.place else words
+
+
+def _name(word: str) -> str:
+    """Another way to the same file is no other word."""
+    return posixpath.basename(word)
+
+
+def _parts(word: str) -> list[str]:
+    return [part.lower() for part in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", posixpath.splitext(word)[0])]
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    return len(short) > 2 and long.startswith(short)
+
+
+def _is_misspelt(one: str, other: str) -> bool:
+    """By one slip of the hand. In a short word, another letter makes another word, as `list` and `lint`."""
+    same = len(posixpath.commonprefix([one, other]))
+    a, b = one[same:], other[same:]
+    if not same or max(len(one), len(other)) < 4:
+        return False
+    swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
+    return swapped or a[1:] == b or b[1:] == a or (len(one) > 6 and a[1:] == b[1:])
