@@ -63,7 +63,10 @@ def _is_handed_to_an_agent(subject: Subject, entry: Documented) -> bool:
         entry.file.endswith(".md") if subject.skill.is_plugin else entry.file == subject.skill.manifest
     )
     found = bool(entry.place and entry.place.found)
-    return is_loaded and found and reading.is_command(entry) and not reading.is_not_for_users(entry)
+    is_meant = not reading.is_not_for_users(entry) and not reading.is_one_guess_of_several(
+        subject.manual, entry
+    )
+    return is_loaded and found and reading.is_command(entry) and is_meant
 
 
 def variables_read_by_scripts(subject: Subject) -> Iterator[Fault]:

@@ -5,18 +5,16 @@ import shlex
 from collections.abc import Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from aeval.check.manuals import command_blocks
 from aeval.check.probing import Experiment, Outcome, Request
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Fault, Subject
 from aeval.documented.rendering import skill_folder, text_variables
-from aeval.examine.frontmatter import Frontmatter, mend_frontmatter, read_frontmatter
+from aeval.examine.frontmatter import Frontmatter, read_frontmatter
 from aeval.grade.observed.complaints import complaint_in
 from aeval.hosts import load_time_commands, with_variables
-from aeval.hunks import tree_differences
 from aeval.records.layout import WORKSPACE
+from aeval.suggest.evident import frontmatter_fix
 from aeval.text import one_line
 
 _NOT_FOUND = re.compile(r"""([^\s:'"]{1,300})['"]?: (?:\[Errno 2\] )?(?:No such file|Permission denied)""")
@@ -34,10 +32,7 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Fault]:
         ours = [flaw.effects[host] for host in skill.audience.hosts]
         if set(ours) == {"loads"} and flaw.broken_on and flaw.kind != "not YAML":
             continue  # only a host that it isn't for minds
-        old = subject.files[skill.manifest]
-        cure = tree_differences(
-            {skill.manifest: old}, {skill.manifest: replace(old, data=mend_frontmatter(old.data))}
-        )
+        cure = frontmatter_fix(skill.manifest, subject.files[skill.manifest])
         title = "Not every host loads" if flaw.broken_on else "Not every installer reads"
         title = f"{title} `{skill.manifest}` as it is meant"
         yield fault_at(

@@ -112,6 +112,8 @@ def judge_path(subject: Subject, entry: Documented) -> Fault | None:
     route = entry.place.route
     if not reading.is_command(entry):
         return None
+    if reading.is_one_guess_of_several(subject.manual, entry) and not subject.had(entry.tool):
+        return None
     if start := _HOSTS_FOLDER.match(entry.path):
         rest = posixpath.normpath(entry.path[start.end() :])
         if start[1] == PROJECT_DIR:

@@ -5,6 +5,7 @@ import re
 
 from aeval.check.manuals import HOOK
 from aeval.documented.manual import Documented, Manual, contains_word
+from aeval.documented.shell import variables_in
 from aeval.documented.slots import Argument, arguments_of
 
 _RUN = re.compile(r"\b(run|runs|running|execute|call|invoke|use|using|with|via|try)\b[^`.]{0,300}$", re.I)
@@ -141,10 +142,20 @@ def is_about_skills(manual: Manual) -> bool:
     return bool(
         re.search(r"\b(skills?|plugins?)\b", skill.name.replace("-", " "))
         or re.search(
-            r"(?i)\b(creat|writ|author|build|design|add)\w* (\w+ ){0,2}(skill|plugin|slash command)s?\b",
+            r"(?i)\b(creat|writ|author|build|design|add)\w* (\w+ ){0,2}(skill|plugin|slash command)s?\b"
+            r"|CLAUDE_PLUGIN_ROOT|\b(Pre|Post)ToolUse|\.mcp\.json|plugin\.json",
             skill.description,
         )
     )
+
+
+def is_one_guess_of_several(manual: Manual, entry: Documented) -> bool:
+    """Its path comes from a variable that the text sets in more than one way, or only under a condition."""
+    for name in variables_in(entry.call.script.value):
+        settings = {each.rstrip() for each in re.findall(rf"(?<![\w-]){name}=([^\n#]{{0,300}})", manual.text)}
+        if len(settings) > 1 or any(re.search(r":[-+=]|\|\||;", each) for each in settings):
+            return True
+    return False
 
 
 def is_made_by_reader(manual: Manual, path: str) -> bool:

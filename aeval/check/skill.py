@@ -193,4 +193,6 @@ def _keys_at_base(
     faults = find_faults(subject, installer)
     if not suppressed_too:
         faults, _ = _unsuppressed(subject, faults, {})
+    # Advice on a script that no command ran, or on frontmatter that loaded, doesn't excuse breaking either.
+    faults = [each for each in faults if each.proven or each.entries or each.symptom.key.startswith("link ")]
     return {fault.symptom.key for fault in faults} | ({"frontmatter"} if skill.problem else set())

@@ -11,7 +11,7 @@ from aeval.grade.findings import Finding, in_repository, promise_of
 from aeval.grade.symptoms import Line, Symptom, fingerprint
 from aeval.records.reproduction import Quotation, Reproduction
 from aeval.records.result import Explanation, Suggestion
-from aeval.suggest import evident
+from aeval.suggest.evident import frontmatter_fix
 from aeval.text import one_line, sentences
 
 MOST_SHOWN = 4
@@ -75,9 +75,11 @@ def not_loading(manual: Manual) -> list[Finding]:
         key="frontmatter",
         happened=problem.message,
     )
-    fix = evident.quoting_frontmatter(manual, problem.line)
-    after = read_frontmatter(mended(manual.bundle, fix).main.files[skill.manifest].data)
-    works = after.problem is None and after.description == skill.description
+    old = manual.package.files[skill.manifest]
+    fix = frontmatter_fix(skill.manifest, old)
+    after = read_frontmatter(mended(manual.bundle, fix).main.files[skill.manifest].data, skill.audience)
+    works = bool(fix) and not after.problem and after.description == skill.description
+    works &= skill.manifest == "SKILL.md"  # or else its name is what is wrong
     return [Finding([symptom], True, level="LV1", fix=fix if works else [], validated=works)]
 
 

@@ -2,13 +2,13 @@
 
 import heapq
 import itertools
-import json
 import posixpath
 import re
 from collections.abc import Iterator
 
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.slots import arguments_of, similarity
+from aeval.examine.frontmatter import mend_frontmatter
 from aeval.fixes import Fix, with_texts
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, unknown_words
@@ -176,12 +176,7 @@ def _actions_in(source: str) -> set[str]:
     return {*itertools.chain(*branches), *re.findall(r"[\w-]+", choices)}
 
 
-def quoting_frontmatter(manual: Manual, line: int) -> Fix:
-    """For a value that YAML can't read as it stands, such as a description with a colon in it."""
-    name = manual.package.skill.manifest
-    lines = manual.package.files[name].text.split("\n")
-    for at in range(min(line, len(lines)) - 1, -1, -1):
-        if field := re.fullmatch(r"([\w-]+: +)(.*?)(\r?)", lines[at]):
-            lines[at] = field[1] + json.dumps(field[2], ensure_ascii=False) + field[3]
-            return with_texts(manual.package.files, {name: "\n".join(lines)})
-    return []
+def frontmatter_fix(name: str, manifest: File) -> Fix:
+    return tree_differences(
+        {name: manifest}, {name: File(mend_frontmatter(manifest.data), manifest.executable)}
+    )

@@ -20,8 +20,8 @@ def headed(name, lines, body="", files=None, start="---"):
 
 
 def plugged(name, body, files=None, beside=None, manifest=None):
-    """A plugin whose one skill has the plugin's name and a `-skill`."""
-    files = skill(f"{name}-skill", body, files or {}) | (beside or {})
+    """A plugin whose one skill has the plugin's name and a `-tool`."""
+    files = skill(f"{name}-tool", body, files or {}) | (beside or {})
     files[".claude-plugin/plugin.json"] = manifest or json.dumps({"name": name})
     return {f"plugins/{name}/{path}": content for path, content in files.items()}
 
@@ -34,8 +34,8 @@ def hooks(command):
 CASES = {
     "colon": (headed("colon", "description: Sorts. Use when: asked"), "LV2 frontmatter", '"Sorts. Use when'),
     "marked": (headed("marked", "description: Sorts.", start="\ufeff---"), "LV2 frontmatter", "---"),
-    "late": (headed("late", "description: Sorts.", start="\n---"), "LV1 frontmatter", None),
-    "capital": (headed("capital", "Description: Sorts."), "LV1 frontmatter", None),
+    "late": (headed("late", "description: Sorts.", start="\n---"), "LV1 frontmatter", ""),
+    "capital": (headed("capital", "Description: Sorts."), "LV1 frontmatter", "description: Sorts."),
     "undescribed": (headed("undescribed", "license: MIT"), "LV2 frontmatter", None),
     "lengthy": (headed("lengthy", "description: " + "Sorts. " * 200), "LV2 frontmatter", None),
     "unbraced": (
@@ -133,20 +133,25 @@ CASES = {
     "direct": (skill("direct", fenced("./go a"), {"go*": SAYS_OK}), "LV2 stripped_modes", "sh ./go a"),
     "tick": (skill("tick", RUN, {"scripts/convert.py": "print(f'{1} ✓')"}), "LV2 cp1252", None),
     "arrays": (skill("arrays", fenced("bash go.sh"), {"go.sh": "declare -A seen"}), "LV2 old_bash", None),
-    "own-root-skill": (
+    "own-root-tool": (
         plugged("own-root", fenced(f"python {ROOT}/scripts/convert.py a"), {"scripts/convert.py": CONVERT}),
         "LV1 path",
-        f"{ROOT}/skills/own-root-skill/scripts/convert.py",
+        f"{ROOT}/skills/own-root-tool/scripts/convert.py",
     ),
-    "shared-skill": (
+    "lookalike-tool": (
+        plugged("lookalike", fenced(f"python {ROOT}/scripts/convert2.py a"), {"scripts/convert.py": CONVERT}),
+        "LV1 path",
+        None,
+    ),
+    "shared-tool": (
         plugged(
             "shared", fenced(f"python {ROOT}/bin/convert.py a --outptu b"), beside={"bin/convert.py": CONVERT}
         ),
         "LV1 interface",
         "--output b",
     ),
-    "loads-skill": (plugged("loads", "!`git log <folder>`"), "LV1 host", None),
-    "calls-skill": (plugged("calls", "Hand over to `calls:nobody`."), "LV2 reference", None),
+    "loads-tool": (plugged("loads", "!`git log <folder>`"), "LV1 host", None),
+    "calls-tool": (plugged("calls", "Hand over to `calls:nobody`."), "LV2 reference", None),
     "corrupt": (plugged("corrupt", "", manifest="{,}"), "LV1 plugin", None),
     "undotted": (
         plugged("undotted", "", manifest='{"name": "undotted", "skills": "skills"}'),
@@ -208,6 +213,14 @@ SOUND = {
     ),
     "neighbour": skill("neighbour", RUN + "The percent skill has `convert.py --percent` for that."),
     "fallback": skill("fallback", fenced("bash go.sh"), {"go.sh": 'cd "${CLAUDE_SKILL_DIR:-.}"'}),
+    "either": skill(
+        "either",
+        fenced(
+            "AT=$CLAUDE_SKILL_DIR",
+            '[ -d "$AT" ] || AT=~/src/skills/either',
+            'python "$AT/scripts/convert.py" a',
+        ),
+    ),
     "exclaimed": skill("exclaimed", "End with `!` or with `<any>`.", {}),
     "to-write": skill("to-write", "Save it as `references/notes.md`.", {}),
     "encoded": skill("encoded", RUN, {"scripts/convert.py": "import sys\nprint('✓', file=sys.stderr)"}),
@@ -237,7 +250,7 @@ def test_each_gives_one_finding(checked, name):
 def test_nothing_else_gives_any(checked):
     others = {name: each["suggestions"] for name, each in checked[1].items() if name not in CASES}
     assert {name: found for name, found in others.items() if found} == {}
-    assert {"sound-skill", "neighbour"} <= others.keys() and "old" not in others
+    assert {"sound-tool", "neighbour"} <= others.keys() and "old" not in others
 
 
 def test_a_first_visit_shows_what_blocks_and_a_line_for_each_kind_of_advice(checked):

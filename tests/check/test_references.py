@@ -72,7 +72,12 @@ def test_a_change_to_a_plugins_parts_selects_its_skills(repo):
 
 def test_with_a_base_all_skills_are_checked_and_only_what_is_new_blocks(repo):
     lost = fenced("python scripts/report.py")
-    base = repo.write(skill("kept", lost)).commit()
+    advised = {"skills/worse/SKILL.md": "---\nname: worse\ndescription: Use when: asked\n---\n"}
+    base = repo.write(
+        skill("kept", lost) | advised | skill("named", "", {"a.py": "import astro_io"})
+    ).commit()
     assert check(repo, "--all", "--base", base)[0] == 0
-    status, results = check(repo.write(skill("new", lost)), "--all", "--base", base)
-    assert (status, summary(results["kept"])[0][0], summary(results["new"])[0][0]) == (1, "LV2", "LV1")
+    repo.write(skill("new", lost) | skill("named", fenced("python a.py"), {}))
+    repo.write(dict.fromkeys(advised, "---\nname: worse\ndescription: Use when:\n---\n"))
+    levels = {name: summary(each)[0][0] for name, each in check(repo, "--all", "--base", base)[1].items()}
+    assert levels == {"kept": "LV2", "new": "LV1", "named": "LV1", "worse": "LV1"}
