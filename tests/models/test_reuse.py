@@ -38,3 +38,17 @@ def test_a_case_added_above_the_others_costs_only_its_own_calls(repo):
     with ModelServer(["Seen."]) as server:
         assert calls(repo.write(contract("One.", "Two."), "skills/look"), server) == 2
         assert calls(repo.write(contract("New.", "One.", "Two."), "skills/look"), server) == 1
+
+
+def test_a_sound_review_stands_when_only_the_clock_differs_but_not_when_another_time_does(repo):
+    repo.write(contract("Look.") | {"look.sh": "echo due 25:01\n"}, "skills/look")
+    with ModelServer([run("sh .agents/skills/look/look.sh; date +%s.%N; date +%T.%N")]) as server:
+
+        def reviews():
+            server.requests.clear()
+            assert repo.aeval("run", "--all", env=server.env() | AT_NOON).returncode == 0
+            return [chat.role for chat in server.requests].count("grader")
+
+        assert [reviews(), reviews()] == [1, 0]
+        repo.write({"look.sh": "echo due 25:02\n"}, "skills/look")
+        assert reviews() == 1

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from aeval.errors import HarnessError, Unavailable
 from aeval.grade.attempt import Attempt
@@ -17,12 +15,12 @@ from aeval.grade.review import second_opinion
 from aeval.grade.review.conclusions import Conclusions
 from aeval.grade.review.conversation import Heard, hold_review
 from aeval.grade.review.dossier import assemble, shipped_text
-from aeval.grade.review.evidence import Dossier, tagged
+from aeval.grade.review.evidence import Dossier
 from aeval.grade.review.experiments import Experiments
 from aeval.grade.review.forms import Submission
+from aeval.grade.review.repeats import gist_of, suspects_nothing
 from aeval.models.gateway import Conversation
-from aeval.models.structured import SUBMIT
-from aeval.records.messages import Message, Reply, Request
+from aeval.records.messages import Reply, Request
 from aeval.records.result import Cause
 
 
@@ -79,14 +77,10 @@ class Reviewer:
         return heard.submission
 
     def _ask(self, dossier: Dossier, request: Request) -> Reply:
-        """A trial that was found sound at a glance still is, once its scripts do the same with other code."""
-        if len(request.messages) > 1 or not dossier.ran:
+        if len(request.messages) > 1:
             return self._conversation.ask(request)
-        text = request.messages[0].text
-        for name in dossier.ran:
-            text = text.replace(tagged("skill", dossier.skill[name], name), "")
-        gist = replace(request, messages=(Message("user", text),))
-        return self._conversation.ask_unless_known(request, gist, _suspects_nothing)
+        gist = gist_of(request, dossier)
+        return self._conversation.ask_unless_known(request, gist, partial(suspects_nothing, dossier))
 
     def _confirmed(self, attempt: Attempt, conclusions: Conclusions, submission: Submission) -> list[Finding]:
         case, failed = attempt.prover.case, any(result.verdict == "fail" for result in attempt.results)
@@ -104,14 +98,3 @@ class Reviewer:
         for finding, _ in judged:
             finding.level = "LV1" if finding in agreed else "LV2"
         return [*(finding for finding, _ in proven if finding in agreed), *(finding for finding, _ in judged)]
-
-
-def _suspects_nothing(reply: Reply) -> bool:
-    calls = reply.message.calls
-    if [call.name for call in calls] != [SUBMIT]:
-        return False
-    try:
-        submission = msgspec.json.decode(calls[0].arguments, type=Submission)
-    except (ValueError, RecursionError):
-        return False
-    return submission == Submission(submission.verdicts)
