@@ -1,3 +1,3 @@
 """aeval tests agent skills as shipped. Start reading at `pipeline.py`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
