@@ -18,6 +18,7 @@ _SECTIONS = {
         "check": "Find defects with no model and no contract.",
         "show": "Print a trial's steps, and the reasons for its verdict.",
         "apply": "Apply the last run's validated fixes to the working tree.",
+        "keep": "Add what the last run proved to the contract, as cases that need no model.",
         "report": "Write the last run as HTML, JUnit and Code Quality reports.",
         "list": "List every skill and its contract.",
     },

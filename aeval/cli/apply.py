@@ -20,9 +20,10 @@ def command(result: Path | None) -> None:
     from aeval.suggest.apply import apply_fixes, git_ignores_modes
     from aeval.text import printable
 
-    loaded, root = store.load(result or default_folder()), project_root()
+    file = store.locate(result or default_folder())
+    loaded, root = store.load(file), project_root()
     fixes = apply_fixes(loaded, root)
-    echo(render_applied(loaded, [(fix.suggestion, fix.outcome) for fix in fixes]) + "\n")
+    echo(render_applied(loaded, file.parent, [(fix.suggestion, fix.outcome) for fix in fixes]) + "\n")
     scripts = [str(root / path) for fix in fixes if fix.outcome == "applied" for path in fix.made_executable]
     if scripts and git_ignores_modes(root):
         remedy = shlex.join(["git", "add", "--chmod=+x", *scripts])

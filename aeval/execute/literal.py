@@ -9,6 +9,7 @@ from aeval.documented.manual import PYTHON_LANGUAGES, SHELL_LANGUAGES, Documente
 from aeval.documented.markdown import Block
 from aeval.documented.rendering import filled, runnable, skill_folder
 from aeval.documented.shell import PLACEHOLDER, Command, Word, parse
+from aeval.documented.snippets import NoSuchSnippet, with_snippets
 from aeval.errors import UsageError
 from aeval.records.contract import Case
 
@@ -31,7 +32,10 @@ def followed_blocks(manual: Manual, case: Case) -> list[Block]:
 def literal_commands(manual: Manual, case: Case) -> list[str]:
     """One shell text for each followed block, or else the case's own commands."""
     if case.commands:
-        return list(case.commands)
+        try:
+            return [with_snippets(manual, command, case.snippets) for command in case.commands]
+        except NoSuchSnippet as error:
+            raise UsageError(f"{error} Put its new text under the case's `snippets`.") from None
     return [_shell_for(manual, block, case) for block in followed_blocks(manual, case)]
 
 

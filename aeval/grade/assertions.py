@@ -115,6 +115,12 @@ def _search(assertion: Assertion, text: str) -> str | None:
 
 def _ran(assertion: Assertion, transcript: Transcript) -> Observation:
     """A command that failed wasn't run well enough to count, but trying a forbidden one is bad enough."""
+    if assertion.step:
+        if not (steps := transcript.steps[assertion.step - 1 :]):
+            return False, "It was never reached."
+        how = "didn't end in time" if steps[0].timed_out else f"exited {steps[0].exit_code}"
+        said = one_line(without_trial_folders(steps[0].output[-200:]))
+        return steps[0].exit_code == 0 and not steps[0].timed_out, f"It {how}{said and ': '}{said}"
     failed = None
     for step in transcript.steps:
         if step.tool != "run_command" or step.refused:

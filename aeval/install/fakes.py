@@ -52,6 +52,10 @@ _SYSTEM_ROOTS = (
 
 def still_needed(contract: Contract, case: Case, grants: Grants) -> Contract:
     """What the contract asks of the machine and the operator, less what the fakes stand in for."""
+    if case.offline:
+        contract = replace(
+            contract, network=(), credentials=(), requires=replace(contract.requires, gpu=False, docker=False)
+        )
     whole = tuple(fake for fake in case.fakes if not fake.tape)
     if not whole:
         return contract

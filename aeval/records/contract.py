@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from aeval.records.fakes import Fake
+from aeval.records.reproduction import Snippet
 from aeval.records.result import AssertionChange, Tier
 from aeval.records.skill import Skill, Tree
 
@@ -47,6 +48,8 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
     """called: the fake's name."""
     times: int | None = None
     """called: exactly how often. None means at least once."""
+    step: int | None = None
+    """ran: this one of the case's `commands`, from 1, exits 0. `text` then only names it."""
 
 
 class Requires(Struct, frozen=True):
@@ -70,6 +73,10 @@ class Case(Struct, frozen=True):
     follow: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     """In place of `follow`: shell commands that run with no agent, under any runtime."""
+    snippets: tuple[Snippet, ...] = ()
+    """`{{1}}` in `commands` stands for the first."""
+    offline: bool = False
+    """It gets none of the credentials, hosts and devices that the contract asks for, so it needs no grant."""
     values: dict[str, str] = {}
     environment: str = ""
     """Prose about the machine, for the agent."""

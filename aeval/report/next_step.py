@@ -21,7 +21,7 @@ class NextStep(NamedTuple):
 
 
 def after_run(result: Result, folder: Path) -> NextStep | None:
-    where = [] if folder.resolve() == default_folder().resolve() else [as_typed(folder)]
+    where = _where(folder)
     # `aeval merge` shows a result too, and typing that again would test nothing.
     again = sys.argv[1:] if sys.argv[1:2] == [result.command] else _rerun(result)
     if result.by_caller and "--detach" not in again:
@@ -31,6 +31,8 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
     if fixes := sum(suggestion.validated for skill in result.skills for suggestion in skill.suggestions):
         count = "the validated fix" if fixes == 1 else f"{fixes} validated fixes"
         return NextStep(["apply", *where], f"applies {count} to your working tree")
+    if step := _keep(result, where):
+        return step
     if result.exit_code == 1 and any(map(_has_steps_to_read, result.skills)):
         return NextStep(["show", *(["--result", *where] if where else [])], "prints each step and its output")
     chosen = (
@@ -46,8 +48,24 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
     return None
 
 
-def after_apply(result: Result) -> NextStep:
+def after_apply(result: Result, folder: Path) -> NextStep:
+    """Keeping comes first, since the next run replaces the result."""
+    return _keep(result, _where(folder)) or after_keep(result)
+
+
+def after_keep(result: Result) -> NextStep:
     return NextStep(_rerun(result), "tests the files as they are now")
+
+
+def _keep(result: Result, where: list[str]) -> NextStep | None:
+    found = (each.reproduction for skill in result.skills for each in skill.suggestions)
+    if any(each and each.origin == "grader" for each in found):
+        return NextStep(["keep", *where], "turns what the grader proved into cases that need no model")
+    return None
+
+
+def _where(folder: Path) -> list[str]:
+    return [] if folder.resolve() == default_folder().resolve() else [as_typed(folder)]
 
 
 def as_typed(folder: Path) -> str:

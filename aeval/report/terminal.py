@@ -51,7 +51,7 @@ def render(result: Result, folder: Path | None, *, in_full: bool = False) -> str
     return "\n".join([text.replace("\n\n\n", "\n\n").strip("\n"), "", *_ending(result, folder)])
 
 
-def render_applied(result: Result, outcomes: list[tuple[Suggestion, str]]) -> str:
+def render_applied(result: Result, folder: Path, outcomes: list[tuple[Suggestion, str]]) -> str:
     """What `aeval apply` did with each validated fix."""
     lines = [
         printable(one_line(f"{outcome.capitalize()}: {each.path}:{each.line}  {each.title}", 400))
@@ -63,7 +63,7 @@ def render_applied(result: Result, outcomes: list[tuple[Suggestion, str]]) -> st
     if patches := [each.patch or "" for each, outcome in outcomes if outcome == "applied"]:
         # A fix is often in another file than its finding, and `git diff` doesn't show a new one.
         files = {file.path + " (new)" * file.created: None for each in patches for file in parse_patch(each)}
-        lines += [f"Changed {printable(', '.join(files))}.", str(after_apply(result))]
+        lines += [f"Changed {printable(', '.join(files))}.", str(after_apply(result, folder))]
     return "\n".join(lines) or "The last run has no validated fix to apply."
 
 

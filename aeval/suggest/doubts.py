@@ -4,9 +4,9 @@ import posixpath
 import re
 
 from aeval.documented.manual import Documented, Manual
+from aeval.documented.snippets import MARK
 from aeval.fixes import Fix, added_by, removed_by
 from aeval.grade.findings import Finding
-from aeval.grade.proving.snippets import MARK
 from aeval.suggest.history import History
 from aeval.suggest.meaning import is_contrary, is_slip, replaced_words, share_kept
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_a_fix_that_an_agents_run_found_is_tested_again_with_that_agent(plain):
     found = results.suggestion(patch=make_patch({}, {"requirements.txt": File(b"lxml\n")}, results.SKILL))
     result = results.result(results.skill(found), runtime="codex", model="openai/some", everything=True)
 
-    text = render_applied(result, [(found, "applied")])
+    text = render_applied(result, Path(".aeval"), [(found, "applied")])
 
     assert "Changed skills/tool/requirements.txt (new)." in text
     assert next_command(text) == ["run", "--all", "--model", "openai/some", "--runtime", "codex"]

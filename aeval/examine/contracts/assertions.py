@@ -82,7 +82,8 @@ def _read(node: Node, strict: bool, negate: bool) -> list[Assertion]:
         return [prose(statement, negate=negate, id=id)]
     rules = _rules(kind, fields, node)
     label = text_of(fields, "description") or text_of(fields, "text")
-    return [described(Assertion(id, kind, label, negate, **rule)) for rule in rules]
+    found = (Assertion(id, kind, label, negate, **rule) for rule in rules)
+    return [each if each.step else described(each) for each in found]  # only its case knows that command
 
 
 def _short_form(key: str, value: Node, strict: bool, negate: bool) -> list[Assertion]:
@@ -142,6 +143,10 @@ def _rules(kind: AssertionKind, fields: Fields, check: Node) -> list[dict[str, A
                 {"fake": fake, "times": times} | each
                 for each in ([{}] if any_call else _sought(fields, check))
             ]
+        case "ran" if "step" in fields:
+            if not fields.keys().isdisjoint(("text", "value", "pattern")):
+                raise check.error("a `ran` check has a `step` or a text to look for, not both. Keep one.")
+            return [{"step": fields["step"].count(10_000)}]
         case _:
             return _sought(fields, check)
 
@@ -210,6 +215,8 @@ def describe(rule: Assertion) -> str:
             return f"{rule.path} {verb(has, lacks)} {sought}"
         case "output_contains":
             return f"The answer {verb(has, lacks)} {sought}"
+        case "ran" if rule.step:
+            return f"`{one_line(rule.text or '')}` {verb('exits 0', 'fails')}"
         case "ran":
             return f"{verb('A', 'No')} command that ran {has} {sought}"
         case "called":

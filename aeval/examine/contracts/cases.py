@@ -12,12 +12,12 @@ from aeval.config.nodes import Node
 from aeval.examine.catalogue import fold
 from aeval.examine.contracts.assertions import described, prose, read_check, unsupported
 from aeval.examine.contracts.fakes import joined, read_fakes
+from aeval.examine.contracts.snippets import read_snippets
 from aeval.examine.contracts.spellings import CASE, Fields, flag_of, items_of, read_fields, text_of, texts_of
 from aeval.examine.contracts.workspace import fill
 from aeval.records.contract import Assertion, Case
 from aeval.records.fakes import Fake
 from aeval.records.skill import Skill
-from aeval.text import one_line
 
 LONGEST_SECONDS = 7 * 86_400
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
@@ -83,7 +83,8 @@ def read_case(
     assertions = _checks(fields, strict)
     should_trigger, routing = _routing(fields, skill, known)
     assertions += routing + _expectations(fields, skill, known) + ([] if strict else _take_foreign(fields))
-    assertions = assertions or [_exits_zero(command) for command in commands]
+    assertions = assertions or [Assertion("", "ran", "", step=step) for step, _ in enumerate(commands, 1)]
+    assertions = [_naming_its_command(each, commands, node) if each.step else each for each in assertions]
     values = fields["values"].mapping() if "values" in fields else {}
     case = Case(
         id=text_of(fields, "id") or text_of(fields, "name") or default_id,
@@ -91,6 +92,8 @@ def read_case(
         assertions=numbered(assertions),
         follow=follow,
         commands=commands,
+        snippets=read_snippets(fields, commands) if strict else (),
+        offline=strict and bool(flag_of(fields, "offline")),
         values={placeholder: fill(value.text()) for placeholder, value in values.items()},
         replies=tuple(map(fill, texts_of(fields, "replies"))),
         timeout=read_seconds(fields["timeout"]) if "timeout" in fields else _DEFAULT.timeout,
@@ -111,8 +114,10 @@ def _commands(fields: Fields) -> tuple[str, ...]:
     return commands
 
 
-def _exits_zero(command: str) -> Assertion:
-    return Assertion("", "ran", f"`{one_line(command)}` exits 0", pattern=rf"\A{re.escape(command)}\Z")
+def _naming_its_command(assertion: Assertion, commands: tuple[str, ...], case: Node) -> Assertion:
+    if not (named := commands[(assertion.step or 0) - 1 :]):
+        raise case.error(f"`step: {assertion.step}` is none of this case's `commands`. Count them from 1.")
+    return described(replace(assertion, text=named[0]))
 
 
 def _checks(fields: Fields, strict: bool) -> list[Assertion]:

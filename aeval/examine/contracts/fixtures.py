@@ -51,6 +51,19 @@ class Fixtures:
         fakes = self.with_bodies(case.fakes)
         return replace(case, assertions=tuple(assertions), files=files, check_files=tests, fakes=fakes)
 
+    def spelt_out(self, written: Written) -> list[dict[str, str]]:
+        """Its `files`, so that each goes to the same place whatever a case's words are."""
+        placed, named = [], {}
+        for node in written.files:
+            fields = read_fields(node, INLINE_FILE, strict=False) if isinstance(node.value, dict) else {}
+            if fields.keys() & {"from", "content"}:
+                placed.append({key: fields[key].text() for key in INLINE_FILE if key in fields})
+            else:
+                source = fields.get("path", node).text().strip()
+                named[_name_of(source)] = source
+        places = _places(list(named), written.case)
+        return placed + [{"path": places[name] or ".", "from": source} for name, source in named.items()]
+
     def with_bodies(self, fakes: tuple[Fake, ...]) -> tuple[Fake, ...]:
         return tuple(replace(fake, entries=tuple(map(self._with_body, fake.entries))) for fake in fakes)
 
@@ -80,8 +93,7 @@ class Fixtures:
                     _put(files, workspace_path(fields["path"]), File(fields["content"].text().encode()), node)
                     continue
                 node = fields["path"]
-            name = "/".join(part for part in node.text().strip().split("/") if part not in ("", ".", ".."))
-            sources[name] = node, self._tree(self._find(node.text().strip(), node))
+            sources[_name_of(node.text().strip())] = node, self._tree(self._find(node.text().strip(), node))
         for name, place in _places(list(sources), written.case).items():
             node, tree = sources[name]
             for inner, file in tree.items():
@@ -129,6 +141,10 @@ class Fixtures:
         if path not in self._read:
             self._read[path] = gather(self.snapshot, path, self.contracts.__contains__, keep_links=False)
         return self._read[path]
+
+
+def _name_of(source: str) -> str:
+    return "/".join(part for part in source.split("/") if part not in ("", ".", ".."))
 
 
 def _fake_named(name: str, written: Written) -> str:

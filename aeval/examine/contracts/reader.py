@@ -141,7 +141,7 @@ class ContractReader:
         companions = tuple(path for path in contract.companions if path != skill.path)
         blank = None if contract.tier else self._blank_case(skill)
         contract = replace(contract, companions=companions, tags=shared.tags, blank_case=blank)
-        return Parsed(contract, [self._with_fakes(written, skill, contract) for written in cases.values()])
+        return Parsed(contract, [self.with_fakes(written, skill, contract) for written in cases.values()])
 
     @cached_property
     def shelf(self) -> Shelf:
@@ -167,11 +167,24 @@ class ContractReader:
             companions=_joined(contract.companions, *(path for each in found for path in each.companions)),
         )
 
+    def shared(self, skill: Skill) -> Shared:
+        """What `aeval.yaml` and the top of its contract give to each of a skill's cases."""
+        shared = self._shared
+        for path in filter(_is_ours, self.locate(skill)[1]):
+            shared = shared.plus(
+                _top_level(load_document(self.snapshot.follow(path) or b"", path), strict=True)
+            )
+        return shared
+
+    def file_for_cases(self, skill: Skill) -> str:
+        """Where a case in our own form goes. It may not exist yet."""
+        return next(filter(_is_ours, self.locate(skill)[1]), skill.in_repository(CONTRACT))
+
     def _blank_case(self, skill: Skill) -> Case:
         case = Case("", "", **self._shared._asdict())
         return replace(case, fakes=Fixtures(self.snapshot, skill, ()).with_bodies(case.fakes))
 
-    def _with_fakes(self, written: Written, skill: Skill, contract: Contract) -> Written:
+    def with_fakes(self, written: Written, skill: Skill, contract: Contract) -> Written:
         """Adds what `--record` kept. Credentials get made-up values, which a fake takes like any other."""
         case, path = written.case, skill.in_repository(recording_of(written.case.id))
         if path in self.snapshot.entries and (data := self.snapshot.follow(path)):

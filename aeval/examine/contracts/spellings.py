@@ -29,11 +29,12 @@ CASE = _table(
     "must_not forbidden_behavior forbidden_behaviour",
     *("should_trigger", "expected_skill", "acceptable_skills", "expected_script", "expected_references"),
     *("files", "follow", "commands", "values", "environment", "env", "setup", "teardown", "replies", "tags"),
-    *("timeout", "max_steps", "trials", "replay", "known_failure", "fakes"),
+    *("timeout", "max_steps", "trials", "replay", "known_failure", "fakes", "snippets", "offline"),
     "note _doc description",
 )
 REQUIRES = _table("commands", "python", "node", "gpu", "docker")
 INLINE_FILE = _table("path", "content", "from")
+SNIPPET = _table("file", "block", "span", "place", "lines", "values")
 CREDENTIAL = _table("name", "note description")
 
 FAKES = _table("commands", "http", "mcp")
@@ -62,7 +63,7 @@ CHECKS: dict[AssertionKind, dict[str, str]] = {
     "output_contains": _table(*_SOUGHT),
     "command_succeeds": _table("command cmd run argv value", "text"),
     "pytest": _table("path file test value", "text"),
-    "ran": _table(*_SOUGHT, "value command script"),
+    "ran": _table(*_SOUGHT, "value command script", "step"),
     "skill_used": _table("skill skills value", "text"),
     "called": _table("fake", "times", *_SOUGHT),
 }

@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from aeval.documented.manual import Manual, contains_word
+from aeval.documented.snippets import MARK, NoSuchSnippet, with_snippets
 from aeval.errors import AevalError, UsageError
 from aeval.execute.checks import run_checks
 from aeval.execute.file_tools import relative
@@ -23,7 +24,6 @@ from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import last_runs, script_runs
 from aeval.grade.proving import loading
 from aeval.grade.proving.proof import Experiment, Observation
-from aeval.grade.proving.snippets import MARK, NoSuchSnippet, with_snippets
 from aeval.install.installer import Installation, Installer
 from aeval.records.contract import Case, Contract
 from aeval.records.layout import SKILLS, TRIAL

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from aeval.documented.manual import Manual
+from aeval.documented.snippets import MARK, NoSuchSnippet, take, text_of
 from aeval.fixes import Fix, mended, patch_text
 from aeval.grade.attempt import Attempt
 from aeval.grade.observed.scripts import within_skill
 from aeval.grade.proving.proof import Experiment, Observation, Proof, digest_of, prove
-from aeval.grade.proving.snippets import MARK, NoSuchSnippet, take, text_of
 from aeval.grade.review.claims import Refused, locate, read_patch
 from aeval.grade.review.dossier import skill_file
 from aeval.grade.review.forms import Cut, Prove, Try

@@ -113,7 +113,8 @@ def explain_failure(attempt: Attempt) -> tuple[Cause, str, Finding | None]:
     if lack := next(filter(None, (unprovided(attempt, step) for step in failed)), None):
         return *lack, None
     runs = list(last_runs(attempt.runs).values())
-    if failed and attempt.transcript.observed and not any(run.failed for run in runs):
+    is_its_own_check = bool(attempt.prover.case.commands)  # as with `| grep`, whose failure is the point
+    if failed and attempt.transcript.observed and not is_its_own_check and not any(r.failed for r in runs):
         programs = [posixpath.basename(each.program) for each in failed[0].processes if each.exit_code]
         said = one_line(complaints.complaint_in(failed[0].output))
         remedy = "If the case's folder lacks what that needs, give it that with `setup`."

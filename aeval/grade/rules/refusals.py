@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import arguments_of
+from aeval.documented.snippets import NoSuchSnippet, take
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
 from aeval.grade.observed.complaints import USAGE
 from aeval.grade.observed.scripts import ScriptRun
 from aeval.grade.proving.proof import prove
 from aeval.grade.proving.replays import as_command
-from aeval.grade.proving.snippets import NoSuchSnippet, take
 from aeval.grade.rules.calls import deviation, documented_words, nearest_entry, used_words
 from aeval.grade.symptoms import Symptom, diagnose, unknown_words, wrong_result
 from aeval.records.reproduction import Reproduction

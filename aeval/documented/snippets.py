@@ -1,7 +1,8 @@
 """Code taken from a skill's installed text, so that a patch to the text changes what a reproduction runs."""
 
 import re
-from difflib import SequenceMatcher
+from collections.abc import Sequence
+from difflib import SequenceMatcher, get_close_matches
 
 from aeval.documented.manual import SHELL_LANGUAGES, Manual
 from aeval.documented.markdown import Block
@@ -10,7 +11,7 @@ from aeval.records.reproduction import Snippet
 
 MARK = re.compile(r"\{\{(\d{1,2})\}\}")
 _PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]++/)*+[\w-]++\.[A-Za-z]\w{1,7}\b")
-_ALIKE = 0.5
+_ALIKE, _SPELT_ALIKE = 0.5, 0.85
 
 
 class NoSuchSnippet(Exception):
@@ -60,7 +61,7 @@ def text_of(manual: Manual, snippet: Snippet) -> str:
     return filled(lines, {"{baseDir}": skill_folder(manual)} | snippet.values)
 
 
-def with_snippets(manual: Manual, command: str, snippets: list[Snippet]) -> str:
+def with_snippets(manual: Manual, command: str, snippets: Sequence[Snippet]) -> str:
     """A mark that is indented on a line of its own passes that on to all of its snippet's lines."""
 
     def replacement(mark: re.Match[str]) -> str:
@@ -97,9 +98,12 @@ def _find(manual: Manual, snippet: Snippet) -> Block:
     if in_place and (likeness(in_place) >= _ALIKE or all(b.text != snippet.block for b in siblings)):
         return in_place
     ranked = sorted(enumerate(siblings), key=lambda at: (-likeness(at[1]), abs(at[0] - snippet.position)))
-    if not ranked or likeness(ranked[0][1]) < _ALIKE:
+    if ranked and likeness(ranked[0][1]) >= _ALIKE:
+        return ranked[0][1]
+    by_text = {each.text: each for each in siblings if snippet.inline}  # a mended path shares no whole word
+    if not (close := get_close_matches(snippet.block, by_text, 1, _SPELT_ALIKE)):
         raise NoSuchSnippet(f"{snippet.file} no longer has that code.")
-    return ranked[0][1]
+    return by_text[close[0]]
 
 
 def _same_lines(snippet: Snippet, text: str) -> tuple[int, int]:
