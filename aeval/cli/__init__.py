@@ -16,6 +16,7 @@ _SECTIONS = {
     "Test skills": {
         "run": "Test the skills that your change touches.",
         "check": "Find defects with no model and no contract.",
+        "review": "Find defects in recordings of agents' real work.",
         "show": "Print a trial's steps, and the reasons for its verdict.",
         "apply": "Apply the last run's validated fixes to the working tree.",
         "keep": "Add what the last run proved to the contract, as cases that need no model.",

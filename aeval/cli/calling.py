@@ -28,7 +28,7 @@ detachable = click.option(
     is_flag=True,
     expose_value=False,
     callback=_detach,
-    help="With --model caller: go on in the background, for `aeval next`.",
+    help="With `caller`: go on in the background, for `aeval next`.",
 )
 
 

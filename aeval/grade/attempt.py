@@ -36,6 +36,8 @@ class Attempt(Struct, kw_only=True, dict=True):
     """The skill before the change."""
     check: Callable[[Collection[str]], list[Finding]]
     """What `aeval check` proves of these scripts, with no regard to the prose."""
+    recorded: str = ""
+    """For work that was done elsewhere, and is never replayed: what the grader is told of that."""
     experiments: list[ReplayNote] = []
 
     @property

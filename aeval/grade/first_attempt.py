@@ -42,7 +42,7 @@ class FirstAttempt(Struct):
 
 
 def examine_first_attempt(attempt: Attempt, reviewer: Reviewer | None, gate: Gate) -> FirstAttempt:
-    by_rules = _by_rules(attempt)
+    by_rules = [] if attempt.recorded else _by_rules(attempt)
     standing = gate.kept.standing(attempt.manual, attempt.prover) if gate.kept else []
     findings, review = by_rules, None
     if reviewer and _is_worth_a_review(attempt, by_rules):

@@ -16,7 +16,7 @@ from aeval.grade.findings import Finding
 from aeval.grade.first_attempt import FirstAttempt, Gate, examine_first_attempt
 from aeval.grade.hindrance import hindrance
 from aeval.grade.observed.obstacles import blocked
-from aeval.grade.outcome import cause_of, unmet
+from aeval.grade.outcome import Outcome, cause_of, unmet
 from aeval.grade.review.reviewer import Reviewer
 from aeval.grade.rules.followed import explain_failure
 from aeval.grade.symptoms import Symptom
@@ -118,6 +118,14 @@ def grade(attempt: Attempt, execution: Execution, reviewer: Reviewer | None, gat
         trial = _as_it_ended(attempt)
         return _as_error(trial, cause_of(error), f"The first attempt couldn't be judged. {error}")
     return _on_first_attempt(attempt, first)
+
+
+def grade_recording(attempt: Attempt, reviewer: Reviewer, gate: Gate) -> Trial:
+    """Nothing says what the task should have come to, so the review is the whole verdict."""
+    attempt.results = [Outcome("pass", "").result(each) for each in attempt.prover.case.assertions]
+    trial = _on_first_attempt(attempt, examine_first_attempt(attempt, reviewer, gate))
+    trial.result.final_verdict = trial.result.verdict
+    return trial
 
 
 def _as_it_ended(attempt: Attempt) -> Trial:

@@ -253,7 +253,7 @@ class Result(Struct, kw_only=True):
     id: str
     """Unique to this run."""
     version: str
-    command: Literal["run", "check"] = "run"
+    command: Literal["run", "check", "review"] = "run"
     started: str
     """ISO 8601, UTC."""
     seconds: float = 0

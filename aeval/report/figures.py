@@ -175,6 +175,7 @@ def commands_that_show(suggestion: Suggestion) -> str:
     reproduction = suggestion.reproduction
     if not reproduction or reproduction.origin == "check":
         return ""
-    where = f"# From the repository's root, with the files of the case {one_line(reproduction.case)}"
+    where = "# From the repository's root"
+    where += f", with the files of the case {one_line(reproduction.case)}" * bool(reproduction.case)
     inputs = [writing(each.path, each.content) for each in reproduction.inputs]
     return "\n".join([where, *inputs, *reproduction.commands])

@@ -38,7 +38,7 @@ def merge(paths: Sequence[Path], out: Path) -> Result:
             refuse_callers(part.result, part.file)
     _require_one_commit(parts)
     _require_every_shard(parts)
-    runs = [part for part in parts if part.result.command == "run"]
+    runs = [part for part in parts if part.result.command != "check"]
     _name_pools(runs)
     result = _join_results([part.result for part in parts])
     store.make_ignored(out)
@@ -96,7 +96,7 @@ def _join_results(results: list[Result]) -> Result:
     checked: dict[str, list[SkillResult]] = {}
     for result in results:
         for skill in result.skills:
-            if result.command == "run":
+            if result.command != "check":
                 ran.setdefault((skill.path, skill.pool), []).append(skill)
             else:
                 checked.setdefault(skill.path, []).append(skill)

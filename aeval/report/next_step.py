@@ -33,7 +33,7 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
         return NextStep(["apply", *where], f"applies {count} to your working tree")
     if step := _keep(result, where):
         return step
-    if result.exit_code == 1 and any(map(_has_steps_to_read, result.skills)):
+    if result.command != "review" and result.exit_code == 1 and any(map(_has_steps_to_read, result.skills)):
         return NextStep(["show", *(["--result", *where] if where else [])], "prints each step and its output")
     chosen = (
         result.model or result.grader or any(word.startswith(("--runtime", "--grader")) for word in again)
@@ -54,7 +54,8 @@ def after_apply(result: Result, folder: Path) -> NextStep:
 
 
 def after_keep(result: Result) -> NextStep:
-    return NextStep(_rerun(result), "tests the files as they are now")
+    keyless = ["--runtime", "literal"] * (result.command == "review")
+    return NextStep([*_rerun(result), *keyless], "tests the files as they are now")
 
 
 def _keep(result: Result, where: list[str]) -> NextStep | None:
@@ -75,7 +76,7 @@ def as_typed(folder: Path) -> str:
 
 def _rerun(result: Result) -> list[str]:
     """With the same agent, since only an agent can show that what it found is gone."""
-    words: list[str] = [result.command]
+    words = ["check" if result.command == "check" else "run"]
     if result.picked:
         words += dict.fromkeys(skill.path for skill in result.skills)
     elif result.everything:

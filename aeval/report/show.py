@@ -6,6 +6,7 @@ from pathlib import Path
 from aeval.config.nodes import nearest
 from aeval.errors import UsageError
 from aeval.paths import relative
+from aeval.records.reproduction import Reproduction
 from aeval.records.result import CaseResult, Correction, ReplayNote, Result, SkillResult, TrialResult
 from aeval.report.console import GREY, badge, styled, wrapped
 from aeval.report.figures import remarks, with_cause
@@ -20,6 +21,7 @@ from aeval.unified import split_header
 _INDENT = 6
 _MARGIN = " " * _INDENT
 _FEW_LINES, _MANY_LINES, _WIDTH = 8, 40, 400
+_REVIEWED = {True: "A grader reviewed this first attempt.", False: "No grader reviewed this first attempt."}
 
 
 def show(result: Result, folder: Path, name: str | None, number: int | None, *, full: bool) -> Iterator[str]:
@@ -67,12 +69,26 @@ def _case(
         yield f"{_MARGIN}It has no trial {number}, only {plural(len(trials), 'trial')}."
     for suggestion in skill.suggestions:
         if case.id in suggestion.cases:
-            yield from suggestion_lines(suggestion)
+            yield from suggestion_lines(suggestion, in_full=full)
+            yield from _reproduction(suggestion.reproduction, full)
+
+
+def _reproduction(reproduction: Reproduction | None, full: bool) -> Iterator[str]:
+    """What the finding's own lines leave out: the promise that its commands test, and what they printed."""
+    if not reproduction or reproduction.origin == "check":
+        return
+    promise = reproduction.promise
+    yield from wrapped(
+        f"“{promise.text}” ({promise.file}:{promise.line})", 2 * _INDENT, "Its reproduction tests: "
+    )
+    yield from wrapped("and printed:" if reproduction.output else "and printed nothing.", 2 * _INDENT)
+    yield from (f"{2 * _MARGIN}│ {line}" for line in _cut(reproduction.output, _MANY_LINES, full))
 
 
 def _trial(trial: TrialResult, folder: Path, full: bool) -> Iterator[str]:
     timeline = read_timeline(folder.resolve(), trial)
     transcript = timeline.transcript
+    yield from wrapped(_REVIEWED[trial.reviewed], _INDENT)
     yield ""
     yield from wrapped(timeline.missing, _INDENT)
     if transcript:

@@ -191,7 +191,7 @@ def _also_unmet(case: CaseResult, skill: SkillResult) -> Iterator[str]:
         yield f"Also not met: {one_line('; '.join(others), 400)}"
 
 
-def suggestion_lines(suggestion: Suggestion) -> Iterator[str]:
+def suggestion_lines(suggestion: Suggestion, *, in_full: bool = False) -> Iterator[str]:
     level = styled(suggestion.level, "red" if suggestion.level == "LV1" else "yellow", bold=True)
     place = f"{one_line(suggestion.path, 4096)}:{suggestion.line}"
     yield ""
@@ -203,10 +203,10 @@ def suggestion_lines(suggestion: Suggestion) -> Iterator[str]:
     if not labelled and suggestion.evidence.rstrip(".") != suggestion.title.rstrip("."):
         yield from wrapped(suggestion.evidence, _UNDER_CASE)
     if lines := printable(commands_that_show(suggestion)).splitlines():
-        more = [f"… and {plural(len(lines) - _MOST_COMMAND_LINES, 'more line')} in `aeval report`"]
+        more = [f"… and {plural(len(lines) - _MOST_COMMAND_LINES, 'more line')} in `aeval show --full`"]
         yield " " * _UNDER_CASE + "To see it:"
         shown = lines[:_MOST_COMMAND_LINES] + more * (len(lines) > _MOST_COMMAND_LINES)
-        yield from (" " * _UNDER_FIX + line[:400] for line in shown)
+        yield from (" " * _UNDER_FIX + line for line in (lines if in_full else [s[:400] for s in shown]))
     if suggestion.patch:
         yield " " * _UNDER_CASE + _fix_heading(suggestion)
         yield from wrapped(suggestion.not_validated, _UNDER_FIX) if suggestion.not_validated else ()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from aeval.install.installer import Installation
     from aeval.records.transcript import Transcript
 
-Command = Literal["run", "check"]
+Command = Literal["run", "check", "review"]
 
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
 _UNFOLLOWED = (
@@ -60,7 +60,7 @@ class Run:
             new_result(command),
             runtime=settings.runtime if command == "run" else "literal",
             model=settings.model if command == "run" else None,
-            grader=settings.grader if command == "run" else None,
+            grader=settings.grader if command != "check" else None,
             by_caller=command != "check" and CALLER in (settings.model, settings.grader),
             thinking=settings.thinking,
             base=examination.base,

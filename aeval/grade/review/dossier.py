@@ -103,6 +103,9 @@ def _ending(run: ScriptRun) -> str:
 
 def _observed(attempt: Attempt, facts: list[Finding]) -> Iterable[str]:
     """Which assertion failed, but not what it expected: a patch has nothing to copy."""
+    if attempt.recorded:
+        yield attempt.recorded
+        return
     for number, fact in enumerate(facts, 1):
         symptom, correction = fact.symptom, fact.correction
         said = [symptom.title, symptom.happened, f"The agent {correction.summary}" if correction else ""]

@@ -1,0 +1,1 @@
+"""One reader for each kind of recording. The formats change, so what isn't known is skipped."""
