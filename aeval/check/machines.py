@@ -7,7 +7,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 
 from aeval.check import reading
 from aeval.check.probing import Experiment, Outcome, Request, shell_arguments
@@ -97,7 +97,7 @@ def needs_utf8(subject: Subject) -> Iterator[Fault]:
         text = subject.files[name].text
         if _fits(text) or _SETS_ENCODING.search(text) or _SETS_ENCODING.search(subject.manual.text):
             continue
-        if printed := next((each for each in _printed_texts(text) if not _fits(each[1])), None):
+        if printed := _unprintable(text):
             sign = next(each for each in printed[1] if not _fits(each))
             title = f"`{name}` prints `{sign}`, which crashes it on Windows"
             advice = 'Start it with `sys.stdout.reconfigure(encoding="utf-8")`.'
@@ -109,6 +109,11 @@ def needs_utf8(subject: Subject) -> Iterator[Fault]:
 
 def _fits(text: str) -> bool:
     return len(text.encode("cp1252", "ignore")) == len(text)
+
+
+@lru_cache(maxsize=64)  # each fix that is tried has the same scripts
+def _unprintable(source: str) -> tuple[int, str] | None:
+    return next((each for each in _printed_texts(source) if not _fits(each[1])), None)
 
 
 def _printed_texts(source: str) -> Iterator[tuple[int, str]]:

@@ -76,6 +76,8 @@ class Mender(Struct, kw_only=True, dict=True):
         for candidate in self._candidates(finding, works):
             if not self._may_offer(finding, fix := candidate.fix):
                 continue
+            if candidate.is_a_guess and not finding.cases and self._doubt(finding, candidate, fix):
+                continue  # with no case to mend, it wouldn't be offered even if it worked
             alone = not self._untried(finding, fix) and self._passes(finding, fix)
             if alone or (others and not self._untried(finding, fix) and self._passes(finding, fix + others)):
                 whole = fix if alone else fix + others
