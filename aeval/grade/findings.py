@@ -96,17 +96,19 @@ def promise_of(manual: Manual, entry: Documented | None) -> Quotation:
 
 def show(reproduction: Reproduction, seen: Observation, manual: Manual) -> Reproduction:
     """Fills in what people read: the commands as they ran, and the end of what those printed."""
-    reproduction.commands = [in_repository(step.command, manual) for step in seen.steps]
+    commands = [step.command for step in seen.steps]
+    # After a `cd`, a path from the root has to say so.
+    root = "$root/" * any(re.search(r"\b(cd|pushd) ", each) for each in commands)
+    shown = [in_repository(each, manual, root) for each in commands]
+    reproduction.commands = ["root=$PWD"] * bool(root and root in "".join(shown)) + shown
     reproduction.output = in_repository(seen.output[-MOST_OUTPUT:], manual).strip()
     return reproduction
 
 
-def in_repository(text: str, manual: Manual) -> str:
-    """With the trial's paths as they are from the root of the repository."""
+def in_repository(text: str, manual: Manual, root: str = "") -> str:
+    """With the trial's paths as they are in the repository. An absolute one starts with `root`."""
     skill = manual.package.skill
-    for installed in (skill_folder(manual), skill.location):
-        text = text.replace(installed, posixpath.normpath(skill.path))
-    return text.replace(f"{WORKSPACE}/", "")
+    return text.replace(skill.location, posixpath.normpath(skill.path)).replace(f"{WORKSPACE}/", root)
 
 
 def places_of(quotation: str, files: Tree, name: str) -> list[Quotation]:
