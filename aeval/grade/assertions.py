@@ -139,7 +139,7 @@ def _json_fits(assertion: Assertion, path: str, text: str) -> Observation:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
         return False, f"{path} isn't JSON: {error}."
-    for part in assertion.key.split(".") if assertion.key else ():
+    for part in _parts(assertion.key) if assertion.key else ():
         try:
             value = value[int(part) if isinstance(value, list) else part]
         except (LookupError, TypeError, ValueError):
@@ -148,6 +148,12 @@ def _json_fits(assertion: Assertion, path: str, text: str) -> Observation:
     if problem := _mismatch(value, assertion.schema or {}):
         return False, f"{subject}: {one_line(problem)}"
     return True, f"{subject} is {_shown(value)}"
+
+
+def _parts(key: str) -> list[str]:
+    if key.startswith("/"):
+        return [part.replace("~1", "/").replace("~0", "~") for part in key[1:].split("/")]
+    return key.split(".")
 
 
 def _mismatch(value: Any, schema: dict[str, Any]) -> str | None:

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.documented.manual import Documented, Manual
-from aeval.documented.rendering import skill_folder
 from aeval.fixes import Fix
 from aeval.grade.proving.proof import Experiment, Observation
 from aeval.grade.symptoms import Symptom

@@ -37,7 +37,7 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
     pattern: str | None = None
     """The same four: a regular expression, in place of `text`."""
     key: str | None = None
-    """json: a dotted path into the document, as in `regions.0.area`."""
+    """json: a dotted path into the document, as in `regions.0.area`, or a JSON Pointer."""
     schema: dict[str, Any] | None = None
     """json: a JSON Schema. An expected value is held as `{"const": value}`."""
     command: str | None = None

@@ -110,7 +110,7 @@ def test_a_contract_reads_the_same_however_it_was_saved(repo):
         ("not: {file_contains: {file: a, regex: b+}}", {"path": "a", "pattern": "b+", "negate": True}),
         ("{type: file_matches_glob, glob: '*.png'}", {"kind": "file_exists", "path": "*.png"}),
         ("{type: json, path: a, key: 'r[0].n', equals: 3}", {"key": "r.0.n", "schema": {"const": 3}}),
-        ("{type: json, path: a, pointer: /r/0, value: null}", {"key": "r.0", "schema": {"const": None}}),
+        ("{type: json, path: a, pointer: /r/0, value: null}", {"key": "/r/0", "schema": {"const": None}}),
         ("{type: json, path: a, value: '3'}", {"key": None, "schema": {"const": "3"}}),
         ("{type: json, path: a, schema: {type: array}}", {"schema": {"type": "array"}}),
         ("{type: ran, command: x.py}", {"kind": "ran", "text": "x.py"}),

@@ -43,7 +43,7 @@ def outputs(tmp_path):
     root = tmp_path / "workspace"
     files = {
         "out/report.txt": "\ufeffCafe\u0301 total: 3\r\nend\r\n",
-        "out/deep/data.json": '\ufeff{"regions": [{"area": 12, "ok": true}], "count": 1}\r\n',
+        "out/deep/data.json": '\ufeff{"regions": [{"area": 12, "ok": true}], "count": 1, "1.2/a": 2}\r\n',
         "broken.json": "{",
         ".agents/skills/count/count.py": "print(3)",
         "../secret.txt": "outside",
@@ -89,6 +89,7 @@ def check_rules(workers, outputs, *assertions, transcript=TRANSCRIPT):
         ("json", {"path": "**/data.json", "key": "regions.1.area", "schema": {}}, False),
         ("json", {"path": "**/data.json", "schema": {"required": ["count"]}}, True),
         ("json", {"path": "**/data.json", "key": "regions", "schema": {"minItems": 2}}, False),
+        ("json", {"path": "**/data.json", "key": "/1.2~1a", "schema": {"const": 2}}, True),
         ("json", {"path": "broken.json", "schema": {}}, False),
         ("output_contains", {"pattern": r"3 cells\.$"}, True),
         ("output_contains", {"text": "3 regions"}, False),

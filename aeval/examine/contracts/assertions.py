@@ -177,7 +177,7 @@ def read_pattern(node: Node) -> str:
 def _key(fields: Fields) -> str | None:
     key = text_of(fields, "pointer") or text_of(fields, "key")
     if key.startswith("/"):
-        return ".".join(part.replace("~1", "/").replace("~0", "~") for part in key[1:].split("/"))
+        return key
     if key in ("", "$"):
         return None
     return re.sub(r"\[(\d+)\]", r".\1", key).removeprefix("$.").removeprefix(".")
