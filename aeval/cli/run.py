@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     "--model", metavar="NAME", help="PROVIDER/NAME, as in anthropic/NAME or openai/NAME, or `caller`."
 )
 @detachable
-@click.option("--grader", metavar="NAME", help="The model that judges prose, or `none`. Default: --model.")
+@click.option("--grader", metavar="NAME", help="The model that reviews trials, or `none`. Default: --model.")
 @click.option("--thinking", metavar="LEVEL", help="off, minimal, low, medium, high, xhigh or max.")
 @click.option("--trials", type=int, metavar="N", help="Run each case this often.")
 @click.option(
     "--compare", metavar="base|none", help="Also run on the target branch's skill, or with no skill."
 )
-@click.option("--fresh", is_flag=True, help="Reuse no model reply.")
+@click.option("--fresh", is_flag=True, help="Reuse no model reply, and no earlier reproduction.")
 @click.option("--budget", metavar="AMOUNT", help="Stop at this many dollars (2.50) or tokens (500k).")
 @click.option(
     "--allow", multiple=True, metavar="X", help="Grant NAME, NAME=VARIABLE, HOST[:PORT], gpu or docker."

@@ -1,7 +1,7 @@
 """Each guide, followed from top to bottom in a new repository.
 
-A code block is a file if the text before it ends with "`path`:". In a `console` block, each `$` line is run and
-must print the lines below it, in which `…` stands for anything.
+A code block is a file if the text before it ends with "`path`:". In a `console` block, each `$` line is run
+and must print the lines below it, in which `…` stands for anything.
 """
 
 import re
@@ -46,7 +46,6 @@ def follow(guide, repo, env=None):
                 [conversation] = re.findall(r"(?m)^([0-9a-f]{6})  ", done.stdout)
             pieces = re.split(r" *…\n?", shown.replace(CONVERSATION, conversation))
             said = f"$ {typed}\n{done.stdout}{done.stderr}"
-            print(said)
             assert re.fullmatch("(?s:.*)".join(map(re.escape, pieces)), done.stdout), said
             exits += [done.returncode] if typed.startswith("aeval ") else []
     return exits
@@ -54,12 +53,12 @@ def follow(guide, repo, env=None):
 
 WITH_NO_MODEL = [
     pytest.param("find-bugs", None, [1, 0, 0]),
-    pytest.param("script", None, [0, 1, 0]),
+    pytest.param("script", None, [0, 0, 1]),
     pytest.param("service", None, [0], marks=slow),
     pytest.param("plugin", None, [1, 0], marks=slow),
     pytest.param("gitlab", "find-bugs", [0, 1, 0], marks=slow),
     pytest.param("github", "find-bugs", [0, 1, 0], marks=slow),
-    pytest.param("disagree", "find-bugs", [0]),
+    pytest.param("disagree", "find-bugs", [0], marks=slow),
 ]
 
 

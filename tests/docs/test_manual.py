@@ -11,12 +11,12 @@ import click
 import pytest
 import yaml
 
-from aeval.cli import COMMANDS
 from aeval.config.file import parse_config
 from aeval.documented.markdown import read_page
+from tests.docs import command_reference
 from tests.support.repos import PROJECT, Repo, clean_environment
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
 BLOCKS = [block for page in PAGES for block in read_page(page.name, page.read_text()).blocks]
 
 
@@ -36,21 +36,19 @@ def anchors(page):
 
 
 def test_every_link_leads_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, PROJECT / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, path, anchor)
 
 
 def test_the_readme_lists_every_page():
-    assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
+    assert all(f"({page.relative_to(PROJECT)})" in PAGES[0].read_text() for page in PAGES[1:])
 
 
-def test_every_command_and_option_is_in_the_reference():
-    reference = (PROJECT / "docs" / "commands.md").read_text()
-    for name in COMMANDS:
-        assert f"`aeval {name}" in reference
-        assert all(f"`{max(option.opts, key=len)}" in reference for option in options_of(name)[0]), name
+def test_the_command_reference_is_in_step():
+    written = command_reference.PAGE.read_text()
+    assert written == command_reference.render(), "Run `python -m tests.docs.command_reference`."
 
 
 def test_every_command_that_the_manual_shows_has_those_options():
@@ -75,50 +73,6 @@ def test_the_example_files_load(repo):
         shutil.copytree(PROJECT / "skills" / "segmentation", repo.root / f"skill-{number}")
         repo.write({f"skill-{number}/eval.config": text})
     assert repo.aeval("list").returncode == 0
-
-
-def test_the_commands_to_type_before_a_push_all_pass(repo):
-    for folder in ("skills", "eval_configs"):
-        shutil.copytree(PROJECT / folder, repo.root / folder)
-    repo.commit()
-    [commands] = fences("commands.md", "bash")
-    for line in commands.splitlines():
-        done = repo.aeval(*shlex.split(line, comments=True)[1:])
-        assert done.returncode == 0, line + done.stdout + done.stderr
-
-
-def test_the_readmes_steps_lead_from_a_broken_skill_to_a_pipeline(repo):
-    skill = repo.root / "skills" / "NAME"
-    shutil.copytree(PROJECT / "skills" / "segmentation", skill, ignore=shutil.ignore_patterns("eval.config"))
-    manifest = skill / "SKILL.md"
-    manifest.write_text(manifest.read_text().replace("segment.py threshold", "segment.py treshold", 1))
-    repo.commit()
-    [contract] = fences("README.md", "yaml")
-
-    exits = {}
-    for typed in re.findall(r"(?m)^\| `aeval ([^`]+)` \|", PAGES[0].read_text()):
-        exits[typed] = repo.aeval(*typed.split()).returncode
-        if typed == "init skills/NAME":
-            assert (skill / "eval.config").is_file()
-            (skill / "eval.config").write_text(contract)
-        if typed == "run":
-            assert [case["verdict"] for case in repo.result()["skills"][0]["cases"]] == ["pass"]
-
-    assert exits == {
-        "check --all": 1,
-        "apply": 0,
-        "init skills/NAME": 0,
-        "run": 0,
-        "run --model anthropic/NAME": 3,  # there is no key
-        "init": 0,
-    }
-    assert (repo.root / ".gitlab-ci.yml").is_file()
-
-
-def test_the_demo_prints_what_the_readme_shows(repo):
-    pieces = re.split(r"(?m)^ *…\n", fences("README.md", "text")[0])
-
-    assert re.search("(?s:.+)".join(map(re.escape, pieces)), repo.aeval("demo").stdout)
 
 
 @pytest.mark.slow

@@ -18,14 +18,13 @@ from tests.support.repos import PROJECT
 from tests.support.runs import COUNTED, SCRIPT, TALLY, add_skill, case, manifest, run_all
 
 slow = pytest.mark.slow
-BLOCKS = [
-    block.text
-    for block in read_page("fakes.md", (PROJECT / "docs/fakes.md").read_text()).blocks
-    if not block.inline
-]
+GUIDE = read_page("service.md", (PROJECT / "docs/guides/service.md").read_text())
+SKILL_TEXT, CONTRACT = [block.text for block in GUIDE.blocks if block.language in ("markdown", "yaml")]
+COMMANDS = SKILL_TEXT.split("```")[1].removeprefix("bash\n")
+MCP_FAKES = (PROJECT / "docs/fakes.md").read_text().split("```yaml\n")[1].split("\n```")[0]
 
 
-def triage(repo, commands=BLOCKS[0], contract=BLOCKS[1]):
+def triage(repo, commands=COMMANDS, contract=CONTRACT):
     text = manifest(commands).replace("# Count", "# Triage")
     return add_skill(repo, files={"SKILL.md": text, "eval.config": contract})
 
@@ -43,15 +42,15 @@ def test_the_manuals_example_passes_and_fails_once_the_skill_is_broken(repo):
     done = run_all(triage(repo))
     assert done.exit == 0, done
     assert [each["fake"] for each in steps(repo, done)[0]["calls"]] == ["gh", "status.example.com", "gh"]
-    broken = run_all(triage(repo, BLOCKS[0].replace("triaged", "urgent")))
+    broken = run_all(triage(repo, COMMANDS.replace("triaged", "urgent")))
     assert (broken.exit, broken.verdicts) == (1, {"1": "fail"}), broken
 
 
 def test_an_unanswered_call_neither_passes_nor_accuses_unless_it_is_forbidden(repo):
-    done = run_all(triage(repo, BLOCKS[0] + "\ngh issue view 13 --json title"))
+    done = run_all(triage(repo, COMMANDS + "\ngh issue view 13 --json title"))
     assert (done.exit, done.verdicts, done.levels) == (3, {"1": "error"}, []), done
     assert "`gh issue view 13 --json title` (step 1). The nearest entry is `issue view 12" in done.stdout
-    forbidden = run_all(triage(repo, BLOCKS[0] + "\ngh issue close 12"))
+    forbidden = run_all(triage(repo, COMMANDS + "\ngh issue close 12"))
     assert (forbidden.exit, forbidden.levels) == (1, []), forbidden
 
 
@@ -76,7 +75,7 @@ def test_every_agent_gets_the_fakes(repo, runtime, sandbox):
     dialect = DIALECTS[runtime]()
     if not shutil.which(dialect.program):
         pytest.skip(f"{dialect.program} isn't installed; run .ci/install-agents")
-    contract = BLOCKS[1].replace("fakes:\n", BLOCKS[2] + "\n", 1)
+    contract = CONTRACT.replace("fakes:\n", MCP_FAKES + "\n", 1)
     contract += "\n      - {type: called, fake: tracker, text: Crash}\n      - {output_contains: '41'}"
     tool = "mcp__tracker.create_issue" if runtime == "codex" else "mcp__tracker__create_issue"
     script = [

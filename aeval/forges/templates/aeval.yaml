@@ -8,7 +8,7 @@
 # builtin, claude-code, codex or literal.
 # runtime: builtin
 
-# The model that judges prose assertions; `none` for rules only. It defaults to the model.
+# The model that reviews each trial and judges prose; `none` for rules only. It defaults to the model.
 # grader: none
 
 # The most that one run may spend.
