@@ -90,4 +90,4 @@ def test_the_readmes_first_command_and_the_demo_work_in_a_clone(tmp_path):
     )
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "4 skills passed." in done.stdout
+    assert "5 skills passed." in done.stdout
