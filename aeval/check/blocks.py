@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from aeval.check import reading
 from aeval.check.sightings import fault_at, rewritten
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
+from aeval.grade.findings import Finding
 
 _STARTS_A_PATH = re.compile(r"\$(?:\{(\w+)\}|(\w+))/")
 _STAND_IN_USER = re.compile(r"(?i)/(home|Users)/(you\w*|user\w*|me|name|claude|agent|ubuntu|runner)/")
 
 
-def authors_folders(subject: Subject) -> Iterator[Fault]:
+def authors_folders(subject: Subject) -> Iterator[Finding]:
     """A `cd` to the place where the skill lies on its author's machine."""
     manual, folder = subject.manual, subject.skill.folder
     if not re.search(rf"cd \"?[~/]\S{{0,300}}/{re.escape(folder)}\b", manual.text):
@@ -44,7 +45,7 @@ def authors_folders(subject: Subject) -> Iterator[Fault]:
         )
 
 
-def lost_variables(subject: Subject) -> Iterator[Fault]:
+def lost_variables(subject: Subject) -> Iterator[Finding]:
     """Hosts give each command a new shell, so an earlier block's variable is empty in a path."""
     manual, name = subject.manual, subject.skill.manifest
     text = subject.files[name].text if name in subject.files else ""

@@ -8,10 +8,11 @@ from aeval.check import reading
 from aeval.check.host_text import NOT_IN_ENVIRONMENT, is_set_by_text
 from aeval.check.paths import left_behind, successors
 from aeval.check.probing import Outcome, is_python
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import skill_folder
 from aeval.examine.mentions import is_script
+from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import TEXT_VARIABLES
@@ -27,13 +28,13 @@ _BAD_PARSER = re.compile(r"(argparse\.)?ArgumentError: .{0,200}conflicting|Value
 _HOSTS_VARIABLE = re.compile(r"(CI|GITHUB|GITLAB|CLAUDE|CODEX|XDG|SLURM|CUDA|CONDA)(_|$)|[A-Z]*$")
 
 
-def judge_failure(subject: Subject, entry: Documented, outcome: Outcome) -> Fault | None:
+def judge_failure(subject: Subject, entry: Documented, outcome: Outcome) -> Finding | None:
     symptom = diagnose(subject.manual, entry, outcome.status, outcome.output)
     if symptom.key.removeprefix("variable ") in TEXT_VARIABLES and "KeyError" in outcome.output:
-        return Fault([symptom], not is_set_by_text(subject.manual, symptom.subject), NOT_IN_ENVIRONMENT)
+        return Finding([symptom], not is_set_by_text(subject.manual, symptom.subject), NOT_IN_ENVIRONMENT)
     if entry.call.runner[0].value.endswith("sh"):
         ours = re.search(re.escape(entry.tool) + _SHELL_ERROR, outcome.output)
-        fault = Fault([symptom], True) if ours else None
+        fault = Finding([symptom], True) if ours else None
     else:
         fault = _crash(subject, entry, outcome, symptom)
     return fault or _missing_file(subject, entry, outcome, symptom)
@@ -48,7 +49,7 @@ def lost_argument(manual: Manual, entry: Documented) -> str:
     return ""
 
 
-def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Fault | None:
+def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Finding | None:
     manual, complaint = subject.manual, complaint_in(outcome.output)
     python, source = is_python(manual, entry), subject.files[entry.tool].text
     raised = "Traceback" in outcome.output if python else re.search(r"(?m)^[ \t]+at ", outcome.output)
@@ -56,20 +57,20 @@ def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Sympt
     if not raised or any(int(minor) > sys.version_info.minor for minor in wanted):
         return None
     if not python and _OLDER_NODE.search(complaint):
-        return Fault([symptom], False, "A newer Node may run it. If so, say which.")
+        return Finding([symptom], False, "A newer Node may run it. If so, say which.")
     if re.match(r"(Syntax|Indentation|Tab)Error(?!.*JSON)", complaint):
         version = f"This is Python 3.{sys.version_info.minor}; if it needs a newer one, say which."
-        return Fault([symptom], True, version if python else "") if symptom.file in subject.files else None
+        return Finding([symptom], True, version if python else "") if symptom.file in subject.files else None
     # What is unbound, or raised on purpose, may be so only for want of real input.
     if outcome.guessed or re.search(r"(?m)^[ \t]+(raise|throw|assert)\b|^UnboundLocal", outcome.output):
         return None
     if "partially initialized" in complaint and "sys.path" in source:
-        return Fault([symptom], False, "It seems to want a module of that name from outside the skill.")
+        return Finding([symptom], False, "It seems to want a module of that name from outside the skill.")
     if NO_INPUT_CAUSES.search(complaint) or (_BAD_PARSER.match(complaint) and not outcome.accepted):
-        return Fault([symptom], True)
+        return Finding([symptom], True)
     if symptom.key.startswith("variable ") and complaint.startswith("KeyError"):
         told = _is_accounted_for(subject, symptom.subject)
-        return None if told else Fault([symptom], True, "Say in the text what to set it to.")
+        return None if told else Finding([symptom], True, "Say in the text what to set it to.")
     asked_for_help = [each.value for each in reading.arguments(entry)][-1:] in (["--help"], ["-h"])
     if symptom.defect == "crash" and (asked_for_help or _before_parsing(subject, entry, outcome)):
         # With a variable that we didn't set, it may well start.
@@ -78,7 +79,7 @@ def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Sympt
             for name, file in subject.files.items()
             if stem(name) in f"{entry.tool} {source}" and is_script(name)
         )
-        return Fault([symptom], not re.search(r"environ|getenv|process\.env", "\n".join(ran)))
+        return Finding([symptom], not re.search(r"environ|getenv|process\.env", "\n".join(ran)))
     return None
 
 
@@ -95,13 +96,13 @@ def _before_parsing(subject: Subject, entry: Documented, outcome: Outcome) -> bo
     return not outcome.accepted and "parse_args(" in source and not re.search(r"argv|stdin|input\(", source)
 
 
-def _missing_file(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Fault | None:
+def _missing_file(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Finding | None:
     manual = subject.manual
     lost = lost_argument(manual, entry)
     if lost and posixpath.basename(lost) in complaint_in(outcome.output):
         meant = successors(subject, lost)
         plain = (meant or subject.had(lost)) and not reading.is_made_by_reader(manual, lost)
-        return Fault([symptom], True, renames={lost: meant}) if plain and symptom.defect == "path" else None
+        return Finding([symptom], True, renames={lost: meant}) if plain and symptom.defect == "path" else None
     found = _MISSING_FILE.search(outcome.output)
     path = next(filter(None, found.groups())) if found else ""
     given = [posixpath.basename(each.value.rstrip("/")) for each in reading.arguments(entry)]
@@ -109,11 +110,11 @@ def _missing_file(subject: Subject, entry: Documented, outcome: Outcome, symptom
         return None
     file = posixpath.relpath(path, skill_folder(manual))
     if subject.had(file):
-        return Fault([symptom], True, "This change removed it.")
+        return Finding([symptom], True, "This change removed it.")
     if (there := subject.in_repository(file)) in subject.repository and file not in subject.files:
         return None if subject.is_in_plugin(there) else left_behind(subject, symptom, there)
     # A file that the text speaks of may be its reader's to make; one that isn't read at once may be state.
     unmentioned = not file.startswith("../") and posixpath.basename(file) not in manual.text
     if unmentioned and not outcome.guessed and "Traceback" in outcome.output:
-        return Fault([symptom], _before_parsing(subject, entry, outcome), slip=file)
+        return Finding([symptom], _before_parsing(subject, entry, outcome), slip=file)
     return None

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable
 from aeval.check.declared import LIGHT, Declared
 from aeval.check.rules import text_faults
 from aeval.check.scripts import script_faults
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.errors import AevalError
+from aeval.grade.findings import Finding
 from aeval.install.installer import Installer
 
 
-def find_faults(subject: Subject, installer: Installer, only: Collection[str] | None = None) -> list[Fault]:
+def find_faults(subject: Subject, installer: Installer, only: Collection[str] | None = None) -> list[Finding]:
     """`only` narrows the commands that are tried to those of these scripts."""
     faults = script_faults(subject, installer, only)
     undeclared = [fault for fault in faults if fault.proven and fault.symptom.defect == "dependency"]
@@ -26,9 +27,9 @@ def find_faults(subject: Subject, installer: Installer, only: Collection[str] | 
     return [*faults, *text_faults(subject)]
 
 
-def one_for_each_cause(faults: Iterable[Fault]) -> list[Fault]:
+def one_for_each_cause(faults: Iterable[Finding]) -> list[Finding]:
     """Confirmed ones first."""
-    kept: list[Fault] = []
+    kept: list[Finding] = []
     for fault in sorted(faults, key=lambda fault: not fault.proven):
         if same := next((other for other in kept if has_same_cause(other, fault)), None):
             same.symptoms = same.symptoms + fault.symptoms
@@ -38,7 +39,7 @@ def one_for_each_cause(faults: Iterable[Fault]) -> list[Fault]:
     return kept
 
 
-def has_same_cause(one: Fault, other: Fault) -> bool:
+def has_same_cause(one: Finding, other: Finding) -> bool:
     if one.keys & other.keys:
         return True
     if (one.symptom.defect, one.proven) != (other.symptom.defect, other.proven):

@@ -8,11 +8,12 @@ from fnmatch import fnmatchcase
 from aeval.check import reading
 from aeval.check.loading import frontmatter_of
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import SHELL_LANGUAGES, Documented, Manual
 from aeval.documented.rendering import spliced
 from aeval.examine.plugins import text_of
 from aeval.fixes import with_texts
+from aeval.grade.findings import Finding
 from aeval.hosts import ARGUMENT, PLUGIN_ROOT, PROJECT_DIR, SKILL_DIR, TEXT_VARIABLES
 from aeval.text import one_line
 
@@ -30,7 +31,7 @@ def is_set_by_text(manual: Manual, name: str) -> bool:
     )
 
 
-def unreplaced_variables(subject: Subject) -> Iterator[Fault]:
+def unreplaced_variables(subject: Subject) -> Iterator[Finding]:
     """Claude Code replaces `${NAME}` in the text, and no host replaces `$NAME` or sets the variable."""
     manual, skill = subject.manual, subject.skill
     for name in TEXT_VARIABLES:
@@ -69,7 +70,7 @@ def _is_handed_to_an_agent(subject: Subject, entry: Documented) -> bool:
     return is_loaded and found and reading.is_command(entry) and is_meant
 
 
-def variables_read_by_scripts(subject: Subject) -> Iterator[Fault]:
+def variables_read_by_scripts(subject: Subject) -> Iterator[Finding]:
     manual = subject.manual
     readers = {
         name: file
@@ -92,7 +93,7 @@ def variables_read_by_scripts(subject: Subject) -> Iterator[Fault]:
             )
 
 
-def rewritten_arguments(subject: Subject) -> Iterator[Fault]:
+def rewritten_arguments(subject: Subject) -> Iterator[Finding]:
     """`/name words` puts those words for `$0` and `$1` even in an awk program or a shell function."""
     manual, name = subject.manual, subject.skill.manifest
     text = subject.files[name].text if name in subject.files else ""
@@ -117,7 +118,7 @@ def rewritten_arguments(subject: Subject) -> Iterator[Fault]:
         )
 
 
-def commands_not_allowed(subject: Subject) -> Iterator[Fault]:
+def commands_not_allowed(subject: Subject) -> Iterator[Finding]:
     """`allowed-tools` lists some commands, and leaves out the skill's own."""
     manual, skill = subject.manual, subject.skill
     if "Bash(" not in manual.text or not (field := frontmatter_of(subject).fields.get("allowed-tools")):

@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from aeval.check.declared import LIGHT, Declared
 from aeval.check.paths import left_behind
 from aeval.check.probing import Absent, is_python
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
 from aeval.documented.rendering import skill_folder
+from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import package_for
 from aeval.grade.symptoms import diagnose
 from aeval.suggest.rewording import other_runner, reworded
 
 
-def judge_import(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Fault | None:
+def judge_import(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Finding | None:
     manual, module = subject.manual, absent.module
     if module in sys.stdlib_module_names or module.startswith("node:"):
         return None  # one that this build of the interpreter lacks
@@ -34,7 +35,7 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     symptom = diagnose(manual, entry, 1, output, local=local)
     if absent.caught:
         symptom = replace(symptom, line=_line_of_import(subject, symptom.file, module), happened="")
-        return Fault([symptom], False, "The script says so itself, but only once it has failed.")
+        return Finding([symptom], False, "The script says so itself, but only once it has failed.")
     if elsewhere and local and not (shipped or removed):
         return left_behind(subject, symptom, elsewhere)
     if local:
@@ -42,14 +43,14 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
             re.search(r"install (-e|\.)|uv sync", manual.text) or "pyproject.toml" in subject.files
         )
         built = re.search(r"/(dist|build|node_modules)/", module)
-        return None if built or (shipped and installs_itself) else Fault([symptom], True)
+        return None if built or (shipped and installs_itself) else Finding([symptom], True)
     base = subject.base()
     if base and Declared(subject.with_bundle(base)).covers(module):
-        return Fault([symptom], True, "This change took it out.")
-    return Fault([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
+        return Finding([symptom], True, "This change took it out.")
+    return Finding([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
 
 
-def _ignored_block(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Fault | None:
+def _ignored_block(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Finding | None:
     """The package is declared only in the script's own block, which `uv run` reads and `python` doesn't."""
     manual, runner = subject.manual, entry.call.runner[0]
     is_plain = re.fullmatch(r"python3?", runner.value) and runner.end > runner.start  # and not our stand-in
@@ -69,7 +70,7 @@ def _ignored_block(subject: Subject, declared: Declared, entry: Documented, abse
         absent.caught or besides.may_bring(entry, absent.module, python=True) or "uv run" in manual.text
     )
     cure = reworded(manual, other_runner(manual, entry, "uv run"))
-    return Fault([symptom], sure, "`uv run` installs them.", cures=[cure])
+    return Finding([symptom], sure, "`uv run` installs them.", cures=[cure])
 
 
 def _in_repository(subject: Subject, declared: Declared, entry: Documented, module: str) -> str:
@@ -95,7 +96,7 @@ def _in_repository(subject: Subject, declared: Declared, entry: Documented, modu
 
 def unreached_imports(
     subject: Subject, declared: Declared, entry: Documented, tried: set[str]
-) -> Iterator[Fault]:
+) -> Iterator[Finding]:
     """Those inside functions, which only the real job would reach."""
     source = subject.files[entry.tool]
     own = {part.removesuffix(".py") for file in subject.files for part in file.split("/")}
@@ -111,7 +112,7 @@ def unreached_imports(
     for module, line in _unguarded_imports(tree):
         if module in suspects:
             symptom = diagnose(subject.manual, entry, 1, f"No module named '{module}'", local=False)
-            yield Fault(
+            yield Finding(
                 [replace(symptom, line=line, happened="")], False, "It is imported only in a function."
             )
 

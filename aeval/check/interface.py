@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from aeval.check import reading
 from aeval.check.probing import Outcome
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import Argument
+from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import complaint_in
 from aeval.grade.symptoms import diagnose, unknown_words, wrong_result
 from aeval.suggest.evident import nearest_words
@@ -36,7 +37,7 @@ def suspects(manual: Manual, entry: Documented) -> list[str]:
 
 def judge_refusal(
     subject: Subject, entry: Documented, outcome: Outcome, accepted: list[Documented]
-) -> Fault | None:
+) -> Finding | None:
     """For a command that argparse or click refused. `accepted` are the skill's commands that weren't."""
     manual, message, given = subject.manual, outcome.refusal, reading.arguments(entry)
     culprit = next((each for each in given if outcome.choice and each.value == outcome.choice), None)
@@ -53,17 +54,17 @@ def judge_refusal(
             return None
         lacks_action = culprit and culprit.is_path
         advice = "" if symptom.subject in message else f"Its parser has no `{symptom.subject}`."
-        return Fault([symptom], not outcome.opaque, advice, renames, slip if lacks_action else "")
+        return Finding([symptom], not outcome.opaque, advice, renames, slip if lacks_action else "")
     stands_in = re.search(r"value: '[A-Za-z_-]+'", message) or any(
         each.is_placeholder and each.value in message for each in given
     )
     if outcome.opaque or stands_in or reading.is_fragment(entry):
         return None
     if not _LACKS.search(message):
-        return Fault([symptom], entry.block.language not in {"", "text"}, slip=slip)
+        return Finding([symptom], entry.block.language not in {"", "text"}, slip=slip)
     if _shows_one_option(entry, accepted):
         return None
-    return Fault([symptom], not any(map(manual.mentions, re.findall(r"--[\w-]+", message))))
+    return Finding([symptom], not any(map(manual.mentions, re.findall(r"--[\w-]+", message))))
 
 
 def _shows_one_option(entry: Documented, accepted: list[Documented]) -> bool:
@@ -92,12 +93,14 @@ def _refused_words(given: list[Argument], outcome: Outcome, culprit: Argument | 
     return refused | dict.fromkeys((*outcome.unknown, *unrecognised), outcome.options)
 
 
-def judge_by_output(subject: Subject, entry: Documented, outcome: Outcome) -> Fault | None:
+def judge_by_output(subject: Subject, entry: Documented, outcome: Outcome) -> Finding | None:
     """For a script that reads its arguments by itself."""
     manual = subject.manual
     if refused := _refused_in_output(subject, entry, outcome):
         symptom = diagnose(manual, entry, outcome.status, outcome.output, blamed=refused)
-        return Fault([symptom], True, renames={word: nearest_words(manual, entry, word) for word in refused})
+        return Finding(
+            [symptom], True, renames={word: nearest_words(manual, entry, word) for word in refused}
+        )
     absent = next((word for word in _absent_options(manual, entry) if word.startswith("--")), None)
     if not absent or outcome.accepted or _PASSES_ON.search(subject.files[entry.tool].text):
         return None
@@ -107,7 +110,7 @@ def judge_by_output(subject: Subject, entry: Documented, outcome: Outcome) -> Fa
         subject=absent,
         key=f"{entry.tool}: {absent}",
     )
-    return Fault([symptom], False, "Nothing in the skill's code has that name.")
+    return Finding([symptom], False, "Nothing in the skill's code has that name.")
 
 
 def _refused_in_output(subject: Subject, entry: Documented, outcome: Outcome) -> list[str]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from aeval.check.paths import DEAD_SYMLINK, NOWHERE, SHIP_IT, successors
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.markdown import Page, without_code
 from aeval.examine.snapshots import LINK
+from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
 
@@ -25,7 +26,7 @@ class Link(NamedTuple):
     """Where it leads, from the skill's folder."""
 
 
-def link_faults(subject: Subject) -> Iterator[Fault]:
+def link_faults(subject: Subject) -> Iterator[Finding]:
     manual = subject.manual
     for page in manual.page_names:
         faults = {
@@ -59,11 +60,11 @@ def _links_in_prose(page: Page) -> set[str]:
     }
 
 
-def _inward(subject: Subject, link: Link) -> Fault | None:
+def _inward(subject: Subject, link: Link) -> Finding | None:
     file, in_manifest = link.file, link.page == subject.skill.manifest
     if entry := subject.repository.get(subject.in_repository(file)):
         symptom = _symptom(subject, link, "not_shipped", file)
-        return Fault([symptom], True, DEAD_SYMLINK) if entry.mode == LINK else None
+        return Finding([symptom], True, DEAD_SYMLINK) if entry.mode == LINK else None
     if subject.had(file):
         return _misses(subject, link, True, successors(subject, file), "This change removed it.")
     if not _SUFFIX.search(file) or posixpath.normpath(link.written) in subject.repository:
@@ -74,20 +75,20 @@ def _inward(subject: Subject, link: Link) -> Fault | None:
     return _misses(subject, link, False, []) if is_ours and in_manifest else None
 
 
-def _misses(subject: Subject, link: Link, confirmed: bool, meant: list[str], advice: str = "") -> Fault:
+def _misses(subject: Subject, link: Link, confirmed: bool, meant: list[str], advice: str = "") -> Finding:
     """Links that miss their files by the same folder are one mistake."""
     folder, name = posixpath.split(link.file)
     slip = "" if meant or confirmed else f"{folder} for ?"
     if meant and posixpath.basename(meant[0]) == name:
         slip = f"{folder} for {posixpath.dirname(meant[0])}"
     renames = {link.file: meant} if meant else {}
-    return Fault([_symptom(subject, link, "path", link.file)], confirmed, advice, renames, slip)
+    return Finding([_symptom(subject, link, "path", link.file)], confirmed, advice, renames, slip)
 
 
-def _outward(subject: Subject, link: Link) -> Fault | None:
-    def advise(cause: str, advice: str) -> Fault:
+def _outward(subject: Subject, link: Link) -> Finding | None:
+    def advise(cause: str, advice: str) -> Finding:
         symptom = _symptom(subject, link, "not_shipped", cause)
-        return Fault([symptom], False, advice, slip=f"{posixpath.dirname(link.file)} for ?")
+        return Finding([symptom], False, advice, slip=f"{posixpath.dirname(link.file)} for ?")
 
     there = subject.in_repository(link.file)
     if there in subject.losses.files:

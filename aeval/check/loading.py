@@ -8,9 +8,10 @@ from functools import partial
 from aeval.check.manuals import command_blocks
 from aeval.check.probing import Experiment, Outcome, Request
 from aeval.check.sightings import fault_at, line_at
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.rendering import skill_folder, text_variables
 from aeval.examine.frontmatter import Frontmatter, read_frontmatter
+from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import complaint_in
 from aeval.hosts import load_time_commands, with_variables
 from aeval.records.layout import WORKSPACE
@@ -25,7 +26,7 @@ def frontmatter_of(subject: Subject) -> Frontmatter:
     return read_frontmatter(file.data, subject.skill.audience) if file else Frontmatter()
 
 
-def frontmatter_flaws(subject: Subject) -> Iterator[Fault]:
+def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
     """Those that leave the skill working on a host that it is for. The others are `Skill.problem`."""
     skill = subject.skill
     for flaw in () if skill.problem else frontmatter_of(subject).flaws:
@@ -59,7 +60,9 @@ def run_by_the_host(subject: Subject) -> Iterator[Experiment]:
         yield Experiment(request, partial(_judge_command, subject, when, line, command))
 
 
-def _judge_command(subject: Subject, when: str, line: int, command: str, outcome: Outcome) -> Iterator[Fault]:
+def _judge_command(
+    subject: Subject, when: str, line: int, command: str, outcome: Outcome
+) -> Iterator[Finding]:
     """Only what fails in any project: the empty one here lacks what most such commands look at."""
     skill, lost = subject.skill, _NOT_FOUND.search(outcome.output)
     path = lost[1].removeprefix(f"{WORKSPACE}/").removeprefix("./") if lost else ""

@@ -13,9 +13,10 @@ from aeval.check import reading
 from aeval.check.probing import Experiment, Outcome, Request, shell_arguments
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.starting import shipped_scripts
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
 from aeval.examine.line_endings import ATTRIBUTES
+from aeval.grade.findings import Finding
 from aeval.hunks import tree_differences
 from aeval.paths import ancestors, relative
 from aeval.records.skill import File
@@ -35,7 +36,7 @@ def _run_by_the_text(subject: Subject, names: list[str]) -> list[str]:
     return [name for name in names if posixpath.basename(name) in subject.manual.text]
 
 
-def needs_modes(subject: Subject) -> Iterator[Fault]:
+def needs_modes(subject: Subject) -> Iterator[Finding]:
     """Zip files and some marketplaces drop the executable bit."""
     manual = subject.manual
     if not any(file.executable for file in subject.files.values()) or "chmod" in manual.text:
@@ -61,7 +62,7 @@ def needs_modes(subject: Subject) -> Iterator[Fault]:
     yield fault
 
 
-def needs_lf(subject: Subject) -> Iterator[Fault]:
+def needs_lf(subject: Subject) -> Iterator[Finding]:
     """Git for Windows checks text out with CRLF, unless `.gitattributes` says otherwise."""
     scripts = _run_by_the_text(subject, shipped_scripts(subject, ".sh"))
     if not (loose := [name for name in scripts if not _is_pinned(subject, name)]):
@@ -91,7 +92,7 @@ def _is_pinned(subject: Subject, name: str) -> bool:
     return False
 
 
-def needs_utf8(subject: Subject) -> Iterator[Fault]:
+def needs_utf8(subject: Subject) -> Iterator[Finding]:
     """On Windows, Python writes cp1252 to a pipe, and an agent reads through one."""
     for name in _run_by_the_text(subject, shipped_scripts(subject, ".py")):
         text = subject.files[name].text
@@ -131,7 +132,7 @@ def _printed_texts(source: str) -> Iterator[tuple[int, str]]:
                     yield call.lineno, part.value
 
 
-def needs_new_bash(subject: Subject) -> Iterator[Fault]:
+def needs_new_bash(subject: Subject) -> Iterator[Finding]:
     """macOS comes with bash 3.2."""
     for name in _run_by_the_text(subject, shipped_scripts(subject, ".sh")):
         text = subject.files[name].text
@@ -166,7 +167,7 @@ def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Experiment]
             yield Experiment(Request(shell=shell), partial(_judge_es_module, subject, entry))
 
 
-def _judge_link(entry: Documented, outcome: Outcome) -> Iterator[Fault]:
+def _judge_link(entry: Documented, outcome: Outcome) -> Iterator[Finding]:
     if outcome.output.strip():
         title = f"`{entry.tool}` does nothing where the skill's folder is a symbolic link, as installers make"
         advice = (
@@ -177,7 +178,7 @@ def _judge_link(entry: Documented, outcome: Outcome) -> Iterator[Fault]:
         )
 
 
-def _judge_es_module(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Fault]:
+def _judge_es_module(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Finding]:
     if "is not defined in ES module scope" not in outcome.output:
         return
     name, files = entry.tool, subject.files

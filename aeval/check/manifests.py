@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterator
 
 from aeval.check.sightings import fault_at, rewritten
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.config.nodes import DocumentError, Node
 from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
+from aeval.grade.findings import Finding
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
 from aeval.paths import is_manifest
 
 _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
 
 
-def manifest_faults(subject: Subject) -> Iterator[Fault]:
+def manifest_faults(subject: Subject) -> Iterator[Finding]:
     read: dict[str, Fields] = {}
     for name in (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"]):
         is_ours = name == MARKETPLACE or subject.skill.path in subject.survey.catalogue.plugins.by_root
@@ -36,7 +37,7 @@ def manifest_faults(subject: Subject) -> Iterator[Fault]:
             yield from _entry_faults(subject, mapping_of(entry), start)
 
 
-def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Fault]:
+def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Finding]:
     """`start` is the folder that a bare source is under."""
     if not (source := text_of(entry.get("source"))):
         return  # it is in another repository
@@ -54,14 +55,14 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Fault
         yield from _listed_paths(subject, entry, root)
 
 
-def _listed_paths(subject: Subject, fields: Fields, root: str) -> Iterator[Fault]:
+def _listed_paths(subject: Subject, fields: Fields, root: str) -> Iterator[Finding]:
     for part in PLUGIN_PARTS:
         for node in fields[part].items() if part in fields else ():
             if (path := text_of(node)) and "://" not in path:
                 yield from _path_faults(subject, part, node, path, posixpath.normpath(f"{root}/{path}"))
 
 
-def _path_faults(subject: Subject, part: str, node: Node, path: str, there: str) -> Iterator[Fault]:
+def _path_faults(subject: Subject, part: str, node: Node, path: str, there: str) -> Iterator[Finding]:
     exists = _exists(subject, there)
     if not path.startswith("./") and path != ".":
         meant = f"./{path}" if exists and not path.startswith(("..", "/")) else ""
@@ -86,7 +87,7 @@ def _exists(subject: Subject, path: str) -> bool:
     return bool((real := snapshot.resolve(path)) and snapshot.exists(real))
 
 
-def _wrong(subject: Subject, node: Node, what: str, advice: str, meant: str = "") -> Fault:
+def _wrong(subject: Subject, node: Node, what: str, advice: str, meant: str = "") -> Finding:
     path = text_of(node)
     # Not where the same word is the plugin's name.
     value = rf'(?<!"name": )(?<!"name":)"{re.escape(path)}"(?!:)'

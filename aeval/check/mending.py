@@ -7,9 +7,10 @@ from functools import cache, partial
 from aeval.check.declared import LIGHT, Declared
 from aeval.check.faults import find_faults
 from aeval.check.probing import probe, under_watch
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.errors import AevalError
 from aeval.fixes import Fix, with_texts
+from aeval.grade.findings import Finding
 from aeval.grade.proving.proof import Experiment, Observation, prove
 from aeval.install.installer import Installer
 from aeval.records.skill import Bundle
@@ -17,7 +18,7 @@ from aeval.suggest import rewording
 from aeval.suggest.rewording import reworded
 
 
-def put_to_proof(subject: Subject, faults: list[Fault], known: set[str], installer: Installer) -> None:
+def put_to_proof(subject: Subject, faults: list[Finding], known: set[str], installer: Installer) -> None:
     """Each that failed once must fail again. `known` holds the keys of all the skill's faults."""
     shipped = subject.manual.bundle
     tools = {entry.tool for fault in faults if fault.proven for entry in fault.entries}
@@ -31,7 +32,7 @@ def put_to_proof(subject: Subject, faults: list[Fault], known: set[str], install
             for key in fault.keys
         }
 
-    def run(fault: Fault, bundle: Bundle) -> Observation:
+    def run(fault: Finding, bundle: Bundle) -> Observation:
         try:
             if bundle is shipped:
                 return Observation(failed=not fault.entries or bool(fault.keys & failing_again()))
@@ -56,7 +57,7 @@ def put_to_proof(subject: Subject, faults: list[Fault], known: set[str], install
             fault.cures = [repointed]
 
 
-def _repointed_commands(subject: Subject, fault: Fault) -> Fix:
+def _repointed_commands(subject: Subject, fault: Finding) -> Fix:
     manual = subject.manual
     argument, (meant, *_) = next(iter(fault.renames.items()))
     changes = [
@@ -68,7 +69,7 @@ def _repointed_commands(subject: Subject, fault: Fault) -> Fix:
     return reworded(manual, itertools.chain(*changes))
 
 
-def _repointed_links(subject: Subject, fault: Fault) -> Fix:
+def _repointed_links(subject: Subject, fault: Finding) -> Fix:
     texts = {link.file: subject.files[link.file].text for link in fault.symptoms}
     for link in fault.symptoms:
         (new,) = fault.renames[link.key.removeprefix("link ")]
@@ -78,7 +79,7 @@ def _repointed_links(subject: Subject, fault: Fault) -> Fix:
     return with_texts(subject.files, texts)
 
 
-def _is_gone(after: Subject, fault: Fault, known: set[str], installer: Installer) -> bool:
+def _is_gone(after: Subject, fault: Finding, known: set[str], installer: Installer) -> bool:
     if fault.symptom.defect == "dependency" and not fault.cures:
         if not fault.symptom.file.endswith(".py"):
             return False

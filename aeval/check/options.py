@@ -8,9 +8,10 @@ from functools import partial
 from aeval.check import reading
 from aeval.check.probing import Experiment, Outcome, Request
 from aeval.check.sightings import fault_at
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, contains_word
 from aeval.examine.programs import built_programs, program_sources
+from aeval.grade.findings import Finding
 
 _LONE_OPTION = re.compile(r"(--[a-z][a-z\d-]+)(?:[ =]\S+)?")
 _EVERYDAY = re.compile(r"cd|ls|cat|echo|mkdir|cp|mv|export|open|source|chmod|head|jq|pip3?")
@@ -26,7 +27,7 @@ _SCRATCH_REPOSITORY = (
 _MOST_PROGRAM_CALLS = 40
 
 
-def options_in_prose(subject: Subject) -> Iterator[Fault]:
+def options_in_prose(subject: Subject) -> Iterator[Finding]:
     """Where a skill runs nothing but its own scripts, an option in a sentence can only be theirs."""
     manual, name = subject.manual, subject.skill.manifest
     text = subject.files[name].text if name in subject.files else ""
@@ -56,7 +57,7 @@ def options_in_prose(subject: Subject) -> Iterator[Fault]:
             )
 
 
-def of_built_programs(subject: Subject) -> Iterator[Fault]:
+def of_built_programs(subject: Subject) -> Iterator[Finding]:
     """Building one would take a toolchain and the network, so its source stands in for its help."""
     for (program, *_, option), entry in _options_given(subject, built_programs(subject.survey)).items():
         if option.removeprefix("--no-").replace("-", "").encode() not in program_sources(subject.survey):
@@ -102,7 +103,7 @@ def of_outside_programs(subject: Subject) -> Iterator[Experiment]:
         yield Experiment(Request(shell=shell), partial(_judge_option, entry, words, option))
 
 
-def _judge_option(entry: Documented, words: list[str], option: str, outcome: Outcome) -> Iterator[Fault]:
+def _judge_option(entry: Documented, words: list[str], option: str, outcome: Outcome) -> Iterator[Finding]:
     said, name = outcome.output, option.removeprefix("--")
     if words[0] == "git":
         is_unknown = bool(

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from aeval.check import reading
 from aeval.check.sightings import rewritten
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
+from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR
 from aeval.paths import ancestors, is_within, relative
@@ -29,16 +30,16 @@ _HOSTS_FOLDER = re.compile(rf"\$\{{?({PLUGIN_ROOT}|{PROJECT_DIR})\}}?/")
 _HOME = re.compile(r"/(home|Users)/|[A-Za-z]:[\\/]")
 
 
-def left_behind(subject: Subject, symptom: Symptom, there: str) -> Fault:
+def left_behind(subject: Subject, symptom: Symptom, there: str) -> Finding:
     """For a file that the skill needs, which is in the repository but isn't installed with it."""
     if other := subject.other_skill_at(there):
         advice = f"It needs `{other}` beside it. Name that under `skills_dir` in the contract."
-        return Fault([symptom], False, advice, slip=other)
+        return Finding([symptom], False, advice, slip=other)
     if subject.is_in_plugin(there):
-        return Fault(
+        return Finding(
             [symptom], False, f"The plugin has it, at `{from_plugin_root(subject, there)}`.", slip=there
         )
-    return Fault([symptom], not subject.is_used_in_place, f"It needs `{there}`. {SHIP_IT}", slip=there)
+    return Finding([symptom], not subject.is_used_in_place, f"It needs `{there}`. {SHIP_IT}", slip=there)
 
 
 def from_plugin_root(subject: Subject, path: str) -> str:
@@ -106,7 +107,7 @@ def is_anchored(subject: Subject, path: str) -> bool:
     return bool(_ANCHORED.match(path) or (ours and before.endswith("skills")))
 
 
-def judge_path(subject: Subject, entry: Documented) -> Fault | None:
+def judge_path(subject: Subject, entry: Documented) -> Finding | None:
     """A fault that is `confirmed` here has yet to be seen failing in the sandbox."""
     assert entry.place
     route = entry.place.route
@@ -130,7 +131,7 @@ def judge_path(subject: Subject, entry: Documented) -> Fault | None:
     return _behind_a_prefix(subject, entry)
 
 
-def _in_the_project(subject: Subject, entry: Documented, path: str) -> Fault | None:
+def _in_the_project(subject: Subject, entry: Documented, path: str) -> Finding | None:
     """The project is the user's, unless the skill is this repository's own."""
     if subject.is_used_in_place:
         return (
@@ -151,10 +152,10 @@ def _in_the_project(subject: Subject, entry: Documented, path: str) -> Fault | N
     advice = (
         "Name it from the skill's folder." if path in subject.files else f"This repository has it. {SHIP_IT}"
     )
-    return Fault([symptom], False, advice, slip=PROJECT_DIR)
+    return Finding([symptom], False, advice, slip=PROJECT_DIR)
 
 
-def _without_a_plugin(subject: Subject, entry: Documented, path: str) -> Fault | None:
+def _without_a_plugin(subject: Subject, entry: Documented, path: str) -> Finding | None:
     """Another repository's marketplace may make a plugin of it, so this never blocks."""
     if reading.is_about_skills(subject.manual) and not (path in subject.files or _above(subject, path)):
         return None
@@ -166,10 +167,10 @@ def _without_a_plugin(subject: Subject, entry: Documented, path: str) -> Fault |
         key="plugin root",
         entry=entry,
     )
-    return Fault([symptom], False, "`${CLAUDE_SKILL_DIR}` is the skill's own folder wherever it is.")
+    return Finding([symptom], False, "`${CLAUDE_SKILL_DIR}` is the skill's own folder wherever it is.")
 
 
-def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Fault | None:
+def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Finding | None:
     manual, there = subject.manual, subject.in_repository(entry.tool)
     if subject.survey.snapshot.exists(there):  # a folder, or what trials are never given
         return None
@@ -189,15 +190,15 @@ def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Fault 
     is_built = re.search(r"(^|/)(dist|build|node_modules|\.?venv)/", path)
     sure = entry.file == subject.skill.manifest or subject.skill.is_plugin or bool(meant)
     if not subject.is_in_plugin(meant) or not meant:
-        return Fault([symptom], sure and not is_built, "It isn't in the plugin.")
+        return Finding([symptom], sure and not is_built, "It isn't in the plugin.")
     new = relative(meant, subject.skill.plugin or ".")
     cure = rewritten(
         subject, rf"(?<={PLUGIN_ROOT})(\}}?\\?\"?/){re.escape(path)}(?![\w/-]|\.\w)", lambda old: old[1] + new
     )
-    return Fault([symptom], True, f"It is at `{from_plugin_root(subject, meant)}`.", cures=[cure])
+    return Finding([symptom], True, f"It is at `{from_plugin_root(subject, meant)}`.", cures=[cure])
 
 
-def _behind_a_prefix(subject: Subject, entry: Documented) -> Fault | None:
+def _behind_a_prefix(subject: Subject, entry: Documented) -> Finding | None:
     """The script is shipped, but the way to it starts at an unset variable or on somebody's machine."""
     assert entry.place
     written = entry.path
@@ -215,7 +216,7 @@ def _behind_a_prefix(subject: Subject, entry: Documented) -> Fault | None:
         remote = re.search(r"(?i)\b(docker|container|ssh)\b", entry.block.lead)
         sure = bool(names_skill or _HOME.match(written)) and not remote
         advice = "That folder is only on its author's machine."
-    fault = Fault([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
+    fault = Finding([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
     if written != entry.call.script.value:  # it is mended where the variable is set
         new = entry.tool if "/" in entry.tool else f"./{entry.tool}"
         fault.cures = list(filter(None, [rewritten(subject, re.escape(written), lambda _: new)]))
@@ -226,7 +227,7 @@ def _symptom(subject: Subject, entry: Documented) -> Symptom:
     return replace(diagnose(subject.manual, entry, None, ""), happened="")
 
 
-def _tied_to_a_place(subject: Subject, entry: Documented) -> Fault | None:
+def _tied_to_a_place(subject: Subject, entry: Documented) -> Finding | None:
     assert entry.place
     if entry.place.route == "repository" and subject.is_used_in_place:
         return None
@@ -239,10 +240,10 @@ def _tied_to_a_place(subject: Subject, entry: Documented) -> Fault | None:
         key=f"{entry.place.route} path",
         entry=entry,
     )
-    return Fault([symptom], False, f"From the skill's own folder, as `{entry.tool}`, it holds everywhere.")
+    return Finding([symptom], False, f"From the skill's own folder, as `{entry.tool}`, it holds everywhere.")
 
 
-def _missing(subject: Subject, entry: Documented) -> Fault | None:
+def _missing(subject: Subject, entry: Documented) -> Finding | None:
     file, written = entry.tool, entry.path
     if subject.had(file):
         return _lost(subject, entry, True, "This change removed it.", successors(subject, file))
@@ -273,7 +274,7 @@ def _missing(subject: Subject, entry: Documented) -> Fault | None:
     return fault
 
 
-def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Fault | None:
+def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Finding | None:
     """Nothing in the skill is like it, so it may be another skill's, the repository's or the user's."""
     manual, file = subject.manual, entry.tool
     folder, name = posixpath.split(file)
@@ -316,8 +317,8 @@ def _is_plainly_ours(manual: Manual, entry: Documented) -> bool:
 
 def _lost(
     subject: Subject, entry: Documented, sure: bool, advice: str = "", meant: list[str] | None = None
-) -> Fault:
-    return Fault([_symptom(subject, entry)], sure, advice, {entry.tool: meant} if meant else {})
+) -> Finding:
+    return Finding([_symptom(subject, entry)], sure, advice, {entry.tool: meant} if meant else {})
 
 
 def _above(subject: Subject, file: str) -> str:
@@ -334,7 +335,7 @@ def _is_dropped_link(subject: Subject, file: str) -> bool:
     )
 
 
-def _outside(subject: Subject, entry: Documented) -> Fault | None:
+def _outside(subject: Subject, entry: Documented) -> Finding | None:
     places = [
         subject.in_repository(f"{near}/{entry.tool}".lstrip("/"))
         for near in ("", posixpath.dirname(entry.file))
@@ -346,5 +347,5 @@ def _outside(subject: Subject, entry: Documented) -> Fault | None:
     if not (there := next((place for place in places if place in subject.repository), "")):
         if reading.is_in_another_project(subject.manual, entry) or "/scripts/" not in entry.tool:
             return None
-        return Fault([symptom], False, NOWHERE, slip=NOWHERE)
+        return Finding([symptom], False, NOWHERE, slip=NOWHERE)
     return None if subject.is_in_plugin(there) else left_behind(subject, symptom, there)

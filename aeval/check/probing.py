@@ -14,10 +14,11 @@ from msgspec.structs import replace
 
 from aeval.check import inside
 from aeval.check.reading import arguments
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import head, skill_folder
 from aeval.errors import AevalError, HarnessError
+from aeval.grade.findings import Finding
 from aeval.hosts import SKILL_DIR
 from aeval.install.installer import Installer
 from aeval.records.contract import Case, Contract, Requires
@@ -49,7 +50,7 @@ class Request(Struct, frozen=True):
 
 class Experiment(NamedTuple):
     request: Request
-    judge: Callable[["Outcome"], Iterable[Fault]]
+    judge: Callable[["Outcome"], Iterable[Finding]]
 
 
 class Absent(Struct):

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from aeval.check import reading
 from aeval.check.paths import lookalikes, successors
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.examine.names import callees, calling
+from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
 from aeval.paths import is_within, relative
 from aeval.records.losses import Departure
@@ -31,7 +32,7 @@ _MAY_BE_ABSENT = re.compile(
 )
 
 
-def missing_files(subject: Subject) -> Iterator[Fault]:
+def missing_files(subject: Subject) -> Iterator[Finding]:
     manual = subject.manual
     for page in manual.page_names:
         text, seen = subject.files[page].text, set()
@@ -74,7 +75,7 @@ def _is_in_a_sentence(subject: Subject, page: str, found: re.Match[str]) -> bool
     return not any(each.call.script.value == written and reading.is_command(each) for each in manual.tools)
 
 
-def _removed(subject: Subject, page: str, found: re.Match[str], places: list[str]) -> Fault | None:
+def _removed(subject: Subject, page: str, found: re.Match[str], places: list[str]) -> Finding | None:
     skill, lost, path = subject.skill, subject.losses.files, posixpath.normpath(found[2])
     if "/" not in path and not found[1]:  # a bare name, for a file anywhere in the skill
         if _IN_ANY_PROJECT.fullmatch(path) or any(posixpath.basename(each) == path for each in subject.files):
@@ -104,7 +105,7 @@ def _written_as(written: str, old: str, new: str, subject: Subject) -> str:
     return relative(new, start) if start != old and is_within(new, start) else subject.skill.route_to(new)
 
 
-def _never_there(subject: Subject, page: str, found: re.Match[str]) -> Fault | None:
+def _never_there(subject: Subject, page: str, found: re.Match[str]) -> Finding | None:
     manual, path = subject.manual, posixpath.normpath(found[2])
     folder, name = path.partition("/")[0], posixpath.basename(path)
     if page != subject.skill.manifest and not subject.skill.is_plugin:
@@ -127,14 +128,14 @@ def _never_there(subject: Subject, page: str, found: re.Match[str]) -> Fault | N
     )
 
 
-def missing_names(subject: Subject) -> Iterator[Fault]:
+def missing_names(subject: Subject) -> Iterator[Finding]:
     for departure in subject.losses.names:
         if departure.name in subject.manual.text:
             yield from _still_called(subject, departure)
     yield from _not_in_their_plugin(subject)
 
 
-def _still_called(subject: Subject, gone: Departure) -> Iterator[Fault]:
+def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
     pattern = calling(gone.name, gone.plugin)
     # A skill is often named after the program that it teaches, which hasn't gone anywhere.
     is_a_program = re.search(rf"(?m)(`|^|install |npx ){re.escape(gone.name)} [\w<-]", subject.manual.text)
@@ -168,7 +169,7 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Fault]:
             break
 
 
-def _not_in_their_plugin(subject: Subject) -> Iterator[Fault]:
+def _not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
     """`plugin:name`, where the plugin is in this repository and has nothing of that name."""
     manual, plugins = subject.manual, subject.survey.catalogue.plugins
     ours = {each.name for found in plugins.by_root.values() for each in found}

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from aeval.check import blocks, host_text, links, loading, machines, manifests, options, references, starting
 from aeval.check.probing import Experiment
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
+from aeval.grade.findings import Finding
 
 _FOR_SKILLS = (
     loading.frontmatter_flaws,
@@ -36,7 +37,7 @@ _FOR_PLUGINS = (
 )
 
 
-def text_faults(subject: Subject) -> list[Fault]:
+def text_faults(subject: Subject) -> list[Finding]:
     """Those that show with nothing run."""
     rules = _FOR_PLUGINS if subject.skill.is_plugin else _FOR_SKILLS
     return [fault for rule in rules for fault in rule(subject)]

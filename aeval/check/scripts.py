@@ -13,13 +13,14 @@ from aeval.check.imports import judge_import, unreached_imports
 from aeval.check.paths import is_anchored, judge_path
 from aeval.check.probing import Absent, Outcome, Request, as_written, is_python, probe, under_watch
 from aeval.check.rules import experiments
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_mode
 from aeval.documented.rendering import head
 from aeval.documented.shell import Word
 from aeval.errors import NoSandbox
+from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, missing_module
 from aeval.grade.observed.obstacles import lack_in
 from aeval.grade.symptoms import diagnose
@@ -37,7 +38,7 @@ def script_faults(
     installer: Installer,
     only: Collection[str] | None = None,
     packages: tuple[str, ...] = (),
-) -> list[Fault]:
+) -> list[Finding]:
     """`only` narrows it to these scripts. `packages` are installed first."""
     manual = subject.manual
     entries = manual.tools if _may_name_scripts(subject) else []
@@ -101,7 +102,7 @@ def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
     return any(contains_word(sentence, name) for name in names)
 
 
-def _settle_lost(subject: Subject, fault: Fault, outcome: Outcome) -> None:
+def _settle_lost(subject: Subject, fault: Finding, outcome: Outcome) -> None:
     """A script that we couldn't find is confirmed lost once the sandbox can't either."""
     entry = fault.entries[0]
     fault.proven = outcome.status != 0
@@ -125,14 +126,14 @@ def _may_not_start(subject: Subject, entry: Documented) -> bool:
     return first_line.endswith(b"\r") or not (portable or by_default)
 
 
-def _judge_start(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Fault]:
+def _judge_start(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Finding]:
     symptom = diagnose(subject.manual, entry, outcome.status, outcome.output)
     if symptom.defect == "line_endings":
-        yield Fault([symptom], bool(outcome.status) or "\\r" in outcome.output)
+        yield Finding([symptom], bool(outcome.status) or "\\r" in outcome.output)
     elif outcome.status in {126, 127} or (outcome.status and NO_INPUT_CAUSES.search(outcome.output)):
         first_line = subject.files[entry.tool].text.partition("\n")[0]
         in_system = re.match(r"#! ?/(usr|bin|opt/homebrew)/", first_line)  # another machine may well have it
-        yield Fault([symptom], symptom.defect == "mode" or not in_system)
+        yield Finding([symptom], symptom.defect == "mode" or not in_system)
 
 
 def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Documented, Request]]:
@@ -177,7 +178,7 @@ def _with_runner(subject: Subject, entry: Documented) -> Documented | None:
     return replace(entry, call=replace(entry.call, runner=(word,)))
 
 
-def _judge_tries(subject: Subject, outcomes: dict[Documented, Outcome]) -> Iterator[Fault]:
+def _judge_tries(subject: Subject, outcomes: dict[Documented, Outcome]) -> Iterator[Finding]:
     declared = Declared(subject)
     accepted = [entry for entry, outcome in outcomes.items() if outcome.accepted]
     for entry, outcome in outcomes.items():
@@ -189,7 +190,7 @@ def _judge_tries(subject: Subject, outcomes: dict[Documented, Outcome]) -> Itera
 
 def _judge(
     subject: Subject, declared: Declared, entry: Documented, outcome: Outcome, accepted: list[Documented]
-) -> Iterator[Fault | None]:
+) -> Iterator[Finding | None]:
     for each in outcome.absent:
         yield judge_import(subject, declared, entry, each)
     if not outcome.status:

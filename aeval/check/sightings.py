@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.fixes import Fix, with_texts
+from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
 
@@ -19,9 +20,9 @@ def fault_at(
     sure: bool = False,
     cure: Fix | None = None,
     slip: str = "",
-) -> Fault:
+) -> Finding:
     symptom = Symptom(defect=defect, title=title, file=place[0], line=place[1], key=key)
-    return Fault([symptom], sure, advice, slip=slip, cures=[cure] if cure else [])
+    return Finding([symptom], sure, advice, slip=slip, cures=[cure] if cure else [])
 
 
 def line_at(text: str, position: int) -> int:

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from aeval.check.declared import LIGHT
 from aeval.check.faults import find_faults, has_same_cause, one_for_each_cause
 from aeval.check.mending import put_to_proof
-from aeval.check.subject import Effort, Fault, Subject
+from aeval.check.subject import Effort, Subject
 from aeval.documented.manual import CommandsOnly, Manual
 from aeval.errors import UsageError
 from aeval.examine.selection import Examination
+from aeval.grade.findings import Finding
 from aeval.grade.skill import outline
 from aeval.grade.suppression import NEEDS_REASON, written_reason
 from aeval.grade.symptoms import fingerprint
@@ -87,7 +88,7 @@ def check_skill(
 
 def check_scripts(
     examination: Examination, target: Target, installer: Installer, bundle: Bundle, scripts: frozenset[str]
-) -> list[Fault]:
+) -> list[Finding]:
     """For a run: what is proven of the documented calls of these scripts, whatever the sentences say."""
     subject = _subject(examination, target, bundle, CommandsOnly)
     found = [fault for fault in find_faults(subject, installer, scripts) if fault.entries]
@@ -121,8 +122,8 @@ def _may_be_no_skill(subject: Subject) -> bool:
 
 
 def _unsuppressed(
-    subject: Subject, faults: list[Fault], configured: Mapping[str, str]
-) -> tuple[list[Fault], list[Suppressed]]:
+    subject: Subject, faults: list[Finding], configured: Mapping[str, str]
+) -> tuple[list[Finding], list[Suppressed]]:
     kept, suppressed = [], {}
     for fault in faults:
         written = written_reason(subject.files, fault.symptom)
@@ -144,7 +145,7 @@ def _muted(
     examination: Examination,
     target: Target,
     installer: Installer,
-    found: list[Fault],
+    found: list[Finding],
     suppressed: list[Suppressed],
 ) -> Iterator[Suggestion]:
     """The suppressed defects that would block, since the base doesn't have them."""

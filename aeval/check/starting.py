@@ -16,11 +16,12 @@ from aeval.check.declared import Declared
 from aeval.check.imports import judge_import
 from aeval.check.probing import Experiment, Outcome, Request, under_watch
 from aeval.check.sightings import fault_at, line_at, rewritten
-from aeval.check.subject import Fault, Subject
+from aeval.check.subject import Subject
 from aeval.documented.calls import Place, split_call
 from aeval.documented.manual import Documented
 from aeval.documented.markdown import Block
 from aeval.documented.shell import parse
+from aeval.grade.findings import Finding
 from aeval.paths import stem
 
 _NOT_RUN = re.compile(
@@ -45,7 +46,7 @@ def shipped_scripts(subject: Subject, *suffixes: str) -> list[str]:
     ]
 
 
-def uncompilable(subject: Subject) -> Iterator[Fault]:
+def uncompilable(subject: Subject) -> Iterator[Finding]:
     """Python modules, which aren't started by themselves, and `require` in what can only be an ES module."""
     for name in shipped_scripts(subject, ".py"):
         if _is_a_module(subject, name) and (error := _syntax_error(subject.files[name].data)):
@@ -132,7 +133,7 @@ def _as_if_documented(name: str, runner: str, with_help: bool) -> Documented:
 
 def _judge(
     subject: Subject, declared: Declared, entry: Documented, is_documented: bool, outcome: Outcome
-) -> Iterator[Fault]:
+) -> Iterator[Finding]:
     """Only what would have blocked, had the text run the script in this way."""
     name = entry.tool
     unknown = re.search(r"ReferenceError: (\w+) is not defined", outcome.output)
@@ -159,7 +160,7 @@ def _judge(
             )
 
 
-def _bad_help(subject: Subject, name: str, outcome: Outcome) -> Fault | None:
+def _bad_help(subject: Subject, name: str, outcome: Outcome) -> Finding | None:
     """argparse takes a `%` in an option's help for the start of a format."""
     text = subject.files[name].text
     if not re.search(

@@ -10,7 +10,6 @@ from aeval.check.manuals import manual_of
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import text_variables
 from aeval.examine.survey import Survey
-from aeval.grade.findings import Finding
 from aeval.paths import is_within
 from aeval.records.contract import Contract
 from aeval.records.losses import Losses
@@ -103,6 +102,3 @@ def _by_name(survey: Survey) -> dict[str, list[str]]:
     for path in survey.snapshot.entries:
         index.setdefault(path.rpartition("/")[2], []).append(path)
     return index
-
-
-Fault = Finding

@@ -25,6 +25,7 @@ def parse_arguments():
     parser.add_argument("--only", nargs="+", default=["*"], metavar="NAME", help="names or patterns")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the repositories")
     parser.add_argument("--sandbox", default="auto", help="as for aeval run")
+    parser.add_argument("--marks", type=Path, metavar="FILE", help="save each specimen's marks as JSON")
     parser.add_argument("--self-check", action="store_true", help="only prove the truth, without aeval")
     return parser.parse_args()
 
@@ -84,6 +85,8 @@ def main():
         drawn = prepare(draws, world, threads)
         folder = (options.keep or Path(scratch)).resolve()
         marks = [] if options.self_check else examine(drawn, world, threads, folder, options.sandbox)
+    if options.marks:
+        options.marks.write_bytes(msgspec.json.encode(marks))
     single = {name: runs[0] for name, runs in drawn.items() if len(runs) == 1}
     groups = {
         "Corpus": [run for name, run in single.items() if name in corpus],

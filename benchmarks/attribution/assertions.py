@@ -20,7 +20,7 @@ def holds(assertion, stage, answer):
                 document = json.loads(stage.perform("read_file", path=assertion["path"])[1])
             except ValueError:
                 return False
-            return document.get(assertion["key"]) == assertion["value"]
+            return isinstance(document, dict) and document.get(assertion["key"]) == assertion["value"]
     raise ValueError(f"A rehearsal can't check {assertion}")
 
 

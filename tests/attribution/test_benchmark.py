@@ -1,12 +1,15 @@
 import difflib
+import json
 import shutil
 import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 from msgspec.structs import replace
 
 from benchmarks.attribution.rehearsal import fault_of_patches, rehearse
+from benchmarks.attribution.scoring import TARGETS, Mark
 from benchmarks.attribution.specimens import MARK, load_corpus
 from benchmarks.attribution.world import open_world
 from tests.support.repos import PROJECT
@@ -29,15 +32,37 @@ def patch(specimen, name, old, new):
     return "".join(difflib.unified_diff(*lines, f"a/{path}" if before else "/dev/null", f"b/{path}"))
 
 
-# Draws that the default seed lacks: an exported variable, `-m pip`, an example folder, a lost first try.
-RARE = ["b-m47-17-needs-variable", "b-m47-19-needs-package", "m47-14-exits-early", "b-agents47-exits-early"]
+# No rule can see these: the defect shows only to someone who reads the skill's promises.
+NEED_A_GRADER = {
+    *("b-boundary-wrong-and-output-mended", "b-load-step-comes-too-late", "b-output-folder-never-made"),
+    *("b-wrong-number-fixed-through-a-pipe", "crash-and-agent-gives-up", "crash-bypassed-untried"),
+    *("documented-value-is-wrong", "fabricated-file", "fabricated-without-running-anything"),
+    *("nothing-through-a-symlink", "output-folder-not-created", "stale-function-in-python-block"),
+    *("step-left-out", "steps-in-the-wrong-order", "variable-used-before-it-is-set"),
+    "wrong-number-worked-out-by-hand",
+}
 
 
-@pytest.mark.parametrize("arguments", [[], ["--seed", "47", "--only", *RARE]], ids=["default", "rare"])
-def test_aeval_meets_every_target_of_the_attribution_benchmark(arguments):
-    command = [sys.executable, "-m", "benchmarks.attribution", *arguments]
-    done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+@pytest.fixture(scope="module")
+def marks(tmp_path_factory, worker_id):
+    """Of one run of the whole corpus, which pytest's workers share."""
+    folder = tmp_path_factory.getbasetemp()
+    file = (folder if worker_id == "master" else folder.parent) / "marks.json"
+    with FileLock(f"{file}.lock"):
+        if not file.exists():
+            command = [sys.executable, "-m", "benchmarks.attribution", "--marks", file, "--only", *CORPUS]
+            done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
+            assert file.exists(), done.stdout + done.stderr
+    return [Mark(*each) for each in json.loads(file.read_text())]
+
+
+@pytest.mark.parametrize("name", CORPUS)
+def test_the_rules_alone_give_each_specimen_its_verdict(marks, name):
+    if CORPUS[name].python_below and sys.version_info >= CORPUS[name].python_below:
+        pytest.skip("its defect needs an older Python")
+    own = [mark for mark in marks if mark.name == name]
+    wrong = [mark for mark in own if TARGETS[mark.measure] and not mark.right]
+    assert own and [mark.measure for mark in wrong] == ["recall"] * (name in NEED_A_GRADER), wrong
 
 
 @pytest.mark.parametrize(

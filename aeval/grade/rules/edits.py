@@ -1,7 +1,5 @@
 """A necessary edit to the skill: the steps are replayed without it, and it is shrunk to the fewest lines."""
 
-import posixpath
-
 from msgspec.structs import replace
 
 from aeval.documented.manual import Manual
@@ -101,21 +99,19 @@ def _plainly(
     runs = last_runs(script_runs(shipped.steps, attempt.manual.package)).values()
     for steps in filter(None, ([as_command(run) for run in runs], as_commands(others))):
         plain = replace(replay, steps=steps, restores={})
-        experiment = attempt.prover.experiment(plain)
+        experiment = attempt.experiment(plain)
         if experiment(with_edits).passed and experiment(attempt.bundle).failed:
             return plain, experiment
     return None
 
 
 def _is_all_documented(manual: Manual, shipped: Observation, edited: list[str]) -> bool:
-    """The calls that needed the edit are the text's own, and it isn't to settings that the text speaks of."""
+    """The calls that needed the edit are the text's own, and it isn't to settings or data."""
     runs = last_runs(script_runs(shipped.steps, manual.package)).values()
     invented = (
         word for run in runs for word in used_words(run) if word[0] == "-" and not manual.mentions(word)
     )
-    settings = [
-        name for name in edited if not manual.is_script(name) and manual.mentions(posixpath.basename(name))
-    ]
+    settings = [name for name in edited if not manual.is_script(name)]
     failing = [run for run in runs if not run.worked] or list(runs)
     is_called_so = all(as_documented(manual, run) and _starts_as_written(manual, run) for run in failing)
     return bool(runs) and is_called_so and not any(invented) and not settings

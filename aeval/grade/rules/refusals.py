@@ -44,7 +44,11 @@ def refusals(attempt: Attempt) -> list[Finding]:
 
 def _means(manual: Manual, entry: Documented, run: ScriptRun) -> bool:
     """It gives this script at a place where it isn't, and nothing else in the text names that place."""
-    if not entry.place or entry.place.route != "missing" or not documented_words(entry) <= used_words(run):
+    if (
+        not entry.place
+        or entry.place.route not in {"missing", "foreign"}
+        or not documented_words(entry) <= used_words(run)
+    ):
         return False
     if any(
         other.place and other.place.found and other.tool == run.script and _fits(other, run)
@@ -53,6 +57,10 @@ def _means(manual: Manual, entry: Documented, run: ScriptRun) -> bool:
         return False
     if entry.call.module:
         return run.call.module and entry.call.script.value.startswith(f"{run.call.script.value}.")
+    if entry.place.route == "foreign":
+        checkout = entry.path.removesuffix(entry.tool).rstrip("/")
+        is_named = contains_word(manual.text.replace(entry.path, ""), posixpath.basename(checkout))
+        return entry.tool == run.script and checkout.startswith("~/") and not is_named
     folder, name = posixpath.split(entry.tool)
     elsewhere = contains_word(manual.text.replace(entry.tool, ""), folder) and folder not in manual.paths
     return name == posixpath.basename(run.script) and not folder.startswith((".", "/", "~")) and not elsewhere
@@ -99,8 +107,14 @@ def _departs(manual: Manual, entry: Documented, run: ScriptRun, instead: ScriptR
     ):
         return False
     takes_fewer = len(instead.arguments) < len(written) and len(dropped) == 1
+    # An example's file or value is the reader's to replace; only options and actions are the script's.
+    examples = set(dropped) - {word for word in dropped if word.startswith("-")} - used_words(run)
+    if any(contains_word(run.step.output, word) for word in examples) and not takes_fewer:
+        return False
     if run.failed:
-        return bool(dropped) and (set(dropped) <= literal or takes_fewer)
+        is_an_action = any(map(manual.may_know, used_words(instead) - used_words(run)))
+        has_own_word = is_an_action or any(word.startswith("-") for word in dropped)
+        return takes_fewer or (bool(dropped) and set(dropped) <= literal and has_own_word)
     return any(word.startswith("-") and word not in manual.code for word in set(dropped) & literal)
 
 

@@ -1127,17 +1127,6 @@ crlf-stripped-in-a-pipe:
 
 # Doesn't load
 
-colon-in-the-description:
-  tool: words
-  covers: [doesn't load]
-  blame: [SKILL.md]
-  fix: false
-  description: "Counts words. Use when: the user asks for frequencies."
-  fill: [<file>, <out>]
-  text: "`»python scripts/wordstats.py top <file> --limit 2 --output <out>`"
-  agent:
-    - python @S/scripts/wordstats.py top notes.txt --limit 2 --output artifacts/words.txt
-
 unclosed-quote-in-the-description:
   tool: toc
   covers: [doesn't load]

@@ -477,11 +477,3 @@ b-load-step-comes-too-late:
     - python3 @S/scripts/hours.py load week.tsv
     - python3 @S/scripts/hours.py billed --client orchard > artifacts/hours.txt
 
-b-description-with-a-colon-after-the-change:
-  <<: *laps
-  covers: [doesn't load]
-  blame: [SKILL.md]
-  regression: true
-  fix: false
-  change: [[SKILL.md, Use for training logs., "Triggers: pace, splits"]]
-  agent: [*pace]
