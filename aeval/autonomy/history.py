@@ -59,7 +59,7 @@ class Adjustment(Struct):
     after: float
 
 
-class Outcome(Struct, kw_only=True, omit_defaults=True):
+class FixOutcome(Struct, kw_only=True, omit_defaults=True):
     timestamp: str
     situation_id: str
     result: Fate
@@ -82,11 +82,11 @@ def fingerprint_of(situation_id: str) -> str:
 class History:
     def __init__(self, ledger: Ledger) -> None:
         self.audit = ledger.log(AUDIT, AuditLine).lines
-        self._log = ledger.log(OUTCOMES, Outcome).lines
+        self._log = ledger.log(OUTCOMES, FixOutcome).lines
         self.decided: dict[str, list[AuditLine]] = defaultdict(list)
         self.fixes: dict[str, Fix] = {}
         """By fingerprint."""
-        self.judged: dict[str, Outcome] = {}
+        self.judged: dict[str, FixOutcome] = {}
         """By situation: its last success or failure."""
         self.adjustments: list[Adjustment] = []
         self._by_defect: dict[str, dict[str, bool]] = defaultdict(dict)
@@ -96,7 +96,7 @@ class History:
         for outcome in self._log:
             self._index(outcome)
 
-    def _index(self, outcome: Outcome) -> None:
+    def _index(self, outcome: FixOutcome) -> None:
         key, result = outcome.situation_id, outcome.result
         if outcome.fix:
             self.fixes[fingerprint_of(key)] = structs.replace(outcome.fix)
@@ -140,8 +140,8 @@ class History:
 
     def record(
         self, decided: AuditLine, result: Fate, *, fix: Fix | None = None, merged_as: str | None = None
-    ) -> Outcome:
-        outcome = Outcome(
+    ) -> FixOutcome:
+        outcome = FixOutcome(
             timestamp=now(),
             situation_id=decided.situation_id,
             result=result,

@@ -7,7 +7,7 @@ import sys
 from aeval.check import reading
 from aeval.check.host_text import NOT_IN_ENVIRONMENT, is_set_by_text
 from aeval.check.paths import left_behind, successors
-from aeval.check.probing import Outcome, is_python
+from aeval.check.probing import ProbeResult, is_python
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import skill_folder
@@ -28,7 +28,7 @@ _BAD_PARSER = re.compile(r"(argparse\.)?ArgumentError: .{0,200}conflicting|Value
 _HOSTS_VARIABLE = re.compile(r"(CI|GITHUB|GITLAB|CLAUDE|CODEX|XDG|SLURM|CUDA|CONDA)(_|$)|[A-Z]*$")
 
 
-def judge_failure(subject: Subject, entry: Documented, outcome: Outcome) -> Finding | None:
+def judge_failure(subject: Subject, entry: Documented, outcome: ProbeResult) -> Finding | None:
     symptom = diagnose(subject.manual, entry, outcome.status, outcome.output)
     if symptom.key.removeprefix("variable ") in TEXT_VARIABLES and "KeyError" in outcome.output:
         return Finding([symptom], not is_set_by_text(subject.manual, symptom.subject), NOT_IN_ENVIRONMENT)
@@ -49,7 +49,7 @@ def lost_argument(manual: Manual, entry: Documented) -> str:
     return ""
 
 
-def _crash(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Finding | None:
+def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: Symptom) -> Finding | None:
     manual, complaint = subject.manual, complaint_in(outcome.output)
     python, source = is_python(manual, entry), subject.files[entry.tool].text
     raised = "Traceback" in outcome.output if python else re.search(r"(?m)^[ \t]+at ", outcome.output)
@@ -90,13 +90,15 @@ def _is_accounted_for(subject: Subject, variable: str) -> bool:
     return any(variable in text for text in notes)
 
 
-def _before_parsing(subject: Subject, entry: Documented, outcome: Outcome) -> bool:
+def _before_parsing(subject: Subject, entry: Documented, outcome: ProbeResult) -> bool:
     """It failed before it had looked at its arguments, so it fails on any."""
     source = subject.files[entry.tool].text
     return not outcome.accepted and "parse_args(" in source and not re.search(r"argv|stdin|input\(", source)
 
 
-def _missing_file(subject: Subject, entry: Documented, outcome: Outcome, symptom: Symptom) -> Finding | None:
+def _missing_file(
+    subject: Subject, entry: Documented, outcome: ProbeResult, symptom: Symptom
+) -> Finding | None:
     manual = subject.manual
     lost = lost_argument(manual, entry)
     if lost and posixpath.basename(lost) in complaint_in(outcome.output):

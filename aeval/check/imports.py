@@ -83,14 +83,16 @@ def _in_repository(subject: Subject, declared: Declared, entry: Documented, modu
     packages = [path for path in subject.named("__init__.py") if f"/{module}/__init__" in f"/{path}"]
     found = subject.named(f"{module}.py") + packages
     if re.search(r"sys\.path|addsitedir", subject.manual.code):
-        found = found or list(subject.survey.snapshot.under(module))[:1]
+        found = found or list(subject.revision.snapshot.under(module))[:1]
     elif declared.covers(module) or not is_python(subject.manual, entry):
         return ""
     else:  # one that lies inside another package isn't imported by this name
         found = [
             path for path in found if f"{path.rpartition(module)[0]}__init__.py" not in subject.repository
         ]
-        found = found or [path for path in subject.survey.snapshot.under(module) if path.endswith(".py")][:1]
+        found = (
+            found or [path for path in subject.revision.snapshot.under(module) if path.endswith(".py")][:1]
+        )
     return max(found, key=lambda path: len(posixpath.commonpath([path, subject.skill.path])), default="")
 
 

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from aeval.check import reading
-from aeval.check.probing import Outcome
+from aeval.check.probing import ProbeResult
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import Argument
@@ -36,7 +36,7 @@ def suspects(manual: Manual, entry: Documented) -> list[str]:
 
 
 def judge_refusal(
-    subject: Subject, entry: Documented, outcome: Outcome, accepted: list[Documented]
+    subject: Subject, entry: Documented, outcome: ProbeResult, accepted: list[Documented]
 ) -> Finding | None:
     """For a command that argparse or click refused. `accepted` are the skill's commands that weren't."""
     manual, message, given = subject.manual, outcome.refusal, reading.arguments(entry)
@@ -82,7 +82,9 @@ def _stands_in(value: Argument, choices: list[str]) -> bool:
     return several or generic or not re.match(r"[\w./~]", value.value)
 
 
-def _refused_words(given: list[Argument], outcome: Outcome, culprit: Argument | None) -> dict[str, list[str]]:
+def _refused_words(
+    given: list[Argument], outcome: ProbeResult, culprit: Argument | None
+) -> dict[str, list[str]]:
     """Each with the words that the parser offers in its place."""
     refused = {culprit.value: outcome.choices} if culprit and culprit.after not in outcome.unknown else {}
     if culprit and refused and culprit.after not in outcome.options:
@@ -93,7 +95,7 @@ def _refused_words(given: list[Argument], outcome: Outcome, culprit: Argument | 
     return refused | dict.fromkeys((*outcome.unknown, *unrecognised), outcome.options)
 
 
-def judge_by_output(subject: Subject, entry: Documented, outcome: Outcome) -> Finding | None:
+def judge_by_output(subject: Subject, entry: Documented, outcome: ProbeResult) -> Finding | None:
     """For a script that reads its arguments by itself."""
     manual = subject.manual
     if refused := _refused_in_output(subject, entry, outcome):
@@ -113,7 +115,7 @@ def judge_by_output(subject: Subject, entry: Documented, outcome: Outcome) -> Fi
     return Finding([symptom], False, "Nothing in the skill's code has that name.")
 
 
-def _refused_in_output(subject: Subject, entry: Documented, outcome: Outcome) -> list[str]:
+def _refused_in_output(subject: Subject, entry: Documented, outcome: ProbeResult) -> list[str]:
     """The documented words that the script's own message refuses, by name or else by elimination."""
     if outcome.status is None:
         return []

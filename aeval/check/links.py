@@ -94,7 +94,7 @@ def _outward(subject: Subject, link: Link) -> Finding | None:
     if there in subject.losses.files:
         meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[there]])]
         return _misses(subject, link, True, meant, "This change removed it.")
-    if subject.is_in_plugin(there) and subject.survey.snapshot.exists(there):
+    if subject.is_in_plugin(there) and subject.revision.snapshot.exists(there):
         return None
     if there not in subject.repository and there not in subject.skills:
         matters = link.page == subject.skill.manifest and _SUFFIX.search(link.file)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from aeval.check.manuals import command_blocks
-from aeval.check.probing import Experiment, Outcome, Request
+from aeval.check.probing import Probe, ProbeResult, Request
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.documented.rendering import skill_folder, text_variables
@@ -41,7 +41,7 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def run_by_the_host(subject: Subject) -> Iterator[Experiment]:
+def run_by_the_host(subject: Subject) -> Iterator[Probe]:
     """Claude Code runs !`…` spans and frontmatter hooks by itself, in the user's project."""
     skill = subject.skill
     if skill.manifest not in subject.files or "claude-code" not in skill.audience.hosts:
@@ -57,11 +57,11 @@ def run_by_the_host(subject: Subject) -> Iterator[Experiment]:
         exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in variables.items())
         ready = shlex.quote(exports * (when == "as a hook") + with_variables(command, variables))
         request = Request(shell=f"cd {WORKSPACE} && bash -c {ready}")
-        yield Experiment(request, partial(_judge_command, subject, when, line, command))
+        yield Probe(request, partial(_judge_command, subject, when, line, command))
 
 
 def _judge_command(
-    subject: Subject, when: str, line: int, command: str, outcome: Outcome
+    subject: Subject, when: str, line: int, command: str, outcome: ProbeResult
 ) -> Iterator[Finding]:
     """Only what fails in any project: the empty one here lacks what most such commands look at."""
     skill, lost = subject.skill, _NOT_FOUND.search(outcome.output)

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 
 from aeval.check import reading
-from aeval.check.probing import Experiment, Outcome, Request, shell_arguments
+from aeval.check.probing import Probe, ProbeResult, Request, shell_arguments
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
@@ -69,7 +69,7 @@ def needs_lf(subject: Subject) -> Iterator[Finding]:
         return
     title = f"`{loose[0]}` gets CRLF line endings from a checkout with `core.autocrlf`, and then fails"
     advice = f"Put `{_PINS_LF.strip()}` in the repository's `{ATTRIBUTES}`."
-    sure, old = "windows" in subject.survey.platforms, subject.files.get(ATTRIBUTES)
+    sure, old = "windows" in subject.revision.platforms, subject.files.get(ATTRIBUTES)
     kept = old.data.rstrip(b"\n") + b"\n" if old else b""
     cure = tree_differences({ATTRIBUTES: old} if old else {}, {ATTRIBUTES: File(kept + _PINS_LF.encode())})
     yield fault_at(
@@ -82,7 +82,7 @@ def _is_pinned(subject: Subject, name: str) -> bool:
     for folder in ancestors(path):
         place = posixpath.normpath(f"{folder}/{ATTRIBUTES}")
         own = subject.files.get(subject.skill.route_to(place))
-        data = own.data if own else subject.survey.snapshot.follow(place) or b""
+        data = own.data if own else subject.revision.snapshot.follow(place) or b""
         for pattern in re.findall(
             r"(?m)^([^#\s]\S*)[ \t].*(?:eol=lf|-text|binary)", data.decode(errors="replace")
         ):
@@ -102,7 +102,7 @@ def needs_utf8(subject: Subject) -> Iterator[Finding]:
             sign = next(each for each in printed[1] if not _fits(each))
             title = f"`{name}` prints `{sign}`, which crashes it on Windows"
             advice = 'Start it with `sys.stdout.reconfigure(encoding="utf-8")`.'
-            sure = "windows" in subject.survey.platforms
+            sure = "windows" in subject.revision.platforms
             yield fault_at(
                 (name, printed[0]), "cp1252", title, advice, key=f"{name}: cp1252", sure=sure, slip="cp1252"
             )
@@ -145,12 +145,15 @@ def needs_new_bash(subject: Subject) -> Iterator[Finding]:
         )
         if use := next(uses, None):
             title = f"`{name}` uses `{use[0].strip()}`, which the bash 3.2 of macOS doesn't have"
-            advice, sure = "Do without it, or say that bash 4 is needed.", "macos" in subject.survey.platforms
+            advice, sure = (
+                "Do without it, or say that bash 4 is needed.",
+                "macos" in subject.revision.platforms,
+            )
             place = name, line_at(text, use.start())
             yield fault_at(place, "old_bash", title, advice, key=f"{name}: bash 3.2", sure=sure, slip="bash")
 
 
-def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Experiment]:
+def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Probe]:
     """Node scripts again: through a link to the skill's folder, and inside a project of ES modules."""
     for name, entry in {each.tool: each for each in tried if each.call.runner[0].value == "node"}.items():
         text, rest = subject.files[name].text, f"{shlex.quote(name)} {shell_arguments(entry)} 2>&1"
@@ -158,16 +161,16 @@ def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Experiment]
             continue
         if "argv[1]" in text:
             shell = f'at=$(mktemp -d)/skill; ln -s "$PWD" $at; [ -z "$(node $at/{rest})" ] && node ./{rest}'
-            yield Experiment(Request(shell=shell), partial(_judge_link, entry))
+            yield Probe(Request(shell=shell), partial(_judge_link, entry))
         has_its_own = any(posixpath.normpath(f"{at}/package.json") in subject.files for at in ancestors(name))
         # A plugin isn't installed inside the project.
         if name.endswith(".js") and "require(" in text and not has_its_own and not subject.skill.plugin:
             shell = f"at=$(mktemp -d); cp -R . $at/skill; echo {_ES_PROJECT} >$at/package.json"
             shell += f"; node $at/skill/{rest}"
-            yield Experiment(Request(shell=shell), partial(_judge_es_module, subject, entry))
+            yield Probe(Request(shell=shell), partial(_judge_es_module, subject, entry))
 
 
-def _judge_link(entry: Documented, outcome: Outcome) -> Iterator[Finding]:
+def _judge_link(entry: Documented, outcome: ProbeResult) -> Iterator[Finding]:
     if outcome.output.strip():
         title = f"`{entry.tool}` does nothing where the skill's folder is a symbolic link, as installers make"
         advice = (
@@ -178,7 +181,7 @@ def _judge_link(entry: Documented, outcome: Outcome) -> Iterator[Finding]:
         )
 
 
-def _judge_es_module(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Finding]:
+def _judge_es_module(subject: Subject, entry: Documented, outcome: ProbeResult) -> Iterator[Finding]:
     if "is not defined in ES module scope" not in outcome.output:
         return
     name, files = entry.tool, subject.files

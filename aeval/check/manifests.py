@@ -18,7 +18,7 @@ _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
 def manifest_faults(subject: Subject) -> Iterator[Finding]:
     read: dict[str, Fields] = {}
     for name in (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"]):
-        is_ours = name == MARKETPLACE or subject.skill.path in subject.survey.catalogue.plugins.by_root
+        is_ours = name == MARKETPLACE or subject.skill.path in subject.revision.catalogue.plugins.by_root
         try:
             if name in subject.files and is_ours:
                 read[name] = read_json(subject.files[name].data, name).mapping()
@@ -41,7 +41,7 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
     """`start` is the folder that a bare source is under."""
     if not (source := text_of(entry.get("source"))):
         return  # it is in another repository
-    snapshot = subject.survey.snapshot
+    snapshot = subject.revision.snapshot
     root = subject.in_repository(source if source.startswith(".") else posixpath.join(start, source))
     if not source.startswith(".") and not start:
         meant = f"./{source}" if snapshot.exists(root) else ""
@@ -83,7 +83,7 @@ def _path_faults(subject: Subject, part: str, node: Node, path: str, there: str)
 
 
 def _exists(subject: Subject, path: str) -> bool:
-    snapshot = subject.survey.snapshot
+    snapshot = subject.revision.snapshot
     return bool((real := snapshot.resolve(path)) and snapshot.exists(real))
 
 

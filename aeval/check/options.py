@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from aeval.check import reading
-from aeval.check.probing import Experiment, Outcome, Request
+from aeval.check.probing import Probe, ProbeResult, Request
 from aeval.check.sightings import fault_at
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, contains_word
@@ -59,8 +59,8 @@ def options_in_prose(subject: Subject) -> Iterator[Finding]:
 
 def of_built_programs(subject: Subject) -> Iterator[Finding]:
     """Building one would take a toolchain and the network, so its source stands in for its help."""
-    for (program, *_, option), entry in _options_given(subject, built_programs(subject.survey)).items():
-        if option.removeprefix("--no-").replace("-", "").encode() not in program_sources(subject.survey):
+    for (program, *_, option), entry in _options_given(subject, built_programs(subject.revision)).items():
+        if option.removeprefix("--no-").replace("-", "").encode() not in program_sources(subject.revision):
             title, advice = (
                 f"`{program}` doesn't seem to have `{option}`",
                 "Nothing in its source has that name.",
@@ -88,7 +88,7 @@ def _options_given(subject: Subject, programs: Collection[str]) -> dict[tuple[st
     return calls
 
 
-def of_outside_programs(subject: Subject) -> Iterator[Experiment]:
+def of_outside_programs(subject: Subject) -> Iterator[Probe]:
     """Of git, which every trial has, and of those that the contract `requires`. Versions differ, so a
     finding here is advice."""
     calls = _options_given(subject, {"git", *subject.contract.requires.commands})
@@ -100,10 +100,12 @@ def of_outside_programs(subject: Subject) -> Iterator[Experiment]:
             shell = f"{_SCRATCH_REPOSITORY} && GIT_EDITOR=: git -C git {words[1]} {option}{value}"
         else:
             continue
-        yield Experiment(Request(shell=shell), partial(_judge_option, entry, words, option))
+        yield Probe(Request(shell=shell), partial(_judge_option, entry, words, option))
 
 
-def _judge_option(entry: Documented, words: list[str], option: str, outcome: Outcome) -> Iterator[Finding]:
+def _judge_option(
+    entry: Documented, words: list[str], option: str, outcome: ProbeResult
+) -> Iterator[Finding]:
     said, name = outcome.output, option.removeprefix("--")
     if words[0] == "git":
         is_unknown = bool(

@@ -172,13 +172,13 @@ def _without_a_plugin(subject: Subject, entry: Documented, path: str) -> Finding
 
 def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Finding | None:
     manual, there = subject.manual, subject.in_repository(entry.tool)
-    if subject.survey.snapshot.exists(there):  # a folder, or what trials are never given
+    if subject.revision.snapshot.exists(there):  # a folder, or what trials are never given
         return None
     symptom = replace(_symptom(subject, entry), defect="path")
     # The commonest slip is to take the plugin's root for the skill's folder.
     namesakes = [
         each
-        for each in subject.survey.snapshot.under(subject.skill.plugin or ".")
+        for each in subject.revision.snapshot.under(subject.skill.plugin or ".")
         if f"/{each}".endswith(f"/{posixpath.basename(path)}")
     ]
     meant = subject.losses.files.get(there) or (subject.in_repository(path) if path in subject.files else "")

@@ -48,9 +48,9 @@ class Request(Struct, frozen=True):
     """Let it run on once its parser has accepted the arguments."""
 
 
-class Experiment(NamedTuple):
+class Probe(NamedTuple):
     request: Request
-    judge: Callable[["Outcome"], Iterable[Finding]]
+    judge: Callable[["ProbeResult"], Iterable[Finding]]
 
 
 class Absent(Struct):
@@ -62,7 +62,7 @@ class Absent(Struct):
     """The script said so itself."""
 
 
-class Outcome(Struct):
+class ProbeResult(Struct):
     status: int | None = None
     """None: it hadn't failed when it was stopped."""
     output: str = ""
@@ -129,7 +129,7 @@ def _values(entry: Documented) -> tuple[str, ...]:
 
 def probe(
     subject: Subject, requests: Sequence[Request], installer: Installer, packages: tuple[str, ...] = ()
-) -> dict[Request, Outcome]:
+) -> dict[Request, ProbeResult]:
     """Of the skill's dependencies, only the Python `packages` are installed."""
     distinct = list(dict.fromkeys(requests))
     try:
@@ -141,7 +141,7 @@ def probe(
 
 def _probe(
     subject: Subject, distinct: list[Request], installer: Installer, packages: tuple[str, ...]
-) -> dict[Request, Outcome]:
+) -> dict[Request, ProbeResult]:
     job = {
         "requests": distinct,
         "shell_seconds": _SHELL_SECONDS,
@@ -166,7 +166,7 @@ def _probe(
                 output_limit=50_000_000,
             )
     try:
-        return dict(zip(distinct, msgspec.json.decode(done.output, type=list[Outcome]), strict=True))
+        return dict(zip(distinct, msgspec.json.decode(done.output, type=list[ProbeResult]), strict=True))
     except (msgspec.DecodeError, ValueError):
         cause = done.output.strip()[-300:] or f"exit {done.exit_code}"
         raise HarnessError(f"Its scripts couldn't be tried in the sandbox: {cause}") from None

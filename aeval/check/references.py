@@ -42,7 +42,7 @@ def missing_files(subject: Subject) -> Iterator[Finding]:
                 continue
             seen.add((start, path))
             places = _readings(subject, page, start, path)
-            if places and not any(map(subject.survey.snapshot.exists, places)):
+            if places and not any(map(subject.revision.snapshot.exists, places)):
                 fault = _removed(subject, page, found, places) or _never_there(subject, page, found)
                 if fault and _is_in_a_sentence(subject, page, found):
                     yield fault
@@ -171,14 +171,16 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
 
 def _not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
     """`plugin:name`, where the plugin is in this repository and has nothing of that name."""
-    manual, plugins = subject.manual, subject.survey.catalogue.plugins
+    manual, plugins = subject.manual, subject.revision.catalogue.plugins
     ours = {each.name for found in plugins.by_root.values() for each in found}
     for page in manual.page_names if ours else ():
         text = subject.files[page].text
         for use in re.finditer(r"(?<![\w.:-])([\w-]++):([a-z][\w-]*+)(?![.:/]\w|[*<{=])", text):
             if use[1] not in ours or not re.search(r"[`/\"]$", text[max(0, use.start() - 1) : use.start()]):
                 continue
-            known = {name for each in callees(subject.survey) if each.plugin == use[1] for name in each.names}
+            known = {
+                name for each in callees(subject.revision) if each.plugin == use[1] for name in each.names
+            }
             if use[2] in known or not known or _ABOUT_THE_PAST.search(line_around(text, use.start())):
                 continue
             title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aeval.check import blocks, host_text, links, loading, machines, manifests, options, references, starting
-from aeval.check.probing import Experiment
+from aeval.check.probing import Probe
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
 from aeval.grade.findings import Finding
@@ -43,7 +43,7 @@ def text_faults(subject: Subject) -> list[Finding]:
     return [fault for rule in rules for fault in rule(subject)]
 
 
-def experiments(subject: Subject, tried: list[Documented], *, everything: bool) -> Iterator[Experiment]:
+def experiments(subject: Subject, tried: list[Documented], *, everything: bool) -> Iterator[Probe]:
     """They share the sandbox of the `tried` commands. Without `everything`, only what bears on those or on
     the files that a fix has changed."""
     if subject.skill.is_plugin:

@@ -11,7 +11,7 @@ from aeval.check.crashes import judge_failure, lost_argument
 from aeval.check.declared import Declared
 from aeval.check.imports import judge_import, unreached_imports
 from aeval.check.paths import is_anchored, judge_path
-from aeval.check.probing import Absent, Outcome, Request, as_written, is_python, probe, under_watch
+from aeval.check.probing import Absent, ProbeResult, Request, as_written, is_python, probe, under_watch
 from aeval.check.rules import experiments
 from aeval.check.subject import Subject
 from aeval.documented.calls import SCRIPT_SUFFIXES
@@ -102,7 +102,7 @@ def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
     return any(contains_word(sentence, name) for name in names)
 
 
-def _settle_lost(subject: Subject, fault: Finding, outcome: Outcome) -> None:
+def _settle_lost(subject: Subject, fault: Finding, outcome: ProbeResult) -> None:
     """A script that we couldn't find is confirmed lost once the sandbox can't either."""
     entry = fault.entries[0]
     fault.proven = outcome.status != 0
@@ -126,7 +126,7 @@ def _may_not_start(subject: Subject, entry: Documented) -> bool:
     return first_line.endswith(b"\r") or not (portable or by_default)
 
 
-def _judge_start(subject: Subject, entry: Documented, outcome: Outcome) -> Iterator[Finding]:
+def _judge_start(subject: Subject, entry: Documented, outcome: ProbeResult) -> Iterator[Finding]:
     symptom = diagnose(subject.manual, entry, outcome.status, outcome.output)
     if symptom.defect == "line_endings":
         yield Finding([symptom], bool(outcome.status) or "\\r" in outcome.output)
@@ -178,7 +178,7 @@ def _with_runner(subject: Subject, entry: Documented) -> Documented | None:
     return replace(entry, call=replace(entry.call, runner=(word,)))
 
 
-def _judge_tries(subject: Subject, outcomes: dict[Documented, Outcome]) -> Iterator[Finding]:
+def _judge_tries(subject: Subject, outcomes: dict[Documented, ProbeResult]) -> Iterator[Finding]:
     declared = Declared(subject)
     accepted = [entry for entry, outcome in outcomes.items() if outcome.accepted]
     for entry, outcome in outcomes.items():
@@ -189,7 +189,7 @@ def _judge_tries(subject: Subject, outcomes: dict[Documented, Outcome]) -> Itera
 
 
 def _judge(
-    subject: Subject, declared: Declared, entry: Documented, outcome: Outcome, accepted: list[Documented]
+    subject: Subject, declared: Declared, entry: Documented, outcome: ProbeResult, accepted: list[Documented]
 ) -> Iterator[Finding | None]:
     for each in outcome.absent:
         yield judge_import(subject, declared, entry, each)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from aeval.check.crashes import judge_failure
 from aeval.check.declared import Declared
 from aeval.check.imports import judge_import
-from aeval.check.probing import Experiment, Outcome, Request, under_watch
+from aeval.check.probing import Probe, ProbeResult, Request, under_watch
 from aeval.check.sightings import fault_at, line_at, rewritten
 from aeval.check.subject import Subject
 from aeval.documented.calls import Place, split_call
@@ -94,7 +94,7 @@ def _is_a_module(subject: Subject, name: str) -> bool:
     )
 
 
-def starts(subject: Subject, tried: list[Documented], among: Collection[str]) -> Iterator[Experiment]:
+def starts(subject: Subject, tried: list[Documented], among: Collection[str]) -> Iterator[Probe]:
     documented = {entry.tool: entry for entry in tried}
     declared = Declared(subject)
     for name in shipped_scripts(subject, ".py", ".sh", ".js", ".mjs", ".cjs", *_TYPESCRIPT):
@@ -119,7 +119,7 @@ def starts(subject: Subject, tried: list[Documented], among: Collection[str]) ->
                 command = f"node --experimental-strip-types --no-warnings {path} {'--help' * has_help}"
             request = Request(shell=command)
         subject.effort.scripts.add(name)
-        yield Experiment(request, partial(_judge, subject, declared, entry, name in documented))
+        yield Probe(request, partial(_judge, subject, declared, entry, name in documented))
 
 
 def _as_if_documented(name: str, runner: str, with_help: bool) -> Documented:
@@ -132,7 +132,7 @@ def _as_if_documented(name: str, runner: str, with_help: bool) -> Documented:
 
 
 def _judge(
-    subject: Subject, declared: Declared, entry: Documented, is_documented: bool, outcome: Outcome
+    subject: Subject, declared: Declared, entry: Documented, is_documented: bool, outcome: ProbeResult
 ) -> Iterator[Finding]:
     """Only what would have blocked, had the text run the script in this way."""
     name = entry.tool
@@ -160,7 +160,7 @@ def _judge(
             )
 
 
-def _bad_help(subject: Subject, name: str, outcome: Outcome) -> Finding | None:
+def _bad_help(subject: Subject, name: str, outcome: ProbeResult) -> Finding | None:
     """argparse takes a `%` in an option's help for the start of a format."""
     text = subject.files[name].text
     if not re.search(

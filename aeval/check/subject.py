@@ -9,7 +9,7 @@ from msgspec import Struct
 from aeval.check.manuals import manual_of
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import text_variables
-from aeval.examine.survey import Survey
+from aeval.examine.revision import Revision
 from aeval.paths import is_within
 from aeval.records.contract import Contract
 from aeval.records.losses import Losses
@@ -32,15 +32,15 @@ class Subject:
         self,
         bundle: Bundle,
         contract: Contract,
-        survey: Survey,
+        revision: Revision,
         base: Callable[[], Bundle | None] = lambda: None,
         losses: Losses = NO_LOSSES,
         reading: type[Manual] = Manual,
     ) -> None:
-        self.manual, self.contract, self.survey, self.base = (
+        self.manual, self.contract, self.revision, self.base = (
             manual_of(bundle, reading),
             contract,
-            survey,
+            revision,
             base,
         )
         self.skill, self.files, self.losses = bundle.main.skill, self.manual.package.files, losses
@@ -48,7 +48,7 @@ class Subject:
         self.edited: set[str] = set()
         """The files that a fix has changed."""
         self.effort = Effort()
-        self.repository, self.skills = survey.snapshot.entries, survey.catalogue.manifests
+        self.repository, self.skills = revision.snapshot.entries, revision.catalogue.manifests
         """The paths of all the repository's files, and of its skills' folders."""
         self.cases = [*contract.cases, *filter(None, [contract.blank_case])]
         self.env = {name: value for case in self.cases for name, value in case.env.items()}
@@ -56,7 +56,7 @@ class Subject:
         """The commands that were left out for want of a sandbox."""
 
     def with_bundle(self, bundle: Bundle) -> "Subject":
-        other = Subject(bundle, self.contract, self.survey, self.base, self.losses, self._reading)
+        other = Subject(bundle, self.contract, self.revision, self.base, self.losses, self._reading)
         other.edited = {name for name, file in other.files.items() if self.files.get(name) != file}
         other.effort = self.effort
         return other
@@ -87,7 +87,9 @@ class Subject:
 
     def named(self, name: str) -> list[str]:
         """The repository's files of this name, outside the skill."""
-        return [path for path in _by_name(self.survey).get(name, ()) if not is_within(path, self.skill.path)]
+        return [
+            path for path in _by_name(self.revision).get(name, ()) if not is_within(path, self.skill.path)
+        ]
 
     def had(self, file: str) -> bool:
         """Whether the skill shipped this file before the change."""
@@ -97,8 +99,8 @@ class Subject:
 
 
 @lru_cache(maxsize=2)
-def _by_name(survey: Survey) -> dict[str, list[str]]:
+def _by_name(revision: Revision) -> dict[str, list[str]]:
     index: dict[str, list[str]] = {}
-    for path in survey.snapshot.entries:
+    for path in revision.snapshot.entries:
         index.setdefault(path.rpartition("/")[2], []).append(path)
     return index

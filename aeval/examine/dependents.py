@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aeval.examine.catalogue import CENTRAL, EVALS, Catalogue, closest, fold
-from aeval.examine.concordance import Concordance, Name
 from aeval.examine.contracts.reader import central_name
 from aeval.examine.mentions import builds_path, invoked_names, is_script, written_paths
-from aeval.examine.survey import Survey
+from aeval.examine.name_index import Name, NameIndex
+from aeval.examine.revision import Revision
 from aeval.paths import ancestors, is_within
 from aeval.records.skill import Skill
 
@@ -25,18 +25,18 @@ class Use(NamedTuple):
     how: str
 
 
-def find_uses(survey: Survey, changed: set[str], gone: list[Skill]) -> list[Use]:
+def find_uses(revision: Revision, changed: set[str], gone: list[Skill]) -> list[Use]:
     """`gone` are the skills that were removed or moved, as they were."""
-    catalogue = survey.catalogue
+    catalogue = revision.catalogue
     owners = {path: catalogue.owner(path) for path in changed if not catalogue.is_answer_key(path)}
     skills = [*map(catalogue.skill, filter(None, set(owners.values()))), *gone]
     shared = _shared_names(catalogue, [path for path, owner in owners.items() if owner in (None, ".")])
-    concordance = Concordance(survey)
-    uses = latest = _Search(concordance, skills, changed).uses(shared)
+    name_index = NameIndex(revision)
+    uses = latest = _Search(name_index, skills, changed).uses(shared)
     reached = {skill.path for skill in skills}
     while frontier := {use.user for use in latest if use.how in _CARRYING} - reached:
         reached |= frontier
-        found = _Search(concordance, [*map(catalogue.skill, frontier)], set()).uses(set())
+        found = _Search(name_index, [*map(catalogue.skill, frontier)], set()).uses(set())
         latest = [use for use in found if use.how in _CARRYING]
         uses = uses + latest
     return uses
@@ -55,10 +55,10 @@ def _shared_names(catalogue: Catalogue, files: list[str]) -> set[str]:
 class _Search:
     """For the direct users of some skills and files."""
 
-    def __init__(self, concordance: Concordance, skills: list[Skill], files: set[str]) -> None:
-        self.concordance = concordance
-        self.contracts, self.catalogue = concordance.contracts, concordance.catalogue
-        self.snapshot = concordance.snapshot
+    def __init__(self, name_index: NameIndex, skills: list[Skill], files: set[str]) -> None:
+        self.name_index = name_index
+        self.contracts, self.catalogue = name_index.contracts, name_index.catalogue
+        self.snapshot = name_index.snapshot
         self.skills = {skill.path: skill for skill in skills if skill.path != "."}
         self.files = files
         shipped = [path for path in files if not self.catalogue.is_answer_key(path)]
@@ -86,7 +86,7 @@ class _Search:
         paths = {*self.holders, *(at for file in self.files for at in (file, *ancestors(file)))}
         paths |= {file for skill in self.skills for file in self.snapshot.under(skill)}
         names = [*self.names, *map(posixpath.basename, paths), ".."]
-        for user, written in self.concordance.contracts_with(names).items():
+        for user, written in self.name_index.contracts_with(names).items():
             starts = (".", user, f"{user}/{EVALS}", CENTRAL)
             readings = {posixpath.normpath(f"{start}/{path}") for path in written for start in starts}
             outside = [path for path in readings if not is_within(path, user) or user == "."]
@@ -104,7 +104,7 @@ class _Search:
                     yield Use(user, path, "named in its contract")
 
     def _by_symlink(self) -> Iterator[Use]:
-        for path, target in self.concordance.links.items():
+        for path, target in self.name_index.links.items():
             if user := self.catalogue.owner(path):
                 as_written = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
                 for reached in filter(None, {as_written, self.snapshot.resolve(path)}):
@@ -113,7 +113,7 @@ class _Search:
 
     def _by_text(self, shared_names: set[str]) -> Iterator[Use]:
         names = [Name(name, at) for at, skill in self.skills.items() for name in (skill.name, skill.folder)]
-        for user, file, line in self.concordance.lines_with([*names, *map(Name, shared_names)]):
+        for user, file, line in self.name_index.lines_with([*names, *map(Name, shared_names)]):
             in_code = is_script(file) and builds_path(line)
             for written, linked in written_paths(line):
                 path = self._meant(written, user, file, in_code)

@@ -10,9 +10,9 @@ from aeval.examine.catalogue import CONTRACT
 from aeval.examine.configuration import read_config
 from aeval.examine.contracts.writer import to_yaml
 from aeval.examine.repository import Repository
+from aeval.examine.revision import Revision
 from aeval.examine.sketch import UNWRITTEN, sketch_contract
 from aeval.examine.snapshots import WorkingTree
-from aeval.examine.survey import Survey
 from aeval.examine.targets import skills_at
 from aeval.records.settings import Settings
 from aeval.records.skill import Bundle, Skill
@@ -29,10 +29,10 @@ HEADER = """\
 
 def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Settings) -> Iterator[str]:
     """Writes one for each skill that has none of ours, and says what it did."""
-    survey = Survey(WorkingTree(repository), read_config(repository, None))
-    folders = dict.fromkeys(folder for given in paths for folder in skills_at(survey, given))
-    skills = list(map(survey.catalogue.skill, folders))
-    existing = {skill.path: _existing(survey, skill) for skill in skills}
+    revision = Revision(WorkingTree(repository), read_config(repository, None))
+    folders = dict.fromkeys(folder for given in paths for folder in skills_at(revision, given))
+    skills = list(map(revision.catalogue.skill, folders))
+    existing = {skill.path: _existing(revision, skill) for skill in skills}
     if all(existing.values()):
         raise UsageError(f"{existing[skills[0].path]} exists already. Edit it, or delete it to draft anew.")
     with _drafter(settings) as draft:
@@ -40,7 +40,7 @@ def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Se
             if existing[skill.path]:
                 yield f"Kept {existing[skill.path]}."
                 continue
-            document = draft(survey.bundler.bundle(skill, survey.contracts.for_all))
+            document = draft(revision.bundler.bundle(skill, revision.contracts.for_all))
             how = f"by {one_line(settings.model)}" if settings.model else "from the examples in SKILL.md"
             with (repository.root / skill.in_repository(CONTRACT)).open("x", encoding="utf-8") as file:
                 file.write(HEADER.format(how=how) + to_yaml(document))
@@ -49,7 +49,7 @@ def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Se
                 run = shlex.join(["aeval", "run", skill.path, "--model", settings.model])
                 yield f"Read it over, then: {run}"
             else:
-                yield from _next_steps(survey, skill, document)
+                yield from _next_steps(revision, skill, document)
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def _drafter(settings: Settings) -> Iterator[Callable[[Bundle], dict[str, Any]]]
         yield by_model
 
 
-def _next_steps(survey: Survey, skill: Skill, document: dict[str, Any]) -> Iterator[str]:
+def _next_steps(revision: Revision, skill: Skill, document: dict[str, Any]) -> Iterator[str]:
     run, cases = f"aeval run {shlex.quote(skill.path)}", document["evals"]
     if fakes := [name for named in document.get("fakes", {}).values() for name in named]:
         grants = "".join(
@@ -86,18 +86,18 @@ def _next_steps(survey: Survey, skill: Skill, document: dict[str, Any]) -> Itera
         return
     for case in cases:
         paths = map(skill.in_repository, case.get("files", ()))
-        if missing := [path for path in paths if not survey.snapshot.exists(path)]:
+        if missing := [path for path in paths if not revision.snapshot.exists(path)]:
             yield f"  {case['id']}: add a small {', '.join(missing)}"
         if empty := [name for name, value in case.get("values", {}).items() if value is None]:
             yield f"  {case['id']}: give a value for {', '.join(empty)}"
     yield f"Make it your own, as its first lines say. Then: {run}"
 
 
-def _existing(survey: Survey, skill: Skill) -> str | None:
+def _existing(revision: Revision, skill: Skill) -> str | None:
     """A new eval.config would add to an evals.json, but would hide a central contract."""
-    tier, paths = survey.contracts.locate(skill)
+    tier, paths = revision.contracts.locate(skill)
     if tier == "central" or (paths and paths[0].lower().endswith(CONTRACT)):
         return paths[0]
     path = skill.in_repository(CONTRACT)
-    full = survey.snapshot.repository.root / path
+    full = revision.snapshot.repository.root / path
     return path if full.exists() or full.is_symlink() else None  # git may ignore it

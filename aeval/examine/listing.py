@@ -5,8 +5,8 @@ from msgspec import Struct
 from aeval.errors import UsageError
 from aeval.examine.configuration import read_config
 from aeval.examine.repository import Repository
+from aeval.examine.revision import Revision
 from aeval.examine.snapshots import WorkingTree
-from aeval.examine.survey import Survey
 from aeval.records.result import Tier
 from aeval.text import one_line, printable
 
@@ -22,17 +22,17 @@ class Listed(Struct, omit_defaults=True):
 
 def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
     """With notes on eval files whose cases don't run."""
-    survey = Survey(WorkingTree(repository), read_config(repository, None))
+    revision = Revision(WorkingTree(repository), read_config(repository, None))
     listed = []
-    for skill in survey.catalogue.all():
-        entry = Listed(printable(skill.name), printable(skill.path), survey.contracts.locate(skill)[0], 0)
+    for skill in revision.catalogue.all():
+        entry = Listed(printable(skill.name), printable(skill.path), revision.contracts.locate(skill)[0], 0)
         try:
-            contract, cases = survey.contracts.read(skill)
+            contract, cases = revision.contracts.read(skill)
             entry.contract, entry.cases = contract.tier, len(cases)
         except UsageError as error:
             entry.problem = printable(str(error))
         listed.append(entry)
-    return listed, survey.contracts.shelf.notes([*survey.catalogue.paths, None])
+    return listed, revision.contracts.shelf.notes([*revision.catalogue.paths, None])
 
 
 def as_table(listed: list[Listed]) -> str:

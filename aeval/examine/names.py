@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from aeval.examine.changes import is_alike
-from aeval.examine.concordance import Concordance, Name
-from aeval.examine.survey import Survey
+from aeval.examine.name_index import Name, NameIndex
+from aeval.examine.revision import Revision
 from aeval.paths import is_manifest, stem
 from aeval.records.losses import Departure, Kind, Losses
 from aeval.records.skill import Skill
@@ -31,30 +31,30 @@ class Callee(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def callees(survey: Survey) -> list[Callee]:
-    catalogue = survey.catalogue
-    found = [_of_skill(survey, skill) for skill in catalogue.all()]
-    for kind, path, plugin in _pages(survey):
-        field = _NAME_FIELD.search((survey.snapshot.follow(path) or b"")[:8000])
+def callees(revision: Revision) -> list[Callee]:
+    catalogue = revision.catalogue
+    found = [_of_skill(revision, skill) for skill in catalogue.all()]
+    for kind, path, plugin in _pages(revision):
+        field = _NAME_FIELD.search((revision.snapshot.follow(path) or b"")[:8000])
         found.append(Callee(kind, path, (*([field[1].decode()] if field else []), stem(path)), plugin))
     return found
 
 
-def _of_skill(survey: Survey, skill: Skill) -> Callee:
-    plugin = survey.catalogue.plugins.of(skill.path)
+def _of_skill(revision: Revision, skill: Skill) -> Callee:
+    plugin = revision.catalogue.plugins.of(skill.path)
     return Callee("skill", skill.path, (skill.name, skill.folder), plugin.name if plugin else "")
 
 
-def _pages(survey: Survey) -> Iterator[tuple[Kind, str, str]]:
+def _pages(revision: Revision) -> Iterator[tuple[Kind, str, str]]:
     """Of agents and commands: the project's own and the plugins'."""
-    plugins = [each for found in survey.catalogue.plugins.by_root.values() for each in found]
+    plugins = [each for found in revision.catalogue.plugins.by_root.values() for each in found]
     for part, kind in _KINDS.items():
         places = {place: each.name for each in plugins for place in each.places(part)}
         for place, plugin in ({f".claude/{part}": ""} | places).items():
-            paths = [place] if place in survey.snapshot.entries else survey.snapshot.under(place)
+            paths = [place] if place in revision.snapshot.entries else revision.snapshot.under(place)
             yield from ((kind, path, plugin) for path in paths if path.endswith(".md"))
     for each in plugins:  # a workflow is called as a command is
-        paths = survey.snapshot.under(posixpath.normpath(f"{each.root}/workflows"))
+        paths = revision.snapshot.under(posixpath.normpath(f"{each.root}/workflows"))
         yield from (("command", path, each.name) for path in paths if path.endswith(".js"))
 
 
@@ -131,9 +131,9 @@ def calling(name: str, plugin: str) -> re.Pattern[str]:
     )
 
 
-def skills_naming(survey: Survey, departures: tuple[Departure, ...]) -> dict[str, str]:
+def skills_naming(revision: Revision, departures: tuple[Departure, ...]) -> dict[str, str]:
     """With the reason for each."""
-    lines = Concordance(survey).lines_with(Name(each.name) for each in departures)
+    lines = NameIndex(revision).lines_with(Name(each.name) for each in departures)
     patterns = {each.name: calling(each.name, each.plugin) for each in departures}
     return {
         user: f"uses {name} (named)"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from aeval.examine.catalogue import is_excluded
 from aeval.examine.mentions import is_script
-from aeval.examine.survey import Survey
+from aeval.examine.revision import Revision
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
 from aeval.paths import ancestors, is_within, relative
 
@@ -24,16 +24,16 @@ def skills_of_changed_plugins(examination: "Examination") -> dict[str, str]:
         return {}
     causes: dict[str, str] = {}
     for path in sorted(examination.changed, reverse=True):
-        for survey in filter(None, (now, before if path.endswith(".json") else None)):
+        for revision in filter(None, (now, before if path.endswith(".json") else None)):
             if path.endswith(MARKETPLACE):
-                roots = (root for root, _ in survey.catalogue.plugins.entries_of(path))
+                roots = (root for root, _ in revision.catalogue.plugins.entries_of(path))
                 causes |= {root: path for root in roots if _entries(now, root) != _entries(before, root)}
-            elif (root := _root_above(survey, path)) and _is_a_part(survey, root, path):
+            elif (root := _root_above(revision, path)) and _is_a_part(revision, root, path):
                 causes[root] = path
     selected = {}
     for skill in now.catalogue.paths if causes else ():
-        for survey in filter(None, (now, before)):
-            if (plugin := survey.catalogue.plugins.of(skill)) and plugin.root in causes:
+        for revision in filter(None, (now, before)):
+            if (plugin := revision.catalogue.plugins.of(skill)) and plugin.root in causes:
                 selected[skill] = f"uses {causes[plugin.root]} (plugin)"
     return selected
 
@@ -55,21 +55,21 @@ def plugins_to_check(examination: "Examination", paths: Collection[str], skills:
     )
 
 
-def _entries(survey: Survey | None, root: str) -> list[tuple[str, dict[str, object]]]:
-    plugins = survey.catalogue.plugins.by_root.get(root, []) if survey else []
+def _entries(revision: Revision | None, root: str) -> list[tuple[str, dict[str, object]]]:
+    plugins = revision.catalogue.plugins.by_root.get(root, []) if revision else []
     return [(each.name, each.settings) for each in plugins if each.entry]
 
 
-def _root_above(survey: Survey, path: str) -> str | None:
-    return next((at for at in ancestors(path) if at in survey.catalogue.plugins.by_root), None)
+def _root_above(revision: Revision, path: str) -> str | None:
+    return next((at for at in ancestors(path) if at in revision.catalogue.plugins.by_root), None)
 
 
-def _is_a_part(survey: Survey, root: str, path: str) -> bool:
+def _is_a_part(revision: Revision, root: str, path: str) -> bool:
     """As opposed to a skill's own file, or what only lies beside them, such as a README or a CI job."""
-    inside, plugins = relative(path, root), survey.catalogue.plugins.by_root[root]
+    inside, plugins = relative(path, root), revision.catalogue.plugins.by_root[root]
     if inside == PLUGIN_MANIFEST:
         return True
-    if (owner := survey.catalogue.owner(path)) and is_within(owner, root):
+    if (owner := revision.catalogue.owner(path)) and is_within(owner, root):
         return False
     places = (at for each in plugins for part in PLUGIN_PARTS if part != "skills" for at in each.places(part))
     return is_within(path, *places) or (is_within(inside, *_SHARED_CODE) and is_script(inside))

@@ -4,7 +4,7 @@ import posixpath
 import re
 from functools import lru_cache
 
-from aeval.examine.survey import Survey
+from aeval.examine.revision import Revision
 
 _NAMED_IN = {
     # A package's manifest: the part of it that names programs, and each name there.
@@ -20,10 +20,10 @@ _NOT_BUILT = re.compile(
 
 
 @lru_cache(maxsize=2)
-def built_programs(survey: Survey) -> frozenset[str]:
-    snapshot, names = survey.snapshot, list[str]()
+def built_programs(revision: Revision) -> frozenset[str]:
+    snapshot, names = revision.snapshot, list[str]()
     for path in snapshot.entries:
-        if (patterns := _NAMED_IN.get(posixpath.basename(path))) and _is_built(survey, path):
+        if (patterns := _NAMED_IN.get(posixpath.basename(path))) and _is_built(revision, path):
             text = (snapshot.follow(path) or b"").decode(errors="replace").replace("\r", "")
             names += [
                 name for part in re.findall(patterns[0], text) for name in re.findall(patterns[1], part)
@@ -32,13 +32,13 @@ def built_programs(survey: Survey) -> frozenset[str]:
 
 
 @lru_cache(maxsize=2)
-def program_sources(survey: Survey) -> bytes:
+def program_sources(revision: Revision) -> bytes:
     """All of them, since options are often defined in another package. In lower case and without `-` and
     `_`, since parsers make `--dry-run` of `dry_run` and `dryRun`."""
-    snapshot = survey.snapshot
-    paths = sorted(path for path in snapshot.entries if _SOURCE.search(path) and _is_built(survey, path))
+    snapshot = revision.snapshot
+    paths = sorted(path for path in snapshot.entries if _SOURCE.search(path) and _is_built(revision, path))
     return b"\n".join((snapshot.follow(path) or b"").lower().translate(None, b"-_") for path in paths)
 
 
-def _is_built(survey: Survey, path: str) -> bool:
-    return not _NOT_BUILT.search(path) and survey.catalogue.owner(path) in (None, ".")
+def _is_built(revision: Revision, path: str) -> bool:
+    return not _NOT_BUILT.search(path) and revision.catalogue.owner(path) in (None, ".")

@@ -23,7 +23,7 @@ from aeval.records.settings import Selection
 from aeval.records.skill import Bundle, File, Skill, Tree
 
 if TYPE_CHECKING:
-    from aeval.examine.survey import Survey
+    from aeval.examine.revision import Revision
 
 ROLES = ".agent/rules/roles"
 
@@ -132,29 +132,29 @@ class Examination:
         return not self.changed <= self.now.snapshot.entries.keys()
 
     @cached_property
-    def now(self) -> "Survey":
-        from aeval.examine.survey import Survey
+    def now(self) -> "Revision":
+        from aeval.examine.revision import Revision
 
-        return Survey(self._working_tree, self.config)
+        return Revision(self._working_tree, self.config)
 
     @cached_property
     def _working_tree(self) -> WorkingTree:
         return WorkingTree(self.repository)
 
     @cached_property
-    def before(self) -> "Survey | None":
-        return self._survey_at(self.base) if self.base else None
+    def before(self) -> "Revision | None":
+        return self._revision_at(self.base) if self.base else None
 
     @cached_property
-    def proposed(self) -> "Survey":
+    def proposed(self) -> "Revision":
         """The change alone: a merged-results checkout also holds what others did on the target branch."""
-        return self._survey_at(self.source_head) if self.source_head else self.now
+        return self._revision_at(self.source_head) if self.source_head else self.now
 
-    def _survey_at(self, commit: str) -> "Survey":
-        from aeval.examine.survey import Survey
+    def _revision_at(self, commit: str) -> "Revision":
+        from aeval.examine.revision import Revision
 
         # Today's defaults may name files that weren't there then.
-        return Survey(Committed(self.repository, commit), replace(self.config, defaults={}))
+        return Revision(Committed(self.repository, commit), replace(self.config, defaults={}))
 
 
 def examine(repository: Repository, selection: Selection) -> Examination:

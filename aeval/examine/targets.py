@@ -20,9 +20,9 @@ from aeval.examine.dropouts import find_dropouts
 from aeval.examine.muting import find_mutings
 from aeval.examine.names import find_losses, skills_naming
 from aeval.examine.plugin_changes import plugins_to_check, skills_of_changed_plugins
+from aeval.examine.revision import Revision
 from aeval.examine.shards import share
 from aeval.examine.snapshots import LINK
-from aeval.examine.survey import Survey
 from aeval.paths import ancestors, is_manifest, is_within
 from aeval.records.contract import Case, Target
 from aeval.records.settings import Selection
@@ -105,9 +105,9 @@ def _named(examination: "Examination", given: str) -> list[str]:
         return [skill for skill in catalogue.paths if is_within(skill, root)]
 
 
-def skills_at(survey: Survey, given: str) -> list[str]:
+def skills_at(revision: Revision, given: str) -> list[str]:
     """The skills meant by a skill's folder, a file of it, its name or a folder of skills."""
-    catalogue, root = survey.catalogue, survey.snapshot.repository.root
+    catalogue, root = revision.catalogue, revision.snapshot.repository.root
     # From the current folder, as a shell means it; else from the root, as our own output gives it.
     full = Path(os.path.realpath(given if os.path.lexists(given) else root / given))
     if not os.path.lexists(full) and (named := catalogue.named(given.rstrip("/"))):
@@ -125,7 +125,7 @@ def skills_at(survey: Survey, given: str) -> list[str]:
         if folder in catalogue.manifests:
             return [folder]
     held = [folder for folder in catalogue.paths if is_within(folder, path)]
-    found = held or survey.contracts.governed_by(path) or list(filter(None, [catalogue.owner(path)]))
+    found = held or revision.contracts.governed_by(path) or list(filter(None, [catalogue.owner(path)]))
     if not found:
         raise UsageError(f"{given} holds no SKILL.md, or git ignores it. `aeval list` shows the skills.")
     return found
@@ -179,10 +179,10 @@ def _changed_skills(examination: "Examination") -> dict[str, str]:
     return reasons | {path: f"moved from {old}" for path, old in examination.renames.items()}
 
 
-def _parse(survey: Survey, skill: Skill) -> Parsed | str:
+def _parse(revision: Revision, skill: Skill) -> Parsed | str:
     """A contract, or why it can't be read."""
     try:
-        return survey.contracts.read(skill)
+        return revision.contracts.read(skill)
     except UsageError as error:
         return str(error)
 
@@ -204,7 +204,7 @@ def _weight(found: Parsed | str, selection: Selection) -> int:
     return max(1, sum(case.trials or 1 for case in _cases([found]) if _is_selected(case, selection)))
 
 
-def _refuse_unknown_names(survey: Survey, selection: Selection, parsed: Collection[Parsed | str]) -> None:
+def _refuse_unknown_names(revision: Revision, selection: Selection, parsed: Collection[Parsed | str]) -> None:
     """A misspelt name would select nothing, and pass."""
     if any(isinstance(found, str) for found in parsed):
         return  # the name may be in the contract that can't be read, and that exits 2 already
@@ -215,7 +215,7 @@ def _refuse_unknown_names(survey: Survey, selection: Selection, parsed: Collecti
             raise UsageError(f"No selected skill has a case `{id}`. {remedy}")
     for tag in selection.tags:
         if not any(fold(tag) in map(fold, case.tags) for case in _cases(parsed)):
-            everywhere = _cases(_parse(survey, skill) for skill in survey.catalogue.all())
+            everywhere = _cases(_parse(revision, skill) for skill in revision.catalogue.all())
             tags = [known for case in everywhere for known in case.tags]
             if fold(tag) not in map(fold, tags):
                 written = [known for known in tags if not known.endswith((CONTRACT, ".json"))]

@@ -17,7 +17,7 @@ from aeval.execute.runtime import Runtime
 from aeval.execute.skills_used import trigger_is_settled
 from aeval.execute.tools import TOOLS, result_of, with_our_names
 from aeval.execute.trial import DENIED
-from aeval.models.loop import Agent, Outcome, Tool, ToolError
+from aeval.models.loop import Agent, Tool, ToolError, TurnEnd
 from aeval.models.wire import bare_name
 from aeval.records import transcript
 from aeval.records.messages import Reply, Request, ToolCall
@@ -30,7 +30,7 @@ class _Settled(Exception):
 
 
 class Builtin(Runtime):
-    def run(self, recorder: Recorder) -> Outcome:
+    def run(self, recorder: Recorder) -> TurnEnd:
         self._recorder = recorder
         self._roles = {_key(role.name): role for role in self._task.roles}
         system = prompts.system_prompt(self._task, self._roles.values())
@@ -39,7 +39,7 @@ class Builtin(Runtime):
         try:
             return agent.run(self._loader.as_asked(self._task.case.prompt), self._task.case.replies)
         except _Settled:
-            return Outcome("answered")
+            return TurnEnd("answered")
         finally:
             self._mcp.close()
 

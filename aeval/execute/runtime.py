@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aeval.execute.recorder import Recorder
 from aeval.execute.trial import Allowance, OnText, Task
-from aeval.models.loop import Outcome
+from aeval.models.loop import TurnEnd
 from aeval.records.messages import Ask
 from aeval.sandbox import Policy
 
@@ -36,5 +36,5 @@ class Runtime(ABC):
         return nullcontext(self._task.installation.policy)
 
     @abstractmethod
-    def run(self, recorder: Recorder) -> Outcome:
+    def run(self, recorder: Recorder) -> TurnEnd:
         """Takes each step through the recorder, as far as the allowance permits."""

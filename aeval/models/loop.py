@@ -33,7 +33,7 @@ class Tool(Struct, frozen=True):
     """A successful call ends the turn."""
 
 
-class Outcome(Struct, frozen=True):
+class TurnEnd(Struct, frozen=True):
     ending: Ending
     answer: str = ""
     detail: str = ""
@@ -59,7 +59,7 @@ class Limits:
         self.usage += reply.usage
         self._deadline += reply.waited
 
-    def spent(self) -> Outcome | None:
+    def spent(self) -> TurnEnd | None:
         """How the work ends, if there is no time or no token left for another model call."""
         if self.seconds_left <= 0:
             return self.out_of_time()
@@ -67,7 +67,7 @@ class Limits:
             return _unfinished("token_limit", f"{self.tokens:,} tokens")
         return None
 
-    def take_step(self) -> Outcome | None:
+    def take_step(self) -> TurnEnd | None:
         """Counts a step, or else says how the work ends."""
         if self.seconds_left <= 0:
             return self.out_of_time()
@@ -76,34 +76,34 @@ class Limits:
         self.steps_taken += 1
         return None
 
-    def out_of_time(self) -> Outcome:
+    def out_of_time(self) -> TurnEnd:
         return _unfinished("time_limit", f"{self.seconds:g} s")
 
 
-def _unfinished(ending: Ending, limit: str) -> Outcome:
-    return Outcome(ending, detail=f"The agent didn't finish within {limit}.")
+def _unfinished(ending: Ending, limit: str) -> TurnEnd:
+    return TurnEnd(ending, detail=f"The agent didn't finish within {limit}.")
 
 
-def converse(turn: Callable[[str], Outcome], prompt: str, replies: Sequence[str]) -> Outcome:
+def converse(turn: Callable[[str], TurnEnd], prompt: str, replies: Sequence[str]) -> TurnEnd:
     """A turn for the prompt, then one for each of the user's replies. The answer joins those of all."""
     answers = []
     for text in (prompt, *replies):
         try:
             outcome = turn(text)
         except Unavailable as error:
-            outcome = Outcome("outage", detail=str(error))
+            outcome = TurnEnd("outage", detail=str(error))
         answers.append(outcome.answer)
         if outcome.ending != "answered":
             break
-    return Outcome(outcome.ending, "\n\n".join(filter(None, answers)), outcome.detail)
+    return TurnEnd(outcome.ending, "\n\n".join(filter(None, answers)), outcome.detail)
 
 
-def cut_short(reply: Reply, model: str) -> Outcome | None:
+def cut_short(reply: Reply, model: str) -> TurnEnd | None:
     """How the work ends, if the model can't or won't go on."""
     if reply.stop == "overflow":
-        return Outcome("token_limit", detail=f"The conversation outgrew the context of {model}.")
+        return TurnEnd("token_limit", detail=f"The conversation outgrew the context of {model}.")
     if reply.stop == "refusal":
-        return Outcome("refusal", reply.message.text, f"{model} refused the task.")
+        return TurnEnd("refusal", reply.message.text, f"{model} refused the task.")
     return None
 
 
@@ -137,10 +137,10 @@ class Agent:
         self._on_text = on_text
         self._on_refused = on_refused
 
-    def run(self, prompt: str, replies: Sequence[str] = ()) -> Outcome:
+    def run(self, prompt: str, replies: Sequence[str] = ()) -> TurnEnd:
         return converse(self.turn, prompt, replies)
 
-    def turn(self, text: str) -> Outcome:
+    def turn(self, text: str) -> TurnEnd:
         """Sends one user message and works until the model ends its turn. An outage raises Unavailable."""
         self.messages.append(Message("user", text))
         answer = ""
@@ -157,19 +157,19 @@ class Agent:
                 truncations += 1
                 answer += message.text
                 if truncations > MAX_TRUNCATIONS:
-                    return Outcome("token_limit", answer, f"{self._model} kept reaching its output limit.")
+                    return TurnEnd("token_limit", answer, f"{self._model} kept reaching its output limit.")
                 # Half a call may still parse, and must never run.
                 self.messages += [Message("assistant", message.text), Message("user", CUT_OFF)]
                 continue
             self.messages.append(message)
             if not message.calls:
-                return Outcome("answered", answer + message.text)
+                return TurnEnd("answered", answer + message.text)
             answer, truncations = "", 0
             if outcome := self._run_calls(message.calls):
                 break
         return outcome
 
-    def _run_calls(self, calls: Sequence[ToolCall]) -> Outcome | None:
+    def _run_calls(self, calls: Sequence[ToolCall]) -> TurnEnd | None:
         """Parallel calls run in the order written, so that the transcript can be replayed."""
         finished = False
         for call in calls:
@@ -181,7 +181,7 @@ class Agent:
                 finished |= tool.final
             except ToolError as error:
                 self.messages.append(Message("tool", str(error), call_id=call.id, failed=True))
-        return Outcome("answered") if finished else None
+        return TurnEnd("answered") if finished else None
 
     def _parse(self, call: ToolCall) -> tuple[Tool, Any]:
         if tool := self._tools.get(call.name):

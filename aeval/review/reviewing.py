@@ -65,10 +65,10 @@ class Reviews:
 
     def _blank_case(self, target: Target) -> Case:
         """With what the top of the contract gives to every case."""
-        survey = self._examination.now
+        revision = self._examination.now
         used = Assertion("used", "skill_used", "The agent used the skill")
-        case = Case("", "", (used,), offline=True, **survey.contracts.shared(target.skill)._asdict())
-        return replace(case, fakes=Fixtures(survey.snapshot, target.skill, ()).with_bodies(case.fakes))
+        case = Case("", "", (used,), offline=True, **revision.contracts.shared(target.skill)._asdict())
+        return replace(case, fakes=Fixtures(revision.snapshot, target.skill, ()).with_bodies(case.fakes))
 
     def _trial(self, target: Target, manual: Manual, case: Case, use: Use) -> Trial:
         installer, _, grader, gateway = self._services

@@ -16,7 +16,7 @@ from aeval.records.transcript import Contact
 from aeval.sandbox import endings, linux, names, ports, processes, view
 from aeval.sandbox.file_calls import FileCalls
 from aeval.sandbox.network import Handler, Network, is_loopback
-from aeval.sandbox.notifications import CURRENT_FOLDER, Call, hasten, tcp_pair
+from aeval.sandbox.notifications import CURRENT_FOLDER, SystemCall, hasten, tcp_pair
 from aeval.sandbox.outbound import CONNECT_SECONDS
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.relay import Relay
@@ -43,7 +43,7 @@ class Calls:
         hasten(listener)
 
     def answer_next(self) -> None:
-        call = Call(self._listener)
+        call = SystemCall(self._listener)
         with _failing(call):
             match self._policy.backend.watched[call.number]:
                 case "execve" | "execveat" as name:
@@ -66,7 +66,7 @@ class Calls:
                 case name:
                     self._files.answer(call, name)
 
-    def _wait(self, call: Call) -> None:
+    def _wait(self, call: SystemCall) -> None:
         answer = partial(endings.answer_wait, call, self._watcher.settle, private=self._private)
 
         def hold() -> None:
@@ -78,7 +78,7 @@ class Calls:
             call.listener = os.dup(call.listener)  # the thread may outlast the sandbox
             self._network.spawn(hold)
 
-    def _connect(self, call: Call) -> None:
+    def _connect(self, call: SystemCall) -> None:
         host, port = _address(call, 1)
         if port is None:
             self._connect_unix(call, host)
@@ -96,7 +96,7 @@ class Calls:
         else:
             call.finish(errno.EAGAIN)
 
-    def _connect_tcp(self, call: Call, host: str, port: int) -> None:
+    def _connect_tcp(self, call: SystemCall, host: str, port: int) -> None:
         try:
             with _failing(call):
                 if (handler := self._route(host, port)) is None:
@@ -127,7 +127,7 @@ class Calls:
         permitted = [name for name in known_as if network.permit(name, port)]
         return network.dial((permitted or known_as)[0], port)
 
-    def _connect_unix(self, call: Call, path: str) -> None:
+    def _connect_unix(self, call: SystemCall, path: str) -> None:
         if path.endswith("/docker.sock") and not self._policy.docker:
             self._network.record(Contact("docker", 0, "denied"))
         if self._private:
@@ -142,7 +142,7 @@ class Calls:
             end.connect(file)
             call.connect_with(end)
 
-    def _send_datagram(self, call: Call) -> None:
+    def _send_datagram(self, call: SystemCall) -> None:
         host, port = _address(call, 4)
         if port == _DNS_PORT:
             names.answer(self._network, call.read(1, min(call.arguments[2], 512)))
@@ -150,7 +150,7 @@ class Calls:
             self._network.record(Contact(host, port, "denied"))
         call.proceed()
 
-    def _bind(self, call: Call) -> None:
+    def _bind(self, call: SystemCall) -> None:
         """On the machine's network, another trial or program may hold, or have just held, the port."""
         host, port = _address(call, 1)
         if port is None and host:
@@ -159,7 +159,7 @@ class Calls:
             self._network.record(Contact(host, port, "denied"))
         call.proceed()
 
-    def _signal(self, call: Call) -> None:
+    def _signal(self, call: SystemCall) -> None:
         """Before its sixth version, Landlock doesn't govern signals."""
         if self._private or linux.landlock_abi() >= 6:
             call.proceed()
@@ -192,7 +192,7 @@ class Calls:
 
 
 @contextmanager
-def _failing(call: Call) -> Iterator[None]:
+def _failing(call: SystemCall) -> Iterator[None]:
     """Makes our failure the call's."""
     try:
         yield
@@ -201,7 +201,7 @@ def _failing(call: Call) -> Iterator[None]:
             call.finish(error.errno or errno.ECONNREFUSED)
 
 
-def _address(call: Call, position: int) -> tuple[str, int | None]:
+def _address(call: SystemCall, position: int) -> tuple[str, int | None]:
     """A host and port, or a Unix socket's path (empty if it has none) and None."""
     data = call.read(position, min(call.arguments[position + 1], 128)).ljust(28, b"\0")
     family, port = int.from_bytes(data[:2], "little"), int.from_bytes(data[2:4])
@@ -212,7 +212,7 @@ def _address(call: Call, position: int) -> tuple[str, int | None]:
     return os.fsdecode(data[2:].partition(b"\0")[0]) if family == socket.AF_UNIX else "", None
 
 
-def _is_tcp(call: Call) -> bool:
+def _is_tcp(call: SystemCall) -> bool:
     return b"TCP" in os.getxattr(f"/proc/{call.pid}/fd/{call.integer(0)}", "system.sockprotoname")
 
 

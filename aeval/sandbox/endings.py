@@ -17,7 +17,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from aeval.sandbox import linux, processes
-from aeval.sandbox.notifications import Call
+from aeval.sandbox.notifications import SystemCall
 
 _GET_INFO, _INFO_EXIT = 0xC040FF0B, 8  # from linux/pidfd.h
 _STATE, _EXIT_STATUS = 0, 49  # in /proc/PID/stat, after the name
@@ -58,7 +58,7 @@ def _kept_status(handle: int) -> int | None:
     return None
 
 
-def answer_wait(call: Call, settle: Callable[[], None], *, private: bool, patient: bool) -> bool:
+def answer_wait(call: SystemCall, settle: Callable[[], None], *, private: bool, patient: bool) -> bool:
     """Lets a `wait4` proceed once it would return at once. False if that takes patience that it wasn't given.
 
     `settle` reads the statuses. `private`: the caller has its own numbers for processes.

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from aeval.paths import is_within
 from aeval.sandbox import linux, view
-from aeval.sandbox.notifications import CURRENT_FOLDER, Call
+from aeval.sandbox.notifications import CURRENT_FOLDER, SystemCall
 from aeval.sandbox.policy import Policy
 
 _NO_FOLLOW, _FOLLOW = 0x100, 0x400  # AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW
@@ -34,7 +34,7 @@ class FileCalls:
         self._denied: dict[str, None] = {}
         self._lock = threading.Lock()
 
-    def answer(self, call: Call, name: str) -> None:
+    def answer(self, call: SystemCall, name: str) -> None:
         if name in ("chmod", "fchmod", "fchmodat"):
             self._change_mode(call, name)
         elif name == "utimensat":
@@ -48,7 +48,7 @@ class FileCalls:
                     return
             call.proceed()
 
-    def note_denial(self, call: Call, folder: int, path: str) -> None:
+    def note_denial(self, call: SystemCall, folder: int, path: str) -> None:
         if not path.startswith("/"):
             path = os.path.join(os.readlink(_start(call, folder)), path)
         path = os.path.normpath(path)
@@ -71,7 +71,7 @@ class FileCalls:
             is_within(str(self._policy.root), path)
         )
 
-    def _move(self, call: Call, name: str) -> bool:
+    def _move(self, call: SystemCall, name: str) -> bool:
         """Landlock's first version forbids this between folders. False if it isn't within the trial."""
         at = name not in ("rename", "link")
         flags = call.integer(4) if name in ("renameat2", "linkat") else 0
@@ -97,13 +97,13 @@ class FileCalls:
                 call.finish()
         return True
 
-    def _truncate(self, call: Call) -> None:
+    def _truncate(self, call: SystemCall) -> None:
         """Before its third version, Landlock doesn't govern this."""
         with self.own_file(call, CURRENT_FOLDER, call.path(0) or "/") as file:
             os.truncate(file, min(call.arguments[1], (1 << 63) - 1))
         call.finish()
 
-    def _change_mode(self, call: Call, name: str) -> None:
+    def _change_mode(self, call: SystemCall, name: str) -> None:
         """Landlock doesn't govern modes."""
         if name == "chmod":
             folder, path, mode = CURRENT_FOLDER, call.path(0), call.integer(1)
@@ -115,7 +115,7 @@ class FileCalls:
             os.chmod(file, mode & 0o1777)
         call.finish()
 
-    def _change_times(self, call: Call) -> None:
+    def _change_times(self, call: SystemCall) -> None:
         """Nor does it govern dates. A null path means the descriptor, and null times mean now."""
         path = call.path(1) if call.arguments[1] else ""
         times = call.read(2, 32).ljust(32, b"\0") if call.arguments[2] else None
@@ -125,7 +125,7 @@ class FileCalls:
         call.finish()
 
     @contextmanager
-    def _own_entry(self, call: Call, folder: int, path: str) -> Iterator[bytes]:
+    def _own_entry(self, call: SystemCall, folder: int, path: str) -> Iterator[bytes]:
         """As `own_file`, for a name in one of the trial's folders, whatever it stands for."""
         parent, name = os.path.split(path.rstrip("/"))
         with self.own_file(call, folder, parent or ".") as place:
@@ -133,7 +133,7 @@ class FileCalls:
 
     @contextmanager
     def own_file(
-        self, call: Call, folder: int, path: str, *others: str, follow: bool = True
+        self, call: SystemCall, folder: int, path: str, *others: str, follow: bool = True
     ) -> Iterator[str]:
         """A name for the file that the caller means, which nothing can redirect, if it is the trial's."""
         start = _start(call, folder)
@@ -149,9 +149,9 @@ class FileCalls:
             os.close(descriptor)
 
 
-def _place(call: Call, folder: int | None, path: int) -> tuple[int, str]:
+def _place(call: SystemCall, folder: int | None, path: int) -> tuple[int, str]:
     return CURRENT_FOLDER if folder is None else call.integer(folder), call.path(path)
 
 
-def _start(call: Call, folder: int) -> str:
+def _start(call: SystemCall, folder: int) -> str:
     return f"/proc/{call.pid}/" + ("cwd" if folder == CURRENT_FOLDER else f"fd/{folder}")

@@ -21,7 +21,7 @@ def hasten(listener: int) -> None:
         fcntl.ioctl(listener, _SET_FLAGS, _SAME_CORE)
 
 
-class Call:
+class SystemCall:
     def __init__(self, listener: int) -> None:
         data = bytearray(80)
         fcntl.ioctl(listener, _RECEIVE, data)

@@ -13,7 +13,7 @@ from typing import Literal
 
 from aeval.paths import is_within
 from aeval.sandbox import linux
-from aeval.sandbox.notifications import CURRENT_FOLDER, Call
+from aeval.sandbox.notifications import CURRENT_FOLDER, SystemCall
 from aeval.sandbox.policy import Policy
 
 MOST_ARGUMENTS, MOST_TEXT = 256, 8000
@@ -27,7 +27,7 @@ Prospect = Literal["starts", "refused", "absent"]
 
 
 class Execution:
-    def __init__(self, call: Call, *, at: bool) -> None:
+    def __init__(self, call: SystemCall, *, at: bool) -> None:
         """`at`: the call is `execveat`, whose first argument is a folder."""
         self._call, self._argv = call, 1 + at
         self.cwd = os.readlink(f"/proc/{call.pid}/cwd")

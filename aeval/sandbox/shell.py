@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 
 from aeval.sandbox import linux
-from aeval.sandbox.notifications import Call
+from aeval.sandbox.notifications import SystemCall
 from aeval.sandbox.policy import Policy
 
 PATIENCE = 30
@@ -46,7 +46,7 @@ class Shell(ABC):
             poll.register(source, select.POLLIN)
         while self.listener and poll.poll(seconds and seconds * 1000) == [(self.listener, select.POLLIN)]:
             with suppress(OSError):  # the caller has ended meanwhile
-                call = Call(self.listener)
+                call = SystemCall(self.listener)
                 if self._watched[call.number] in ("execve", "wait4", "open", "openat"):
                     call.proceed()
                 else:  # some builds of bash look their user up as they start

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 
 from aeval.records.transcript import Process
 from aeval.sandbox import endings, linux, processes
-from aeval.sandbox.notifications import Call
+from aeval.sandbox.notifications import SystemCall
 from aeval.sandbox.policy import Policy
 from aeval.sandbox.process_log import Entry, Fate, ProcessLog
 from aeval.sandbox.programs import Execution, Programs
@@ -67,7 +67,7 @@ class Watcher:
             for followed in self._known_as(starter) if starter else ():
                 followed.next_log = log
 
-    def starting(self, call: Call, *, at: bool) -> None:
+    def starting(self, call: SystemCall, *, at: bool) -> None:
         """Notes an `execve` that is paused."""
         with self._lock:
             execution = Execution(call, at=at)
@@ -98,7 +98,7 @@ class Watcher:
             else:
                 followed.failed = entry
 
-    def signalling(self, call: Call) -> None:
+    def signalling(self, call: SystemCall) -> None:
         """Notes a `kill` that is paused. One that names a group is taken to reach all but its sender."""
         with self._lock:
             target, sender = call.integer(0), self._followed.get(processes.leader(call.pid))

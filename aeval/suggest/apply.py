@@ -18,7 +18,7 @@ from aeval.suggest.joining import join_patches
 from aeval.suggest.writing import Change, change_together, read_file
 from aeval.unified import sections, split_header
 
-Outcome = Literal[
+Applied = Literal[
     "applied", "already applied", "doesn't fit", "clashes with another fix", "reaches outside its skill"
 ]
 
@@ -26,7 +26,7 @@ Outcome = Literal[
 class Application(Struct):
     suggestion: Suggestion
     patch: str
-    outcome: Outcome = "doesn't fit"
+    outcome: Applied = "doesn't fit"
 
     @property
     def paths(self) -> set[str]:

@@ -173,7 +173,7 @@ from aeval.examine.selection import Selection, examine
 from aeval.examine.settings import load_settings
 repository = open_repository(pathlib.Path.cwd())
 load_settings(repository, base=None)
-print(examine(repository, Selection()).targets, {"yaml", "aeval.examine.survey"} & set(sys.modules))
+print(examine(repository, Selection()).targets, {"yaml", "aeval.examine.revision"} & set(sys.modules))
 """
     command = [sys.executable, "-c", code]
     assert subprocess.check_output(command, cwd=branch.root, env=clean_environment()) == b"[] set()\n"

@@ -8,7 +8,7 @@ import time
 from typing import Any, NoReturn
 
 seen: dict[str, Any] = {}
-"""The fields of `aeval.check.probing.Outcome`."""
+"""The fields of `aeval.check.probing.ProbeResult`."""
 report_to = -1
 
 _JOB_EVENTS = frozenset(

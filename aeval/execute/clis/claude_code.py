@@ -6,7 +6,7 @@ import msgspec
 
 from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch, crashed, events, hooks
 from aeval.execute.clis.reporter import SAVED
-from aeval.models.loop import Outcome
+from aeval.models.loop import TurnEnd
 from aeval.text import one_line
 
 # Claude Code starts hooks through this too.
@@ -66,20 +66,20 @@ def _command(launch: Launch, resume: bool) -> str:
     return f'exec env {saved} SHELL="$BASH" {shlex.join(words)}'
 
 
-def _outcome(output: str) -> Outcome:
+def _outcome(output: str) -> TurnEnd:
     results = [event for event in events(output) if event.get("type") == "result"]
     if not results:
         return crashed(CLI.runtime, output)
     result = results[-1]
     text = str(result.get("result") or "")
     if result.get("stop_reason") == "refusal":
-        return Outcome("refusal", detail="The model refused the task.")
+        return TurnEnd("refusal", detail="The model refused the task.")
     if result.get("subtype") != "success":  # Its own limit of turns, for one, says nothing of the skill.
         return crashed(CLI.runtime, " ".join(map(str, result.get("errors") or [result.get("subtype")])))
     if result.get("is_error"):  # A failed model call still has the subtype `success`.
-        return Outcome("outage", detail=f"Claude Code lost the model. {one_line(text, 400)}")
+        return TurnEnd("outage", detail=f"Claude Code lost the model. {one_line(text, 400)}")
     # It speaks again each time that a background task ends.
-    return Outcome("answered", "\n\n".join(filter(None, (str(each.get("result") or "") for each in results))))
+    return TurnEnd("answered", "\n\n".join(filter(None, (str(each.get("result") or "") for each in results))))
 
 
 CLI: Cli = Cli(

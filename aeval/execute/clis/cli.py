@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from aeval.errors import Unavailable, UsageError
 from aeval.hosts import HOSTS, Host
-from aeval.models.loop import Outcome
+from aeval.models.loop import TurnEnd
 from aeval.models.providers import provider_of
 from aeval.records.fakes import McpServer
 from aeval.records.layout import HOME
@@ -51,7 +51,7 @@ class Cli(Struct, frozen=True, kw_only=True):
     files: Callable[[Launch], dict[str, str]]
     command: Callable[[Launch, bool], str]
     """Takes the user's message on stdin. The flag says to go on with the same conversation."""
-    outcome: Callable[[str], Outcome]
+    outcome: Callable[[str], TurnEnd]
     """Reads what the command printed."""
     mention: str
     """A pattern for a skill's `{name}` in a prompt, which loads it with no tool call."""
@@ -83,6 +83,6 @@ def events(output: str) -> Iterator[dict[str, Any]]:
                 yield json.loads(line)
 
 
-def crashed(host: Host, output: str) -> Outcome:
+def crashed(host: Host, output: str) -> TurnEnd:
     said = one_line(output[-400:], 400) or "It printed nothing."
-    return Outcome("crash", detail=f"{HOSTS[host]} ended without a result. {said}")
+    return TurnEnd("crash", detail=f"{HOSTS[host]} ended without a result. {said}")

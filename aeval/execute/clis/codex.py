@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch, crashed, events, hooks
-from aeval.models.loop import Outcome
+from aeval.models.loop import TurnEnd
 from aeval.text import one_line
 
 # Every bash that Codex starts reads this first, its hooks' included.
@@ -80,17 +80,17 @@ def _command(launch: Launch, resume: bool) -> str:
     return f"exec env {shlex.join(words)}"
 
 
-def _outcome(output: str) -> Outcome:
+def _outcome(output: str) -> TurnEnd:
     answer = ""
     for event in events(output):
         item = event.get("item") or {}
         if item.get("type") == "agent_message":
             answer = str(item.get("text", ""))
         elif event.get("type") == "turn.completed":
-            return Outcome("answered", answer)
+            return TurnEnd("answered", answer)
         elif event.get("type") == "turn.failed":
             problem = one_line(str((event.get("error") or {}).get("message")), 400)
-            return Outcome("outage", detail=f"Codex lost the model. {problem}")
+            return TurnEnd("outage", detail=f"Codex lost the model. {problem}")
     return crashed(CLI.runtime, output)
 
 

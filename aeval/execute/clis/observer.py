@@ -42,7 +42,7 @@ class Report(Struct):
 
 
 @dataclass(eq=False)
-class Call:
+class ReportedCall:
     """A step that has been announced and hasn't ended."""
 
     step: Step
@@ -64,7 +64,7 @@ class Observer:
         self._recorder = recorder
         self._allowance = allowance
         self._admit = admit
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ReportedCall] = {}
         self._lock = threading.Lock()
 
     def listen(self, incoming: BufferedIOBase, outgoing: BufferedIOBase) -> None:
@@ -131,10 +131,10 @@ class Observer:
         if not self._calls:
             self._recorder.sandbox.denied()  # what the CLI was refused for itself is no step's
         before = {relative(path): self._text(path) for path in paths}
-        self._calls[event.tool_use_id] = Call(step, len(self._recorder.steps), before=before)
+        self._calls[event.tool_use_id] = ReportedCall(step, len(self._recorder.steps), before=before)
         return ""
 
-    def _end(self, call: Call, event: Event) -> None:
+    def _end(self, call: ReportedCall, event: Event) -> None:
         failed = event.hook_event_name == "PostToolUseFailure"
         output = self._recorder.mask(event.output)[: file_tools.MAX_INSTRUCTIONS]
         seconds = round(time.monotonic() - call.started, 3)
@@ -173,7 +173,7 @@ class Observer:
         except FileToolError:
             return None
 
-    def _shell(self, text: str, cwd: str) -> Call | None:
+    def _shell(self, text: str, cwd: str) -> ReportedCall | None:
         """Finds the announced command that this shell runs. Claude Code wraps it in an `eval`."""
         commands = [call for call in self._calls.values() if call.step.tool == "run_command"]
         if not (waiting := [call for call in commands if not call.running]):
@@ -186,7 +186,7 @@ class Observer:
         call.running, call.step.cwd = True, relative(cwd)
         return call
 
-    def _end_command(self, call: Call, status: int | None) -> None:
+    def _end_command(self, call: ReportedCall, status: int | None) -> None:
         if call not in self._calls.values():
             return
         self._calls = {name: other for name, other in self._calls.items() if other is not call}

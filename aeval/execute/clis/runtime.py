@@ -25,7 +25,7 @@ from aeval.execute.recorder import Recorder
 from aeval.execute.runtime import Callbacks, Runtime
 from aeval.execute.skills_used import trigger_is_settled
 from aeval.execute.trial import DENIED, LEAST_TO_ANSWER, Allowance, Task
-from aeval.models.loop import Outcome, converse, cut_short
+from aeval.models.loop import TurnEnd, converse, cut_short
 from aeval.models.wire import Json, bare_name
 from aeval.records.layout import TRIAL, WORKSPACE
 from aeval.records.transcript import Step
@@ -53,9 +53,9 @@ class CliRuntime(Runtime):
         self._program, self._readable = task.program
         self._cli = CLIS[task.runtime]
         self._forward = main.forward
-        self._stopped: Outcome | None = None
+        self._stopped: TurnEnd | None = None
         """Why we ended it. That outranks whatever the CLI then says."""
-        self._rejected: Outcome | None = None
+        self._rejected: TurnEnd | None = None
         """What the model's last reply means if the CLI can't get past it."""
         self._has_asked = False
         self._waits: set[threading.Thread] = set()
@@ -75,7 +75,7 @@ class CliRuntime(Runtime):
             policy = self._task.installation.policy
             yield replace(policy, services=services, readable=(*policy.readable, str(self._readable)))
 
-    def run(self, recorder: Recorder) -> Outcome:
+    def run(self, recorder: Recorder) -> TurnEnd:
         self._recorder = recorder
         self._observer = Observer(recorder, self._allowance, self._admit)
         turn = partial(self._turn, self._prepare())
@@ -83,7 +83,7 @@ class CliRuntime(Runtime):
             outcome = converse(turn, self._task.case.prompt, self._task.case.replies)
         self._stopped = self._stopped or outcome
         self._observer.finish()
-        return Outcome(outcome.ending, recorder.mask(outcome.answer), recorder.mask(outcome.detail))
+        return TurnEnd(outcome.ending, recorder.mask(outcome.answer), recorder.mask(outcome.detail))
 
     def _prepare(self) -> Launch:
         skills = self._task.installation.skills
@@ -112,7 +112,7 @@ class CliRuntime(Runtime):
         self._recorder.watch()
         return launch
 
-    def _turn(self, launch: Launch, message: str) -> Outcome:
+    def _turn(self, launch: Launch, message: str) -> TurnEnd:
         if self._stopped:
             return self._stopped
         for skill in self._task.installation.skills:
@@ -175,23 +175,23 @@ class CliRuntime(Runtime):
                 reply, stream, status, problem = self._forward(body, headers)
                 self._allowance.count(reply)
         except AevalError as error:
-            self._stopped = Outcome("outage", detail=str(error))
+            self._stopped = TurnEnd("outage", detail=str(error))
             raise relay.Rejected(OVER) from None
         self._rejected = cut_short(reply, self._task.models[0])
         if problem:
-            self._rejected = self._rejected or Outcome("outage", detail=problem)
+            self._rejected = self._rejected or TurnEnd("outage", detail=problem)
             raise relay.Rejected(problem, status, stream)
         if reply.message.text:
             self._observer.said = reply.message.text.replace(str(self._task.installation.root), TRIAL)
             self._main.on_text("", reply.message.text)
         return stream
 
-    def _reason_to_stop(self) -> Outcome | None:
+    def _reason_to_stop(self) -> TurnEnd | None:
         if not self._observer.hooked:
             detail = f"This {self._cli.program} doesn't run aeval's hooks, so its steps can't be recorded."
-            return Outcome("crash", detail=f"{detail} Update it: npm install -g {self._cli.package}")
+            return TurnEnd("crash", detail=f"{detail} Update it: npm install -g {self._cli.package}")
         if trigger_is_settled(self._task.case, self._task.skill, self._recorder.skills_used):
-            return Outcome("answered")
+            return TurnEnd("answered")
         return self._allowance.spent()
 
 

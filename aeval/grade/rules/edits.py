@@ -47,8 +47,8 @@ def weigh_edits(attempt: Attempt, edited: dict[str, list[Step]]) -> list[Finding
         restores={path: name for path, name in versions.places.items() if name in changed},
     )
     with_edits = mended(attempt.bundle, whole)
-    survey = attempt.experiment(replay)
-    edited_run, shipped_run = survey(with_edits), survey(attempt.bundle)
+    trying = attempt.experiment(replay)
+    edited_run, shipped_run = trying(with_edits), trying(attempt.bundle)
     worked = [name for name, run in last_runs(script_runs(edited_run.steps, package)).items() if run.worked]
     as_shipped = last_runs(script_runs(shipped_run.steps, package))
     script = next((name for name in worked if name in as_shipped and not as_shipped[name].worked), "")

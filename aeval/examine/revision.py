@@ -9,7 +9,7 @@ from aeval.examine.contracts.reader import ContractReader
 from aeval.examine.snapshots import Snapshot
 
 
-class Survey:
+class Revision:
     def __init__(self, snapshot: Snapshot, config: Config) -> None:
         self.snapshot, self.platforms = snapshot, config.platforms
         self.catalogue = Catalogue(snapshot, config.exclude, config.hosts)

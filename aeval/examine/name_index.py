@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from aeval.errors import UsageError
 from aeval.examine.catalogue import fold
+from aeval.examine.revision import Revision
 from aeval.examine.snapshots import LINK
-from aeval.examine.survey import Survey
 
 SEARCHES_PER_SPLIT = 20
 """Splitting a text into words takes as long as searching it for this many."""
@@ -26,9 +26,13 @@ class Name(NamedTuple):
     """The skill that it names. None for a shared file or folder."""
 
 
-class Concordance:
-    def __init__(self, survey: Survey) -> None:
-        self.catalogue, self.contracts, self.snapshot = survey.catalogue, survey.contracts, survey.snapshot
+class NameIndex:
+    def __init__(self, revision: Revision) -> None:
+        self.catalogue, self.contracts, self.snapshot = (
+            revision.catalogue,
+            revision.contracts,
+            revision.snapshot,
+        )
         self._holders: dict[bytes, list[str]] = {}
         """The files that hold each word that has been looked for."""
         self._searches = 0
