@@ -14,6 +14,7 @@ import yaml
 from aeval.config.file import parse_config
 from aeval.documented.markdown import read_page
 from tests.docs import command_reference
+from tests.support.checking import skill, summary
 from tests.support.repos import PROJECT, Repo, clean_environment
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
@@ -73,6 +74,20 @@ def test_the_example_files_load(repo):
         shutil.copytree(PROJECT / "skills" / "segmentation", repo.root / f"skill-{number}")
         repo.write({f"skill-{number}/eval.config": text})
     assert repo.aeval("list").returncode == 0
+
+
+@pytest.mark.slow
+def test_the_example_of_a_new_rule_finds_its_fault_and_mends_it(repo):
+    [rule] = fences("architecture.md", "python")
+    listed = "from aeval.check import rules\nrules._FOR_SKILLS += (plain_http,)"
+    program = f"{rule}\n{listed}\nfrom aeval.cli import main\nmain()"
+    repo.write(skill("pip", "Packages are at http://pypi.org.")).commit()
+
+    command = [sys.executable, "-c", program, "check", "--all"]
+    done = subprocess.run(command, cwd=repo.root, env=clean_environment(), capture_output=True, text=True)
+
+    assert "PyPI refuses plain HTTP" in done.stdout, done.stderr
+    assert summary(repo.result()["skills"][0]) == [("LV1", "instructions", True)]
 
 
 @pytest.mark.slow
