@@ -14,12 +14,19 @@ from aeval.examine.snapshots import LINK, Committed
 @lru_cache(maxsize=8)
 def read_config(repository: Repository, base: str | None) -> Config:
     """A merge request is held to its base's file, so that it can't choose its own judge."""
-    if in_merge_request() and (commit := find_base(repository, base, True).commit):
-        for name in CONFIG_FILES:
-            if entry := repository.git("ls-tree", commit, "--", name).split():
-                linked = entry[0] == LINK
-                data = Committed(repository, commit).follow(name) if linked else repository.blob(entry[2])
-                return parse_config(data or b"", f"{name} (at the base, {commit[:8]})")
+    if not (in_merge_request() and (commit := find_base(repository, base, True).commit)):
+        return _in_working_tree(repository)
+    for name in CONFIG_FILES:
+        if entry := repository.git("ls-tree", commit, "--", name).split():
+            linked = entry[0] == LINK
+            data = Committed(repository, commit).follow(name) if linked else repository.blob(entry[2])
+            return parse_config(data or b"", f"{name} (at the base, {commit[:8]})")
+    # The change that adds the file may say how to run, since nothing else does, but it excuses nothing yet.
+    first = _in_working_tree(repository)
+    return Config(options=first.options, prices=first.prices, defaults=first.defaults)
+
+
+def _in_working_tree(repository: Repository) -> Config:
     for name in CONFIG_FILES:
         path = repository.root / name
         if path.is_file():

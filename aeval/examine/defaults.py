@@ -26,14 +26,15 @@ def skills_affected(examination: "Examination") -> dict[str, str]:
     files = {*CONFIG_FILES, *map(now.snapshot.resolve, CONFIG_FILES)}
     if not before or files.isdisjoint(examination.changed):
         return {}
+    wanted = [path for path in now.catalogue.paths if not is_excluded(path, examination.proposed_exclude)]
     try:
         old = config_in(before.snapshot)
     except UsageError:
-        return dict.fromkeys(now.catalogue.paths, "aeval.yaml was unreadable")
+        return dict.fromkeys(wanted, "aeval.yaml was unreadable")
     was, given = (
         {key: node.data() for key, node in each.defaults.items()} for each in (old, examination.config)
     )
     if keys := sorted(key for key in was | given if was.get(key) != given.get(key)):
-        return dict.fromkeys(now.catalogue.paths, f"aeval.yaml changed its {', '.join(keys)}")
+        return dict.fromkeys(wanted, f"aeval.yaml changed its {', '.join(keys)}")
     let_in = (path for path in now.catalogue.paths if is_excluded(path, old.exclude))
     return dict.fromkeys(let_in, "aeval.yaml no longer excludes it")

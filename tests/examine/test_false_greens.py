@@ -103,10 +103,20 @@ def test_a_change_to_what_aeval_yaml_gives_selects_the_skills_with_the_new_value
     assert reasons(repo, merge_request) == {}
     repo.write({"aeval.yaml": "env: {MODE: old}"}).commit()
     assert reasons(repo, merge_request) == {"skills/b": "aeval.yaml no longer excludes it"}
-    repo.write({"aeval.yaml": "env: {MODE: new}\ntrials: 1\nexclude: [skills/*]"}).commit()
+    repo.write({"aeval.yaml": "env: {MODE: new}\ntrials: 1\nexclude: [skills/b]"}).commit()
     first = examined(repo, merge_request).targets[0]
     assert (first.reason, first.contract.cases[0].env) == ("aeval.yaml changed its env", {"MODE": "new"})
     assert settings_of(repo, merge_request, runtime="literal").trials == 3
+
+
+def test_the_change_that_adds_aeval_yaml_excuses_nothing_that_it_touches(repo):
+    merge_request = branched(repo.write(skill("a") | skill("sample")))
+    config = "trials: 2\nenv: {A: b}\nexclude: [skills/*]\nsuppress: {0123456789abcdef: meant}"
+    repo.write({"aeval.yaml": config, "skills/a/notes.md": "New."}).commit()
+
+    assert list(reasons(repo, merge_request)) == ["skills/a"]
+    assert examined(repo, merge_request).config.suppress == {}
+    assert settings_of(repo, merge_request, runtime="literal").trials == 2
 
 
 @pytest.mark.parametrize(
