@@ -1,20 +1,25 @@
 """Why a fix with which a reproduction passes may still be the wrong one."""
 
 import posixpath
-import re
+from collections.abc import Callable
 
 from aeval.documented.manual import Documented, Manual
+from aeval.documented.shell import parse
 from aeval.documented.snippets import MARK
 from aeval.fixes import Fix, added_by, removed_by
 from aeval.grade.findings import Finding
 from aeval.suggest.history import History
-from aeval.suggest.meaning import is_contrary, is_slip, replaced_words, share_kept
+from aeval.suggest.meaning import is_contrary, is_slip, replaced_files, replaced_words, share_kept
 
+_LEAST_KEPT, _LEAST_KEPT_BY_A_GRADER = 0.7, 0.3
+"""Of the words of code that a fix takes out. A grader has read the code, and may well write it shorter."""
 _LISTS = {"requirements.txt", "package.json"}
+_CHECK_NOTHING = {"", ":", "true", "echo", "printf", "cat", "head", "tail", "tee", "ls", "exit", "cd", "rm"}
 
 
 def contrary(manual: Manual, fix: Fix) -> str:
-    pairs = ((old, new) for _, old, new in replaced_words(manual, fix) if new and is_contrary(old, new))
+    changes = [*((old, new) for _, old, new in replaced_words(manual, fix)), *replaced_files(manual, fix)]
+    pairs = ((old, new) for old, new in changes if new and is_contrary(old, new))
     return next((f"`{new}` means the opposite of `{old}`, or another unit." for old, new in pairs), "")
 
 
@@ -46,12 +51,17 @@ def removes_too_much(manual: Manual, history: History, finding: Finding, fix: Fi
         return "It takes out lines that this change added, which may be what the change was for."
     if finding.symptom.defect in {"wrong_result", "interface"} and any(map(history.is_revert, code)):
         return "It takes back this change, which may have been meant."
-    if (
-        finding.symptom.defect in {"crash", "dependency", "not_shipped"}
-        and share_kept(code) < 0.7
-        and not finding.by_grader
-    ):
+    least = _LEAST_KEPT_BY_A_GRADER if finding.by_grader else _LEAST_KEPT
+    if finding.symptom.defect in {"crash", "dependency", "not_shipped"} and share_kept(code) < least:
         return "It takes out the code that fails, where that may need mending."
+    return ""
+
+
+def removes_needlessly(manual: Manual, fix: Fix, works: Callable[[Fix], bool]) -> str:
+    """A model may take out a check on its way to the defect."""
+    cuts = (p for p in fix if manual.is_script(p.path) and share_kept([p]) < _LEAST_KEPT_BY_A_GRADER)
+    if len(fix) > 1 and any(works([part for part in fix if part is not cut]) for cut in cuts):
+        return "It also takes out code that has no part in the failure."
     return ""
 
 
@@ -67,6 +77,11 @@ def invents(history: History, fix: Fix) -> str:
 def _checks_a_result(finding: Finding) -> bool:
     """A grader's reproduction that goes on from the documented command to what that produced."""
     reproduction = finding.reproduction
-    if not finding.by_grader or not reproduction:
+    if not finding.by_grader or not reproduction or not reproduction.snippets:
         return False
-    return bool(re.search(r"\w", MARK.split(reproduction.steps[-1])[-1]))
+    *before, after = MARK.split("\n".join(reproduction.steps))
+    is_captured = before[-2].rstrip().endswith("$(")
+    return is_captured or any(
+        each.program not in _CHECK_NOTHING and not any("$?" in word.raw for word in each.words)
+        for each in parse(f"true {after}")
+    )

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,6 +17,7 @@ from aeval.grade.symptoms import Symptom
 from aeval.records.contract import Case
 from aeval.records.layout import TRIAL
 from aeval.records.skill import Bundle
+from aeval.sandbox.masking import mask
 from aeval.suggest import doubts, evident
 from aeval.suggest.declaring import NODE_SUFFIXES, declaring
 from aeval.suggest.history import History
@@ -120,7 +121,7 @@ class Mender(Struct, kw_only=True, dict=True):
 
     def _may_offer(self, finding: Finding, fix: Fix) -> bool:
         manual, earlier, added = self.manual, self._history.earlier_text, added_by(fix)
-        if not patch_text(manual.bundle, fix) or any(private in added for private in (TRIAL, *self.secrets)):
+        if not patch_text(manual.bundle, fix) or TRIAL in added or mask(added, self.secrets) != added:
             return False
         made = (self.checkout / manual.package.skill.in_repository(part.path) for part in fix if part.created)
         if any(map(os.path.lexists, made)):
@@ -180,6 +181,8 @@ class Mender(Struct, kw_only=True, dict=True):
             or doubts.removes_too_much(manual, history, finding, fix)
             or doubts.invents(history, fix)
         )
+        if not doubt and finding.experiment and (finding.by_grader or candidate.is_a_guess):
+            doubt = doubts.removes_needlessly(manual, fix, partial(self._passes, finding))
         if doubt or self._is_as_on_base(finding, whole):
             return doubt
         rewrites_code = candidate.is_a_guess and any(manual.is_script(part.path) for part in fix)

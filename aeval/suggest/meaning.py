@@ -8,10 +8,12 @@ from difflib import SequenceMatcher
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.slots import arguments_of
 from aeval.fixes import Fix, added_by, removed_by
+from aeval.patches import Edit
 
 _UNITS = re.compile(
     r"[nmu]?s|secs?|(milli|micro)?seconds?|millis|m|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?|months?|years?"
     r"|[kmgt]?i?b|(kilo|mega|giga)?bytes?|bits?|px|pt|[mck]m|inch(es)?|pct|percent|deg|rad|k?g|lbs?|lines|words|chars"
+    r"|[kmg]?bps|[mun]secs?"
 )
 _NEGATING = ("no", "non", "not", "un", "de", "dis", "a", "u", "in", "anti", "skip", "without")
 _OPPOSED = [
@@ -35,6 +37,25 @@ _OPPOSED = [
     ),
     *(("dryrun", "force"), ("dryrun", "apply"), ("quiet", "verbose"), ("create", "delete"), ("show", "hide")),
 ]
+# The start of a word is as often another word, as `for` is of `force`, so only customary short forms count.
+_SHORT_FORMS = {
+    *("out", "dir", "conf", "config", "env", "max", "repo", "num", "col", "dest", "lang", "len", "desc"),
+    *("param", "arg", "doc", "info", "ref", "spec", "sep", "delim", "ext", "ver", "temp", "stat"),
+}
+_LONG_FORMS = re.compile(
+    r"(output|configuration|config|environment|maximum|repository|directory|number|column|destination|language"
+    r"|length|description|parameter|argument|document|information|reference|specification|separator|delimiter"
+    r"|extension|version|temporary|statistic)s?"
+)
+_NAME_A_FILE = {"in", "input", "out", "output", "config", "log", "source", "template", "report"}
+"""With any other, `-file` changes what the value is, as in `--password` and `--password-file`."""
+_EVERYDAY = re.compile(
+    r"stat|state|start|star|stage|stop|step|form|from|trail|trial|reset|resent|resend|preset|rest|test|exec"
+    r"|unite|contact|contract|convert|resolve|revoke|restore|prune|purge|clear|clean|close|clone|sort|short"
+    r"|post|port|past|paste|parse|pause|plan|plain|plant|scan|scale|send|sent|seed|sign|sing|lint|list|last"
+    r"|least|load|lock|move|mode|model|read|ready|real|safe|save|show|site|size|strip|string|trim|tail|diff"
+)
+"""Words in their own right: whoever wrote one meant it."""
 _WORD = re.compile(r"""[^\s`=|{}\[\]()"',;]+""")
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
 
@@ -58,6 +79,8 @@ def is_contrary(old: str, new: str) -> bool:
 
 def is_slip(old: str, new: str) -> bool:
     """Plainly the same word, misspelt or cut short."""
+    if re.fullmatch(r"-\w", old) and re.fullmatch(r"-\w", new):
+        return old == new  # `-d` and `-D` are two options
     ours, theirs = _parts(old), _parts(new)
     if "".join(ours) == "".join(theirs):
         return True
@@ -65,7 +88,7 @@ def is_slip(old: str, new: str) -> bool:
         return False
     is_option = new.startswith("-")
     ours, theirs = (
-        [*each[:-1]] if is_option and each[1:] and each[-1] in {"file", "path"} else each
+        each[:-1] if is_option and each[-1:] in (["file"], ["path"]) and _NAME_A_FILE & {*each[-2:]} else each
         for each in (ours, theirs)
     )
     return len(ours) == len(theirs) and all(
@@ -89,13 +112,21 @@ def replaced_words(manual: Manual, fix: Fix) -> Iterator[tuple[Documented, str, 
                 and entry.block.line_of(entry.command.end) >= lines.start
                 for word in _fixed_words(entry)
             }
-            old, new = ([*map(_name, _WORD.findall("".join(each)))] for each in (edit.old, edit.new))
-            for _, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-                gone = [word for word in old[i:j] if word not in new]
-                come = [word for word in new[k:m] if word not in old] + [""] * len(gone)
-                yield from (
-                    (fixed[was], was, now) for was, now in zip(gone, come, strict=False) if was in fixed
-                )
+            yield from ((fixed[was], was, now) for was, now in _replacements(edit) if was in fixed)
+
+
+def replaced_files(manual: Manual, fix: Fix) -> Iterator[tuple[str, str]]:
+    """The names of files that it changes anywhere in the text, as in a link."""
+    edits = (edit for part in fix if part.path in manual.page_names for edit in part.edits)
+    return (pair for edit in edits for pair in _replacements(edit) if re.search(r"\w\.\w", pair[0]))
+
+
+def _replacements(edit: Edit) -> Iterator[tuple[str, str]]:
+    old, new = ([*map(_name, _WORD.findall("".join(each)))] for each in (edit.old, edit.new))
+    for _, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        gone = [word for word in old[i:j] if word not in new]
+        come = [word for word in new[k:m] if word not in old] + [""] * len(gone)
+        yield from zip(gone, come, strict=False)
 
 
 def share_kept(fix: Fix) -> float:
@@ -135,14 +166,15 @@ def _parts(word: str) -> list[str]:
 
 
 def _abbreviates(short: str, long: str) -> bool:
-    return len(short) > 2 and long.startswith(short)
+    is_customary = short.removesuffix("s") in _SHORT_FORMS and bool(_LONG_FORMS.fullmatch(long))
+    return is_customary and long.startswith(short.removesuffix("s"))
 
 
 def _is_misspelt(one: str, other: str) -> bool:
     """By one slip of the hand. In a short word, another letter makes another word, as `list` and `lint`."""
     same = len(posixpath.commonprefix([one, other]))
     a, b = one[same:], other[same:]
-    if not same or max(len(one), len(other)) < 4:
+    if not same or max(len(one), len(other)) < 4 or (_EVERYDAY.fullmatch(one) and other != f"{one}s"):
         return False
     swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
     return swapped or a[1:] == b or b[1:] == a or (len(one) > 6 and a[1:] == b[1:])
