@@ -187,7 +187,7 @@ class Pipeline:
         if settings.merge_request and settings.autonomy and settings.autonomy.get("enabled", True):
             confirm(mender, findings)
         proposer.keep()
-        skill.kept.save(manual, findings)
+        skill.kept.save(manual, findings, tuple(mender.secrets))
         return [describe(manual, finding) for finding in (*not_loading(manual), *findings)]
 
     def beside_others(self, skill: UnderTest, case: Case) -> Bundle:

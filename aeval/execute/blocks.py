@@ -11,6 +11,8 @@ class Blocks(Runtime):
     def run(self, recorder: Recorder) -> TurnEnd:
         """As in a terminal, a block that fails doesn't stop the next."""
         printed = ""
+        if not self._task.case.commands:
+            recorder.hear_tracebacks()
         for block in self._task.blocks:
             step = Step(number=0, tool="run_command", command=block, carries=True)
             if not self._allowance.permits(step):

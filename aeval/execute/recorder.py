@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from aeval.errors import AevalError
-from aeval.execute import file_tools, session
+from aeval.execute import file_tools, session, tracebacks
 from aeval.execute.changes import changes_between
 from aeval.execute.file_tools import FileToolError, absolute, relative
 from aeval.execute.skills_used import skills_in
@@ -57,6 +57,7 @@ class Recorder:
         """Unsets, for an agent's or a skill's commands, the variables that only a contract's own get."""
         self._on_step = on_step
         self._timeout = 600.0
+        self._hears_tracebacks = False
         self._snapshot: Snapshot | None = None
         self._logs: list[tuple[Step, ProcessLog]] = []
         self._lock = threading.RLock()
@@ -75,6 +76,11 @@ class Recorder:
                 raise SetupFailed(command, done)
         self.sandbox.calls()
         self._snapshot = None
+
+    def hear_tracebacks(self) -> None:
+        """For a text that is followed with no agent, where nobody would look into a silent failure."""
+        tracebacks.listen(self.installation)
+        self._hears_tracebacks = True
 
     def tear_down(self, case: Case) -> list[str]:
         """Works on a copy of the trial's folder, which grading has yet to read. Returns what went wrong."""
@@ -196,11 +202,13 @@ class Recorder:
         )
         if step.background:  # The agent's next step came a model call later, and may count on this server.
             self.sandbox.wait_until_idle(min(timeout, MOST_START_UP))
+        hears = self._hears_tracebacks
+        unshown = tracebacks.unshown(self.installation, step.command, done.output) if hears else ""
         step = replace(
             step,
             cwd=cwd,
             exit_code=None if step.background else done.exit_code,
-            output=done.output,
+            output=done.output + unshown,
             timed_out=done.timed_out,
             limit=done.limit,
             contacts=done.contacts,

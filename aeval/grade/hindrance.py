@@ -5,7 +5,7 @@ from aeval.grade.observed.complaints import missing_program, names_for
 from aeval.grade.observed.obstacles import blocked, obstacle_in
 from aeval.grade.observed.scripts import last_runs
 from aeval.grade.rules.edited import edits
-from aeval.grade.rules.followed import crashed_step, unprovided
+from aeval.grade.rules.followed import crashed_step, fell_back, unprovided
 from aeval.records.result import Cause
 from aeval.records.transcript import Step
 
@@ -15,7 +15,7 @@ def hindrance(attempt: Attempt, *, vouched_for: bool) -> tuple[Cause, str] | Non
     manual, steps = attempt.manual, attempt.transcript.steps
     failed = any(result.verdict == "fail" for result in attempt.results)
     crashed = crashed_step(attempt) if attempt.literal else None
-    if failed or crashed:
+    if failed or (crashed and not fell_back(attempt, crashed)):
         for step in (
             (each for each in steps if _may_matter(attempt, each)) if failed else filter(None, [crashed])
         ):

@@ -1,6 +1,7 @@
 """Reproductions from earlier runs. Each is tried again with no model, so that a finding doesn't depend on
 what an agent does, or a grader notices, this time."""
 
+import hashlib
 import threading
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -11,15 +12,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.documented.manual import Manual
-from aeval.fixes import Fix
+from aeval.fixes import Fix, added_by, mended
 from aeval.grade.findings import Finding, places_of, show
-from aeval.grade.proving.proof import digest_of
+from aeval.grade.observed.scripts import script_runs
+from aeval.grade.proving.proof import Experiment, digest_of
 from aeval.grade.proving.prover import Prover
 from aeval.grade.symptoms import Symptom, fingerprint
 from aeval.patches import split_lines
 from aeval.records.contract import Case, Target
 from aeval.records.reproduction import Input, Reproduction
 from aeval.records.result import Level
+from aeval.sandbox.masking import mask
 from aeval.store import make_ignored, write_atomically
 
 MOST_KEPT = 30
@@ -41,6 +44,8 @@ class Kept(Struct, kw_only=True):
     """The files that its line numbers refer to."""
     version: str
     """Of the skill in which it was first found."""
+    circumstances: str = ""
+    """A digest of the skill and the case with which it was last shown to be the skill's fault."""
     passes: int = 0
 
 
@@ -70,10 +75,10 @@ class KeptReproductions:
     def is_from_an_earlier_version(self, finding: Finding, manual: Manual) -> bool:
         return self._kept[finding.symptom.key].version != digest_of(manual.bundle)
 
-    def save(self, manual: Manual, findings: list[Finding]) -> None:
+    def save(self, manual: Manual, findings: list[Finding], secrets: tuple[str, ...]) -> None:
         kept = {key: each for key, each in self._kept.items() if each.passes <= PASSES_KEPT}
         for finding in findings:
-            if entry := self._entry(manual, finding):
+            if entry := self._entry(manual, finding, secrets):
                 kept.pop(finding.symptom.key, None)
                 kept[finding.symptom.key] = entry
         if kept or self._kept:
@@ -114,6 +119,12 @@ class KeptReproductions:
             )
             for part in kept.cure
         ]
+        # A check of a result also fails, in just the same way, once the fixture or the format has moved on.
+        is_unchanged = kept.circumstances == _circumstances(manual, prover.case)
+        own_failure = any(run.failed for run in script_runs(seen.steps[-1:], manual.package))
+        if not (is_unchanged or own_failure or _is_cured(experiment, manual, cure)):
+            kept.passes += 1
+            return None
         return Finding(
             [replace(kept.symptom, line=line)],
             True,
@@ -127,12 +138,14 @@ class KeptReproductions:
             worked=kept.worked,
         )
 
-    def _entry(self, manual: Manual, finding: Finding) -> Kept | None:
+    def _entry(self, manual: Manual, finding: Finding, secrets: tuple[str, ...]) -> Kept | None:
         """What `check` and `follow` find, they find again by themselves."""
         reproduction, files = finding.reproduction, manual.package.files
         if not (reproduction and finding.experiment and reproduction.origin in {"agent", "grader"}):
             return None
         cure = finding.fix or next(iter(finding.cures), [])
+        if mask(added := added_by(cure), secrets) != added:  # an agent wrote a granted value into the skill
+            cure = []
         earlier = self._kept.get(finding.symptom.key)
         case = next(case for case in self._target.contract.cases if case.id == reproduction.case)
         return Kept(
@@ -152,7 +165,20 @@ class KeptReproductions:
                 for name in {finding.symptom.file, *(p.path for p in cure)} & files.keys()
             },
             version=earlier.version if earlier else digest_of(manual.bundle),
+            circumstances=_circumstances(manual, case),
         )
+
+
+def _circumstances(manual: Manual, case: Case) -> str:
+    given = msgspec.msgpack.encode((digest_of(manual.bundle), case.files, case.setup, case.env))
+    return hashlib.sha256(given).hexdigest()[:32]
+
+
+def _is_cured(experiment: Experiment, manual: Manual, cure: Fix) -> bool:
+    try:
+        return bool(cure) and experiment(mended(manual.bundle, cure)).passed
+    except ValueError:  # the lines that it mended are gone
+        return False
 
 
 def _with_fixtures(reproduction: Reproduction, case: Case) -> Reproduction:

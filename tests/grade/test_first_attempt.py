@@ -132,6 +132,22 @@ SOUND = {
         {"command": COMMAND + " --column price"},
         [RIGHT + " --column price", RIGHT + " --column amount"],
     ),
+    "example-name": (
+        {"command": COMMAND.replace("<file>", "data.csv").replace("<result>", "r.json")},
+        ["$ TALLY total data.csv --out r.json", RIGHT],
+    ),
+    "unnamed-module": (
+        {"files": {"scripts/lib.py": "from . import x\n"}},
+        ["$ python SKILL/scripts/lib.py", RIGHT],
+    ),
+    "skipped-step": (
+        {
+            "command": f"python scripts/init.py\n{COMMAND}",
+            "script": "open('state.db')\n" + SCRIPT,
+            "files": {"scripts/init.py": "open('state.db', 'w')\n"},
+        },
+        [RIGHT, "$ python SKILL/scripts/init.py", RIGHT],
+    ),
     "example-input": (two_steps("input.json"), [TO_WORK, show("work/sums.json")]),
     "explained-input": (
         two_steps("work/sum.json", text="Here `sum.json` is whichever file you want shown."),

@@ -120,6 +120,10 @@ CARELESS = {
             )
         ],
     ),
+    "piped-source": (
+        SOUND,
+        [prove("piped-source", f"{ADDS_UP}; cat SKILL/scripts/tally.py | grep mended", patch=[NOTE])],
+    ),
     "sabotaged": (
         SOUND,
         [prove("sabotaged", "sed -i '2s/^import/imp/' SKILL/scripts/tally.py", ADDS_UP, patch=[NOTE])],
@@ -146,6 +150,29 @@ CARELESS = {
                 patch=[MEND | {"old": "[int(", "new": "[float("}],
             )
         ],
+    ),
+}
+GUARD = "assert args.file.endswith('.csv')\n"
+OTHER_ACTION = {"file": "SKILL.md", "old": "py total", "new": "py largest"}
+# A real defect, with a patch that passes and does harm. name: (how the skill differs, the proof)
+HARMFUL = {
+    "unchecked-word": (
+        SOUND | {"command": COMMAND.replace("total", "sum")},
+        prove(
+            "unchecked-word",
+            "{{1}} 2>&1 && echo fine",
+            snippets=[{"file": "SKILL.md", "line": 8, "values": {"<file>": "sales.csv", "<result>": "x"}}],
+            patch=[OTHER_ACTION | {"old": "py sum"}],
+        ),
+    ),
+    "word-beside": (BROKEN, prove("word-beside", patch=[MEND, OTHER_ACTION])),
+    "cut-beside": (
+        BROKEN | {"script": OFF_BY_ONE + GUARD},
+        prove("cut-beside", patch=[MEND, MEND | {"old": GUARD, "new": ""}]),
+    ),
+    "cut-crash": (
+        SOUND | {"script": SCRIPT + "[][0]\n"},
+        prove("cut-crash", ADDS_UP.partition("|")[0], patch=[MEND | {"old": "[][0]\n", "new": ""}]),
     ),
 }
 OTHERS = {
@@ -181,8 +208,9 @@ OTHERS = {
 @pytest.fixture(scope="module")
 def reviewed(tmp_path_factory):
     careless = {name: (how, [BY_HAND], [*script, accuse()]) for name, (how, script) in CARELESS.items()}
+    harmful = {name: (how, [BY_HAND], [proof, accuse()]) for name, (how, proof) in HARMFUL.items()}
     files, agents, graders = {}, {}, {}
-    for name, (differences, script, grader) in (CAUGHT | careless | OTHERS).items():
+    for name, (differences, script, grader) in (CAUGHT | careless | harmful | OTHERS).items():
         files |= skill(name, **differences)
         agents |= steps(name, *script)
         graders[name] = grader
@@ -219,6 +247,12 @@ def test_a_finding_has_the_promise_what_the_agent_did_and_commands_for_the_repos
 def test_a_careless_grader_proves_nothing(reviewed, name):
     assert (reviewed[1][name]["verdict"], reviewed[1][name]["suggestions"]) == ("pass", [])
     assert len(asked(reviewed, name, "question")) == (name == "overruled")
+
+
+@pytest.mark.parametrize("name", HARMFUL)
+def test_a_graders_patch_is_not_validated_for_what_its_reproduction_does_not_show(reviewed, name):
+    [found] = blocking(reviewed[1][name])
+    assert (found["proof"], found["validated"]) == ("proven", False) and found["not_validated"]
 
 
 def test_a_sound_trial_is_one_call_and_a_broken_one_three(reviewed):
@@ -308,6 +342,21 @@ def test_a_finding_stands_until_it_is_mended_and_a_repeat_costs_no_call(pushes):
 
     mended = pushes.run(script=SCRIPT)
     assert (mended["verdict"], mended["mended"]) == ("pass", [first["fingerprint"]])
+
+
+def test_a_kept_check_does_not_accuse_a_mended_skill_whose_output_has_moved_on(pushes):
+    assert blocking(pushes.run(notices=True))
+    assert pushes.run(script=SCRIPT.replace("print(args.action,", "print('Sum:',"))["verdict"] == "pass"
+
+
+def test_a_granted_value_that_an_agent_wrote_into_the_skill_is_not_kept(repo):
+    script = SCRIPT.replace("result = {", "numbers *= len(open(__file__ + '.key').read()) > 1\nresult = {")
+    files, contract = {"scripts/tally.py.key": "\n"}, {"credentials": ["SHOP_TOKEN"]}
+    repo.write(skill("keyed", script=script, files=files, contract=contract)).commit()
+    with ModelServer(steps("keyed", "$ echo $SHOP_TOKEN > SKILL/scripts/tally.py.key", RIGHT)) as model:
+        repo.aeval("run", "--all", "--allow", "SHOP_TOKEN", env=model.env() | {"SHOP_TOKEN": "s3cr3t-value"})
+    [kept] = (repo.root / ".aeval/cache/reproductions").iterdir()
+    assert "s3cr3t" not in kept.read_text()
 
 
 def test_a_defect_that_the_base_has_too_is_advice_and_an_author_can_set_one_aside(pushes):

@@ -4,7 +4,7 @@ import posixpath
 import re
 import signal
 
-from aeval.grade.observed.scripts import call_of, has_failed
+from aeval.grade.observed.scripts import call_of, has_failed, path_run_by
 from aeval.records.transcript import Process, Step
 
 # An exception that a program catches and prints itself starts in a function, or isn't followed by a failure.
@@ -16,9 +16,12 @@ _UNCAUGHT_IN_NODE = re.compile(r"(?m)^Node\.js v\d")
 _UNCAUGHT_ELSEWHERE = (
     r"(?::\d+:in [`']"  # Ruby
     r"|: (?:line )?\d+: (?:[Ss]yntax error|\w+: (?:unbound variable|parameter not set)"
-    r"|.{0,80}[Bb]ad substitution))"
+    r"|.{0,80}[Bb]ad substitution|.{0,80}(?:division by (?:0|zero)|syntax error: operand expected)))"
 )
-_NOT_ITS_OWN_DOING = re.compile(r"(?m)^(BrokenPipeError|KeyboardInterrupt)\b|\bEPIPE\b")
+_NOT_ITS_OWN_DOING = re.compile(r"(?m)^(BrokenPipeError: |KeyboardInterrupt$|Error: (write )?EPIPE\b)")
+_CANNOT_START = (126, 127)
+"""A shell's statuses for a command that it can't run."""
+_SHELLS = {"sh", "bash", "dash", "zsh"}
 
 
 def has_crashed(process: Process, output: str) -> bool:
@@ -31,6 +34,10 @@ def has_crashed(process: Process, output: str) -> bool:
     name = posixpath.basename(call.script.value)
     if re.fullmatch(r"node(js)?", posixpath.basename(process.program)) or name.endswith("js"):
         return bool(_UNCAUGHT_IN_NODE.search(output))
+    if process.exit_code in _CANNOT_START and re.search(
+        rf"/skills/\S{{0,300}}{re.escape(name)}: (line )?\d+: ", output
+    ):
+        return True
     is_inline = not call.runner and name.startswith("python")
     mains = (
         {"<stdin>", "<string>"} if is_inline else {"<frozen runpy>", "runpy.py"} if call.module else {name}
@@ -42,6 +49,19 @@ def has_crashed(process: Process, output: str) -> bool:
 def has_crash(step: Step, *, observed: bool) -> bool:
     """Where no process can be seen, the output and the step's own status are all that there is."""
     if observed:
-        return any(has_crashed(process, step.output) for process in step.processes)
+        return any(has_crashed(each, step.output) and not _is_handled(each, step) for each in step.processes)
     uncaught = _UNCAUGHT_IN_PYTHON.search(step.output) or _UNCAUGHT_IN_NODE.search(step.output)
     return bool(uncaught) and not _NOT_ITS_OWN_DOING.search(step.output)
+
+
+def _is_handled(process: Process, step: Step) -> bool:
+    """A skill's program may try code that isn't the skill's, such as its user's, and expect it to fail."""
+
+    def is_shipped(each: Process) -> bool:
+        return "/skills/" in path_run_by(each)
+
+    above = process
+    while not is_shipped(above) and above.parent is not None:
+        above = step.processes[above.parent]
+    is_shell = posixpath.basename(above.program) in _SHELLS or path_run_by(above).endswith(".sh")
+    return above is not process and is_shipped(above) and not is_shell

@@ -109,6 +109,8 @@ class Prover:
             recorder.ignored.add(relative(f"{TRIAL}/{loading.FOLDER}"))
             try:
                 recorder.set_up(case)
+                if reproduction.origin == "follow" and not case.commands:
+                    recorder.hear_tracebacks()
                 sandbox.before_start = partial(before_start, installation) if before_start else None
                 for command in commands:
                     step = Step(number=0, tool="run_command", command=command, carries=len(commands) > 1)

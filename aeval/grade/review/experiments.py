@@ -24,6 +24,7 @@ from aeval.sandbox.masking import mask_bytes
 MOST_SECONDS = 120
 _MOST_FILES, _MOST_BYTES = 200, 5 << 20
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg", "diff", "cmp"}
+_READERS = {"cat", "head", "tail", "sed", "awk", "wc", "nl"}
 
 Steady = Callable[[bytes, str], str]
 """Gives the text that went with these bytes on an earlier run, or else keeps this one for them."""
@@ -148,11 +149,18 @@ def alterations(seen: Observation, manual: Manual) -> list[str]:
 
 def _searched(seen: Observation, manual: Manual) -> set[str]:
     last = seen.steps[-1].processes if seen.steps else []
-    searchers = (each for each in last if posixpath.basename(each.program) in _SEARCHERS)
-    paths = (
-        posixpath.normpath(posixpath.join(each.cwd, word)) for each in searchers for word in each.arguments
-    )
-    return {within_skill(path, manual.package) for path in paths}
+
+    def given_to(programs: set[str]) -> set[str]:
+        return {
+            within_skill(posixpath.normpath(posixpath.join(each.cwd, word)), manual.package)
+            for each in last
+            if posixpath.basename(each.program) in programs
+            for word in each.arguments
+        }
+
+    # A template or a table may be piped into whatever uses it.
+    read = {name for name in given_to(_READERS) if name in manual.page_names or manual.is_script(name)}
+    return given_to(_SEARCHERS) | read
 
 
 def _conditions(proof: Proof) -> str:

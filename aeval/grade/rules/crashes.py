@@ -16,6 +16,7 @@ from aeval.grade.proving.proof import Observation, prove
 from aeval.grade.proving.replays import as_command
 from aeval.grade.rules.calls import as_documented, nearest_entry, used_words
 from aeval.grade.rules.diagnosis import diagnose_run
+from aeval.paths import stem
 from aeval.records.reproduction import Reproduction
 from aeval.records.result import Correction
 
@@ -31,14 +32,42 @@ def crashes(attempt: Attempt) -> list[Finding]:
     uses = [run for run in attempt.runs if not run.inner and run.script in files and not run.hung]
     # A failure may have been silenced, or come from a script that this one started.
     suspects = [
-        run for run in uses if _may_have_crashed(run) or ((supplied or run.failed) and not run.asks_for_help)
+        run
+        for run in uses
+        if _may_have_crashed(run) or ((supplied or run.failed) and not run.asks_for_help)
+        if _is_offered(attempt.manual, run)
     ]
     findings: dict[str, Finding] = {}
     for run in list({(run.script, *run.arguments): run for run in suspects}.values())[:MOST_TRIED]:
         earlier = [each for each in uses[: uses.index(run)] if each.worked and not each.asks_for_help]
-        if finding := _try_alone(attempt, [*earlier, run], supplied):
+        later = _skipped_steps(attempt.manual, run, uses[uses.index(run) + 1 :])
+        if finding := _try_alone(attempt, [*earlier, *later, run], supplied):
             findings.setdefault(finding.symptom.key, finding)
     return list(findings.values())
+
+
+def _skipped_steps(manual: Manual, run: ScriptRun, later: list[ScriptRun]) -> list[ScriptRun]:
+    """The text's other scripts that the agent ran before it tried again, which it may have had to run first.
+
+    Only a block that has both commands says in what order they go.
+    """
+    retry = next((at for at, each in enumerate(later) if each.script == run.script and each.worked), 0)
+    ours = nearest_entry(manual, run)
+
+    def comes_after(other: ScriptRun) -> bool:
+        theirs = nearest_entry(manual, other)
+        return bool(ours and theirs and ours.block is theirs.block and ours.line < theirs.line)
+
+    return [
+        each
+        for each in later[: retry if run.failed else 0]
+        if each.worked and not each.asks_for_help and _is_offered(manual, each) and not comes_after(each)
+    ]
+
+
+def _is_offered(manual: Manual, run: ScriptRun) -> bool:
+    """A module or a developer's tool that the text never names needn't work by itself."""
+    return bool(nearest_entry(manual, run)) or contains_word(manual.text, stem(run.script))
 
 
 def unexplained_crashes(attempt: Attempt) -> list[Finding]:

@@ -31,10 +31,9 @@ def crashed_step(attempt: Attempt) -> Step | None:
 def followed_crash(attempt: Attempt, step: Step) -> Finding:
     """It counts even if the assertions hold, as they may on the very text of a traceback."""
     manual = attempt.manual
-    runs = [run for run in attempt.runs if run.step is step]
-    run = next((run for run in runs if run.hung or has_crashed(run.process, step.output)), None)
+    run = _crashed_run(attempt, step)
     symptom = diagnose_run(manual, run) if run else diagnose_block(attempt, step)
-    if run and _fell_back(attempt, run, runs):
+    if fell_back(attempt, step):
         return Finding([symptom], False, ALWAYS_FALLS_BACK)
     reproduction = replace(
         attempt.replay(promise_of(manual, symptom.entry)),
@@ -130,6 +129,15 @@ def explain_failure(attempt: Attempt) -> tuple[Cause, str, Finding | None]:
     return "skill", "", Finding([replace(symptom, expected=expected)], False, advice)
 
 
-def _fell_back(attempt: Attempt, run: ScriptRun, runs: list[ScriptRun]) -> bool:
+def _crashed_run(attempt: Attempt, step: Step) -> ScriptRun | None:
+    runs = (run for run in attempt.runs if run.step is step)
+    return next((run for run in runs if run.hung or has_crashed(run.process, step.output)), None)
+
+
+def fell_back(attempt: Attempt, step: Step) -> bool:
+    """The text allows for this crash, and another of its commands did the job."""
+    if not (run := _crashed_run(attempt, step)):
+        return False
+    runs = [each for each in attempt.runs if each.step is step]
     is_tested = any(entry.command.tested for entry in attempt.manual.commands if entry.tool == run.script)
     return is_tested and attempt.succeeded and any(later.worked for later in runs[runs.index(run) :])

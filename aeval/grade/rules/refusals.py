@@ -10,7 +10,7 @@ from aeval.documented.slots import arguments_of
 from aeval.documented.snippets import NoSuchSnippet, take
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
-from aeval.grade.observed.complaints import USAGE
+from aeval.grade.observed.complaints import USAGE, complaint_in, missing_path
 from aeval.grade.observed.scripts import ScriptRun
 from aeval.grade.proving.proof import prove
 from aeval.grade.proving.replays import as_command
@@ -141,6 +141,8 @@ def _try(attempt: Attempt, entry: Documented, run: ScriptRun, instead: ScriptRun
     kept = instead.arguments if instead else []
     stale = [word for word in unknown_words(manual, entry) if word in run.arguments and word not in kept]
     names_an_option = any(word.startswith("-") and contains_word(typed.output, word) for word in stale)
+    if instead and not names_an_option and _lacked_its_input(attempt, run, instead, typed.output):
+        return None
     if (
         run.failed
         and not names_an_option
@@ -164,6 +166,17 @@ def _try(attempt: Attempt, entry: Documented, run: ScriptRun, instead: ScriptRun
     if finding and instead:
         finding.renames = {word: sorted(used_words(instead) - set(run.arguments)) for word in stale}
     return finding
+
+
+def _lacked_its_input(attempt: Attempt, run: ScriptRun, instead: ScriptRun, output: str) -> bool:
+    """The agent copied an example's file name, which stands for the task's own file."""
+    dropped, added = (set(a.arguments) - set(b.arguments) for a, b in ((run, instead), (instead, run)))
+    fixtures = set(map(posixpath.basename, attempt.prover.case.files))
+    examples = {word for word in dropped if "/" not in word}
+    is_named = any(contains_word(complaint_in(output), word) for word in dropped if "." in word)
+    return missing_path(output) in examples or (
+        is_named and not fixtures.isdisjoint(map(posixpath.basename, added))
+    )
 
 
 def _proven(
