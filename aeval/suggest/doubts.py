@@ -9,7 +9,14 @@ from aeval.documented.snippets import MARK
 from aeval.fixes import Fix, added_by, removed_by
 from aeval.grade.findings import Finding
 from aeval.suggest.history import History
-from aeval.suggest.meaning import is_contrary, is_slip, replaced_files, replaced_words, share_kept
+from aeval.suggest.meaning import (
+    is_contrary,
+    is_slip,
+    only_respells,
+    replaced_files,
+    replaced_words,
+    share_kept,
+)
 
 _LEAST_KEPT, _LEAST_KEPT_BY_A_GRADER = 0.7, 0.3
 """Of the words of code that a fix takes out. A grader has read the code, and may well write it shorter."""
@@ -49,12 +56,25 @@ def removes_too_much(manual: Manual, history: History, finding: Finding, fix: Fi
     taken_back = [part for part in fix if history.changed_lines_of(part)]
     if share_kept(taken_back) < 1:
         return "It takes out lines that this change added, which may be what the change was for."
-    if finding.symptom.defect in {"wrong_result", "interface"} and any(map(history.is_revert, code)):
+    if _undoes_an_intent(manual, history, finding, fix):
         return "It takes back this change, which may have been meant."
     least = _LEAST_KEPT_BY_A_GRADER if finding.by_grader else _LEAST_KEPT
     if finding.symptom.defect in {"crash", "dependency", "not_shipped"} and share_kept(code) < least:
         return "It takes out the code that fails, where that may need mending."
     return ""
+
+
+def _undoes_an_intent(manual: Manual, history: History, finding: Finding, fix: Fix) -> bool:
+    """Where `False` became `Ture`, the base's line works, and is just what the author was getting rid of."""
+    code = [part for part in fix if part.path not in manual.page_names and history.is_revert(part)]
+    if code and (finding.symptom.defect in {"wrong_result", "interface"} or not only_respells(code)):
+        return True
+    changes = list(replaced_words(manual, fix))
+    renames = {old: new for _, old, new in changes}
+    return any(
+        not is_slip(old, new) and history.reworded_around(entry) and history.took_out(entry, renames)
+        for entry, old, new in changes
+    )
 
 
 def removes_needlessly(manual: Manual, fix: Fix, works: Callable[[Fix], bool]) -> str:

@@ -51,16 +51,27 @@ class History:
         """Whether the change shows that the new word for `old` does its job."""
         files, earlier, tool, new = self._files, self._earlier, entry.tool, renames[old]
         if posixpath.basename(tool) == old and tool in earlier:
-            return posixpath.basename(self._new_name(tool) or "") == new
+            moved = self._new_name(tool)
+            return bool(moved and posixpath.basename(moved) == new and self._does_all_it_did(tool, moved))
         was, now = (tree[tool].text if tool in tree else "" for tree in (earlier, files))
         if was != now and old.lstrip("-") in was and not contains_word(was, new):
             return differs_only_in(was, now, [*renames, *renames.values()])
-        # Or else the change took this very command out of the text, and put the wrong one there.
+        return self.took_out(entry, renames)
+
+    def took_out(self, entry: Documented, renames: dict[str, str]) -> bool:
+        """The change took this very command out of the text, and put the wrong one there."""
+        files, earlier = self._files, self._earlier
         command = re.sub(r"[\w.-]+", lambda word: renames.get(word[0], word[0]), entry.text)
         before, after = (
             _squeezed(tree[entry.file].text) if entry.file in tree else "" for tree in (earlier, files)
         )
         return before.count(_squeezed(command)) > after.count(_squeezed(command))
+
+    def reworded_around(self, entry: Documented) -> bool:
+        """The change also wrote what the text says just before this command."""
+        then = self._earlier.get(entry.file)
+        known = set(re.findall(r"\w+", then.text)) if then else set()
+        return not known.issuperset(re.findall(r"\w+", f"{entry.block.heading} {entry.block.lead}"))
 
     def reverted(self, works: Callable[[Fix], bool]) -> Fix:
         """The fewest lines that have to be taken back. A renamed file never comes back as a second copy."""
@@ -84,16 +95,19 @@ class History:
         return []
 
     def _new_name(self, old: str) -> str | None:
-        """As git has it: a new file that shares at least half of its lines."""
+        """As git has it: the new file that shares most of its lines, and at least half."""
         lines = self._earlier[old].data.splitlines()
-        for new in sorted(self._files.keys() - self._earlier.keys()):
-            if (
-                lines
-                and difflib.SequenceMatcher(None, lines, self._files[new].data.splitlines()).quick_ratio()
-                >= 0.5
-            ):
-                return new
-        return None
+        likeness = {
+            new: difflib.SequenceMatcher(None, lines, self._files[new].data.splitlines()).quick_ratio()
+            for new in sorted(self._files.keys() - self._earlier.keys())
+        }
+        best = max(likeness, key=likeness.__getitem__, default=None)
+        return best if lines and best and likeness[best] >= 0.5 else None
+
+    def _does_all_it_did(self, old: str, new: str) -> bool:
+        """Two scripts for different jobs also share half their lines, if they are made to one pattern."""
+        was, now = self._earlier[old].text, self._files[new].text
+        return differs_only_in(was, now, [stem(old), stem(new)])
 
 
 def _squeezed(text: str) -> str:

@@ -137,6 +137,12 @@ def share_kept(fix: Fix) -> float:
     return added / removed if removed else 1
 
 
+def only_respells(fix: Fix) -> bool:
+    """Each word of code that it takes out is a slip for one that it puts in."""
+    added, removed = (set(re.findall(r"\w+", _COMMENT.sub("", t))) for t in (added_by(fix), removed_by(fix)))
+    return all(any(is_slip(old, new) for new in added) for old in removed - added)
+
+
 def differs_only_in(before: str, now: str, words: list[str]) -> bool:
     """Whether two versions of a script are the same but for these words, in any of their spellings."""
     renamed = {part for word in words for part in _parts(word)}

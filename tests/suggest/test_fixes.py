@@ -118,6 +118,20 @@ def test_a_rename_is_finished_and_not_undone_with_a_second_copy(repo):
     }
 
 
+def test_a_script_made_to_the_same_pattern_is_not_taken_for_the_renamed_one(repo):
+    repo.write(skill("both") | skill("replaced")).commit()
+    repo.git("switch", "-qc", "change")
+    repo.git("mv", "skills/both/scripts/tally.py", "skills/both/scripts/sums.py")
+    repo.git("rm", "-q", "skills/replaced/scripts/tally.py")
+    erase = SCRIPT + "open(args.file, 'w')\n"
+    repo.write({f"skills/{name}/scripts/erase.py": erase for name in ("both", "replaced")}).aeval("check")
+
+    found = [each for result in repo.result()["skills"] for each in blocking(result)]
+    assert [changed_lines(each)[1] for each in found if each["validated"]] == [
+        "+" + COMMAND.replace("tally", "sums")
+    ]
+
+
 GUARDED = SCRIPT.replace(
     "header, *rows", "if '..' in args.flie:\n    raise SystemExit('unsafe')\nheader, *rows"
 )
@@ -142,6 +156,12 @@ CHANGES = {
     "dry-run": (
         {"script": DRY, "command": f"{COMMAND} --dry-run"},
         {"script": FORCED, "command": f"{COMMAND} --dry-run"},
+        False,
+    ),
+    "misspelt-setting": ({"script": SCRIPT + "safe = False\n"}, {"script": SCRIPT + "safe = Ture\n"}, False),
+    "new-promise": (
+        {"script": FORCED, "command": f"{COMMAND} --force"},
+        {"script": FORCED, "command": f"{COMMAND} --preview", "lead": "This changes nothing.\n\n"},
         False,
     ),
     "new-guard": ({}, {"script": GUARDED}, False),

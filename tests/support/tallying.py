@@ -36,10 +36,12 @@ def case(name, **more):
     } | more
 
 
-def skill(name, command=COMMAND, script=SCRIPT, text="", cases=None, contract=None, files=None, **more):
+def skill(
+    name, command=COMMAND, script=SCRIPT, text="", cases=None, contract=None, files=None, lead="", **more
+):
     """The files of one variation. `more` are keys of its one case."""
     frontmatter = f"---\nname: {name}\ndescription: Adds up a column.\n---\n"
-    manual = f"{frontmatter}# Use\n\n```bash\n{command}\n```\n\n{text}\n"
+    manual = f"{frontmatter}# Use\n\n{lead}```bash\n{command}\n```\n\n{text}\n"
     config = {"evals": cases or [case(name, **more)]} | (contract or {})
     own = {"SKILL.md": manual, "scripts/tally.py": script, "eval.config": json.dumps(config)} | (files or {})
     return {f"skills/{name}/{path}": content.encode() for path, content in own.items()}
