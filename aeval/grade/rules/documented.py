@@ -22,6 +22,8 @@ def failing_commands(attempt: Attempt, edited: set[str]) -> list[Finding]:
     """An LV1 lay in the trial's way. `edited` are the skill's files that the agent changed."""
     manual = attempt.manual
     tools = {entry.tool for entry in _followed(attempt)} if attempt.literal else _scripts_in_play(attempt)
+    doubtful = {entry.tool for entry in manual.commands if edited or not _was_seen_to_work(attempt, entry)}
+    tools &= doubtful
     # With the skill's real packages installed, a crash says more of what it lacks than a check can.
     found = [each for each in attempt.check(tools) if each.symptom.defect != "dependency"] if tools else []
     failing = {_place(entry) for finding in found for entry in finding.entries}
@@ -41,6 +43,26 @@ def failing_commands(attempt: Attempt, edited: set[str]) -> list[Finding]:
         if finding.level == "LV1" or _is_worth_advice(attempt, finding):
             findings.append(finding)
     return findings
+
+
+def _was_seen_to_work(attempt: Attempt, entry: Documented) -> bool:
+    """The trial ran this very command, so a sandbox to check it in would be a waste."""
+
+    def runner(call: Call) -> list[str]:
+        return [posixpath.basename(word.value).rstrip("3") for word in call.runner]
+
+    same = (run for run in attempt.runs if run.worked and run.script == entry.tool and not run.inner)
+    return not entry.leads_nowhere and any(
+        runner(run.call) == runner(entry.call)
+        and len(run.arguments) == len(entry.call.arguments)
+        and documented_words(entry) <= used_words(run)
+        and all(
+            run.arguments[at] == word.value
+            for at, word in enumerate(entry.call.arguments)
+            if word.value.startswith("-")
+        )
+        for run in same
+    )
 
 
 def _place(entry: Documented) -> tuple[str, int, int]:
