@@ -76,7 +76,6 @@ def test_the_example_files_load(repo):
     assert repo.aeval("list").returncode == 0
 
 
-@pytest.mark.slow
 def test_the_example_of_a_new_rule_finds_its_fault_and_mends_it(repo):
     [rule] = fences("architecture.md", "python")
     listed = "from aeval.check import rules\nrules._FOR_SKILLS += (plain_http,)"
