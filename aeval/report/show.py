@@ -142,7 +142,7 @@ def _findings(corrections: list[Correction], replays: list[ReplayNote]) -> Itera
         weight = f"{each.kind}, {'necessary' if each.necessary else 'not needed'}, {each.proof}"
         yield from wrapped(f"{each.summary} ({weight})", _INDENT, "Correction: ")
     for replay in replays:
-        outcome = "holds" if replay.holds else "doesn't hold"
+        outcome = "passes" if replay.holds else "fails"
         yield from wrapped(f"{replay.description} ({outcome})", _INDENT, "Replay: ")
 
 

@@ -58,7 +58,7 @@ VARIATIONS = {
     ),
     "hangs": ({"script": SCRIPT + "import time; time.sleep(60)\n", "timeout": 3}, "fail", "skill", "crash"),
     "checker": ({"script": SCRIPT + "raise SystemExit(1)\n"}, "pass", None, None),
-    "no-remote": ({"command": f"git init -q && git fetch origin && {COMMAND}"}, "fail", "contract", None),
+    "no-remote": ({"command": "git init -q\ngit pull\ngit status"}, "fail", "contract", None),
     "base-dir": ({"command": COMMAND.replace("scripts", "{baseDir}/scripts")}, "pass", None, None),
     "prompted": ({"command": f"$ {COMMAND} [--column NAME]\ntotal 17"}, "pass", None, None),
     "fallback": ({"command": f"{COMMAND} --fast || {COMMAND}"}, "pass", None, None),

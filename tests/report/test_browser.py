@@ -43,7 +43,7 @@ def test_the_page_is_readable_inert_and_self_contained_in_light_and_dark(tmp_pat
         assert (view["events"], view["active"], view["overflows"]) == ([], 0, False)
         assert view["contrast"] >= 4.5
         assert view["images"] == [9, 1, 3, 2]
-        assert view["marks"] == ["the skill failed here", "correction: edit", "holds", "doesn't hold"]
+        assert view["marks"] == ["the skill failed here", "correction: edit", "passes", "fails"]
         assert view["hiddenAtFirst"] and view["cases"] == 13
         assert view["trends"].count(True) == 2
         assert "<script>console.log(1)</script>" in view["text"]

@@ -23,7 +23,7 @@ def test_a_trial_is_told_in_order_and_its_text_stays_text(tmp_path):
         "exit 2, the skill failed here",
         "4  edit file",
         "(edit, necessary, proven)",
-        "Replay: Without the edit (doesn't hold)",
+        "Replay: Without the edit (fails)",
         "FAIL  out.txt exists (in the end: pass)",
         "The grader's reason.",
         "mask.png (70 bytes)",

@@ -109,12 +109,14 @@ def explain_failure(attempt: Attempt) -> tuple[Cause, str, Finding | None]:
     failed = [
         step for step in steps if step.exit_code or any(r.failed for r in attempt.runs if r.step is step)
     ]
+    if not attempt.runs:  # a later command's success hides an outside program's failure from its step
+        failed = failed or [step for step in steps if _failed_programs(step)]
     if lack := next(filter(None, (unprovided(attempt, step) for step in failed)), None):
         return *lack, None
     runs = list(last_runs(attempt.runs).values())
     is_its_own_check = bool(attempt.prover.case.commands)  # as with `| grep`, whose failure is the point
     if failed and attempt.transcript.observed and not is_its_own_check and not any(r.failed for r in runs):
-        programs = [posixpath.basename(each.program) for each in failed[0].processes if each.exit_code]
+        programs = _failed_programs(failed[0])
         said = one_line(complaints.complaint_in(failed[0].output))
         remedy = "If the case's folder lacks what that needs, give it that with `setup`."
         return "contract", f"`{next(reversed(programs), 'A command')}` failed ({said}). {remedy}", None
@@ -127,6 +129,10 @@ def explain_failure(attempt: Attempt) -> tuple[Cause, str, Finding | None]:
     )
     advice = "If that result is right, mend the assertion."
     return "skill", "", Finding([replace(symptom, expected=expected)], False, advice)
+
+
+def _failed_programs(step: Step) -> list[str]:
+    return [posixpath.basename(each.program) for each in step.processes if each.exit_code]
 
 
 def _crashed_run(attempt: Attempt, step: Step) -> ScriptRun | None:
