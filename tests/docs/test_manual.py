@@ -14,7 +14,6 @@ import yaml
 from aeval.config.file import parse_config
 from aeval.documented.markdown import read_page
 from tests.docs import command_reference
-from tests.support.checking import skill, summary
 from tests.support.repos import PROJECT, Repo, clean_environment
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
@@ -77,16 +76,17 @@ def test_the_example_files_load(repo):
 
 
 def test_the_example_of_a_new_rule_finds_its_fault_and_mends_it(repo):
-    [rule] = fences("architecture.md", "python")
+    rule, test = fences("architecture.md", "python")
     listed = "from aeval.check import rules\nrules._FOR_SKILLS += (plain_http,)"
     program = f"{rule}\n{listed}\nfrom aeval.cli import main\nmain()"
-    repo.write(skill("pip", "Packages are at http://pypi.org.")).commit()
 
-    command = [sys.executable, "-c", program, "check", "--all"]
-    done = subprocess.run(command, cwd=repo.root, env=clean_environment(), capture_output=True, text=True)
+    def aeval_with_the_rule(*arguments):
+        command = [sys.executable, "-c", program, *arguments]
+        return subprocess.run(command, cwd=repo.root, env=clean_environment(), capture_output=True, text=True)
 
-    assert "PyPI refuses plain HTTP" in done.stdout, done.stderr
-    assert summary(repo.result()["skills"][0]) == [("LV1", "instructions", True)]
+    repo.aeval, names = aeval_with_the_rule, {}
+    exec(test, names)
+    names["test_plain_http_blocks_and_is_mended"](repo)
 
 
 @pytest.mark.slow
