@@ -185,7 +185,9 @@ class Mender(Struct, kw_only=True, dict=True):
             doubt = doubts.removes_needlessly(manual, fix, partial(self._passes, finding))
         if doubt or self._is_as_on_base(finding, whole):
             return doubt
-        rewrites_code = candidate.is_a_guess and any(manual.is_script(part.path) for part in fix)
+        # A script's configuration decides what it does as much as its code.
+        beyond_the_text = any(part.path not in manual.page_names for part in fix)
+        rewrites_code = candidate.is_a_guess and beyond_the_text and not self._declares(finding, fix)
         if rewrites_code and not self._mends_a_case(finding, whole):
             return "No assertion shows that the script then does the right thing."
         return doubts.unexplained_word(manual, history, finding, fix)

@@ -187,6 +187,17 @@ def test_a_fix_is_validated_only_with_evidence_that_it_means_the_same(changes, n
     assert "requirements.txt" not in (suggestion["patch"] or "")
 
 
+def test_a_guess_at_a_name_in_configuration_gives_way_to_what_the_agent_showed(tmp_path):
+    wrapper = 'cd "$(dirname "$0")"; python tally.py $(cat action.conf) "$OLDPWD/$1" --out "$OLDPWD/$2"\n'
+    files = {"scripts/run.sh": wrapper, "scripts/action.conf": "add-latest\n"}
+    use = "$ bash SKILL/scripts/run.sh sales.csv artifacts/r.json"
+    agents = steps("tally", use, "$ echo total > SKILL/scripts/action.conf", use)
+    made = skill("tally", command="bash scripts/run.sh <file> <result>", files=files)
+    _, found = run_all(tmp_path, made, agents, "--grader", "none")
+
+    assert [changed_lines(each)[1] for each in blocking(found["tally"])] == ["+total"]
+
+
 def test_an_agents_removal_of_a_failing_check_is_not_validated(tmp_path):
     _, found = run_all(
         tmp_path, skill("tally", script=GUARDED), steps("tally", RIGHT, UNDO, RIGHT), "--grader", "none"
