@@ -4,10 +4,9 @@ what the grader suspects, each as far as the prover bears it out."""
 from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from aeval.fixes import mended
 from aeval.grade.attempt import Attempt
+from aeval.grade.causes import by_cause
 from aeval.grade.findings import Finding, places_of
 from aeval.grade.kept import KeptReproductions
 from aeval.grade.observed.obstacles import obstacle_in
@@ -23,7 +22,6 @@ from aeval.grade.rules.regressions import regression
 from aeval.grade.suppression import written_reason
 from aeval.grade.symptoms import fingerprint
 from aeval.records.result import Suppressed
-from aeval.shrink import shrink
 
 
 class Gate(Struct, kw_only=True):
@@ -63,10 +61,10 @@ def examine_first_attempt(attempt: Attempt, reviewer: Reviewer | None, gate: Gat
         for finding in (*findings, *standing):
             finding.excusable &= bool(review.unfinished)
     elif not attempt.literal:
-        findings = _joined(attempt, findings, unexplained_crashes(attempt))
+        findings = by_cause(attempt.bundle, findings, unexplained_crashes(attempt))
     seen_by_rules = set(findings)
-    findings = _joined(attempt, findings, standing)
-    findings = _joined(attempt, findings, review.findings if review else [])
+    findings = by_cause(attempt.bundle, findings, standing)
+    findings = by_cause(attempt.bundle, findings, review.findings if review else [])
     first = FirstAttempt([], review, [])
     for finding in findings:
         if finding not in seen_by_rules and (suppressed := _suppressed(attempt, finding, gate)):
@@ -90,10 +88,10 @@ def _by_rules(attempt: Attempt) -> list[Finding]:
     edited = {} if attempt.literal else edits(attempt)
     found = failing_commands(attempt, set(edited))
     if not attempt.literal:
-        found = _joined(attempt, found, crashes(attempt))
+        found = by_cause(attempt.bundle, found, crashes(attempt))
         weighed = weigh_edits(attempt, edited)
-        found = _joined(attempt, found, [each for each in weighed if each.level == "LV1"])
-        found = found if _blocks(found) else _joined(attempt, found, refusals(attempt))
+        found = by_cause(attempt.bundle, found, [each for each in weighed if each.level == "LV1"])
+        found = found if _blocks(found) else by_cause(attempt.bundle, found, refusals(attempt))
         # Beside a real defect, a needless edit was only a false lead on the way to it.
         found += [] if _blocks(found) else weighed
         for finding in (each for each in found if each.level == "LV1" and not each.correction):
@@ -105,44 +103,15 @@ def _by_rules(attempt: Attempt) -> list[Finding]:
         found += [] if is_left_to_others else [followed_crash(attempt, step)]
     elif not _blocks(found) and not attempt.succeeded:
         found += followed_refusals(attempt)
-    return found if _blocks(found) else _joined(attempt, found, list(filter(None, [regression(attempt)])))
+    return (
+        found
+        if _blocks(found)
+        else by_cause(attempt.bundle, found, list(filter(None, [regression(attempt)])))
+    )
 
 
 def _blocks(findings: list[Finding]) -> bool:
     return any(finding.level == "LV1" for finding in findings)
-
-
-def _joined(attempt: Attempt, earlier: list[Finding], later: list[Finding]) -> list[Finding]:
-    """One finding for each cause. It keeps the identity of its first sighting."""
-    joined = list(earlier)
-    for finding in later:
-        if same := next((each for each in joined if _has_same_cause(attempt, each, finding)), None):
-            if same.proven or not finding.proven:
-                same.absorb(finding)
-                continue
-            joined.remove(same)  # a guess gives way to a proof
-        elif any(
-            each.symptom.key == finding.symptom.key for each in joined
-        ):  # another defect in the same file
-            symptom = finding.symptom
-            line = attempt.manual.package.files[symptom.file].text.split("\n")[
-                symptom.line - 1 : symptom.line
-            ]
-            finding.symptoms = [replace(symptom, key=f"{symptom.key} at {''.join(line).strip()}")]
-        joined.append(finding)
-    return joined
-
-
-def _has_same_cause(attempt: Attempt, first: Finding, second: Finding) -> bool:
-    """Where both can be tried: the part of the second's cure that mends the first mends the second too."""
-    cure, one, other = next(iter(second.cures), []), first.experiment, second.experiment
-    is_vague = second.by_grader and second.symptom.defect in {"wrong_result", "instructions"}
-    if first.keys & second.keys and not (is_vague and cure and one and other):
-        return True
-    if not (cure and one and other and one(mended(attempt.bundle, cure)).passed):
-        return False
-    needed = shrink(cure, lambda parts: one(mended(attempt.bundle, parts)).passed) or cure
-    return other(mended(attempt.bundle, needed)).passed
 
 
 def _suppressed(attempt: Attempt, finding: Finding, gate: Gate) -> Suppressed | None:

@@ -2,6 +2,7 @@
 
 from aeval.fixes import mended
 from aeval.grade.case import Graded
+from aeval.grade.causes import by_cause
 from aeval.grade.findings import Finding
 from aeval.grade.trial import Trial
 from aeval.suggest.advice import triggering
@@ -10,18 +11,19 @@ from aeval.suggest.replays import CaseReplay
 
 
 def gather(mender: Mender, graded: list[Graded]) -> list[Finding]:
-    found: dict[str, Finding] = {}
+    found = []
     for each in graded:
         for trial in each.trials:
             for finding in trial.findings + triggering(mender.manual, each.case, trial):
                 finding.cases = [each.case.id]
                 finding.cites = [f"{each.case.id}/{id}" for id in finding.cites or _citations(trial, finding)]
-                first = found.setdefault(finding.symptom.key, finding)
-                if finding.proven and not first.proven:
-                    first, finding = finding, first
-                    found[first.symptom.key] = first
-                first.absorb(finding)
-    return mender.mend(list(found.values()))
+                found.append(finding)
+    return mender.mend(by_cause(mender.manual.bundle, [], found, _are_alike))
+
+
+def _are_alike(first: Finding, second: Finding) -> bool:
+    in_one_file = first.by_grader and second.by_grader and first.symptom.file == second.symptom.file
+    return in_one_file or first.symptom.key == second.symptom.key
 
 
 def replays_of(graded: list[Graded]) -> list[CaseReplay]:

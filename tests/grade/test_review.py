@@ -17,7 +17,17 @@ from tests.support.reviewing import (
     second_opinion,
     submit,
 )
-from tests.support.tallying import COMMAND, OFF_BY_ONE, SCRIPT, blocking, changed_lines, run_all, skill, steps
+from tests.support.tallying import (
+    COMMAND,
+    OFF_BY_ONE,
+    SCRIPT,
+    blocking,
+    case,
+    changed_lines,
+    run_all,
+    skill,
+    steps,
+)
 
 RIGHT = "$ TALLY total sales.csv --out artifacts/r.json"
 BY_HAND = """$ awk -F, 'NR>1 {t+=$2} END {print "{\\"total\\": " t "}"}' sales.csv > artifacts/r.json"""
@@ -388,3 +398,28 @@ def test_three_passes_on_the_base_and_none_on_the_change_are_the_changed_lines_d
     [suggestion] = blocking(found["tally"])
     assert (suggestion["line"], suggestion["proof"], suggestion["validated"]) == (11, "judged", False)
     assert [each["verdict"] for each in found["tally"]["cases"][0]["trials"]] == ["fail"] * 3
+
+
+def test_two_defects_of_one_script_in_different_cases_are_two_findings_and_one_defect_is_one(tmp_path):
+    script = OFF_BY_ONE.replace("else max(", "else min(")
+    cases = [case(name, id=name) for name in ("sum", "sum-again", "most")]
+    most = prove(
+        "tally",
+        "python SKILL/scripts/tally.py largest sales.csv | grep -v 48",
+        patch=[MEND | {"old": "min(", "new": "max("}],
+    )
+    graders = {
+        "sum": [prove("tally"), accuse()],
+        "sum-again": [prove("tally"), accuse()],
+        "most": [most, accuse()],
+    }
+    agents = {f"[{name}]": steps(name, BY_HAND)[f"[{name}]"] for name in graders}
+    files = skill("tally", script=script, text=PROMISE, cases=cases)
+    _, found = run_all(tmp_path, files, agents, grader=by_skill(graders), answers=second_opinion())
+
+    first, second = blocking(found["tally"])
+    assert [(each["cases"], each["validated"]) for each in (first, second)] == [
+        (["sum", "sum-again"], True),
+        (["most"], True),
+    ]
+    assert first["fingerprint"] != second["fingerprint"]
