@@ -194,10 +194,6 @@ class Manual:
         ]
         return dict(reversed(places))
 
-    def set_in(self, block: Block) -> set[str]:
-        """The variables that the text first sets in this block."""
-        return {name for name, setting in self.assigned.items() if setting.block is block}
-
     def unexported(self, name: str, entry: Documented) -> Written | None:
         """Where the command's own block sets a variable that then never reaches its script."""
         setting = self.assigned.get(name)
@@ -208,10 +204,6 @@ class Manual:
             if re.search(rf"\bexport\b.{{0,300}}\b{name}\b|\bset -\w*a|\$\{{?{name}\b", self.text)
             else setting
         )
-
-    def prose_around(self, entry: Written) -> list[str]:
-        """The paragraphs of its section."""
-        return [each.text for each in self.paragraphs if (each.file, each.headings) == entry.section]
 
     @cached_property
     def explained(self) -> set[str]:
@@ -258,12 +250,12 @@ class Manual:
                 return Place("relative", posixpath.relpath(f"/{included[1]}", f"/{self.package.skill.path}"))
         return place
 
-    def shipped_argument(self, word: Word, near: str = "") -> Place | None:
+    def shipped_argument(self, word: Word) -> Place | None:
         """The shipped file or folder that an argument names, as with `--template assets/plain.md`."""
         value = word.value.partition("=")[2] if word.value.startswith("-") else word.value
         if not ("/" in value or value in self.package.files) or "://" in value:
             return None
-        place = self.locate(value, near)
+        place = self.locate(value)
         if place.route != "missing" and "/" not in place.file and place.file != value.removeprefix("./"):
             return place if re.match(r"[$<{]", value) else None  # /tmp/README.md isn't the skill's
         in_our_folder = "/" in place.file and place.file.partition("/")[0] in self.paths

@@ -27,8 +27,6 @@ class Block(Struct, kw_only=True):
     """The prose that introduces it: its own paragraph, or the one just before a fence."""
     numbered: bool = False
     """It is inside an ordered list."""
-    passage: tuple[int, int] = (0, 0)
-    """The first and last line of its list item, or else of its lead and itself."""
     offsets: tuple[int, ...] = ()
     """Where each of its lines starts in the file's text; -1 where Markdown has altered the line."""
 
@@ -79,7 +77,7 @@ class _Reader:
         """By tag: h1, h2 and so on."""
         self.titles: tuple[str, ...] = ()
         self.items: list[Token] = []
-        self.lead, self.lead_line, self.lead_is_numbered = "", 0, False
+        self.lead, self.lead_is_numbered = "", False
 
     def read(self, tokens: list[Token]) -> None:
         for index, token in enumerate(tokens):
@@ -106,7 +104,7 @@ class _Reader:
     def _prose(self, token: Token, *, in_table: bool) -> None:
         first, after = token.map or (0, 0)
         self.lead = self.lines[first].strip() if in_table else token.content
-        self.lead_line, self.lead_is_numbered = first, self._in_ordered_list
+        self.lead_is_numbered = self._in_ordered_list
         self.page.paragraphs.append(Paragraph(self.file, self.titles, self.lead))
         for at, code, column in _code_spans(token.content, self.lines, first, after):
             self._code(token, at, code, column)
@@ -114,8 +112,6 @@ class _Reader:
     def _code(self, token: Token, at: int, code: str, column: int) -> None:
         """`at` is the index of its first line, and `column` is where to look for it from, if it is inline."""
         inline = token.type == "inline"
-        first, after = token.map or (0, 0)
-        passage = (self.items and self.items[-1].map) or (self.lead_line if self.lead else first, after)
         offsets = []
         for number, part in enumerate(code.split("\n"), at):
             line = self.lines[number] if number < len(self.lines) else ""
@@ -131,7 +127,6 @@ class _Reader:
                 headings=self.titles,
                 lead=self.lead,
                 numbered=self._in_ordered_list or bool(self.lead and self.lead_is_numbered),
-                passage=(passage[0] + 1, passage[1]),
                 offsets=tuple(offsets),
             )
         )

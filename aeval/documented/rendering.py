@@ -75,17 +75,6 @@ def runnable(manual: Manual, block: Block, values: Mapping[str, str], fixtures: 
     return with_variables(text, text_variables(manual.package.skill))
 
 
-def runnable_command(
-    manual: Manual, entry: Documented, values: Mapping[str, str], fixtures: Iterable[str] = ()
-) -> str:
-    """One command of a block, in the same way."""
-    command = entry.command
-    text = entry.block.text[: command.full_end]
-    splices = _splices(manual, entry, values, set(fixtures)) + _fillings(text, values)
-    text = spliced(text, [(0, command.start, ""), *(s for s in splices if s[0] >= command.start)])
-    return with_variables(text, text_variables(manual.package.skill))
-
-
 def _splices(
     manual: Manual, entry: Documented, values: Mapping[str, str], fixtures: set[str]
 ) -> list[Splice]:

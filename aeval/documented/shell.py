@@ -43,13 +43,8 @@ class Command(Struct, kw_only=True):
     words: list[Word] = []
     """Empty for a bare assignment. For `export A=1`, just `export`."""
     redirects: list[Redirect] = []
-    heredoc: str = ""
-    piped_from: bool = False
-    piped_to: bool = False
     tested: bool = False
     """Its failure is expected and handled: it is a condition, or stands before `||`."""
-    fallback: bool = False
-    """It stands after `||`."""
     captured: bool = False
     """It is inside `$(…)`."""
     subshells: tuple[int, ...] = ()
@@ -112,7 +107,6 @@ class _Reader:
     def _compound(self, node: Node) -> Iterator[Command]:
         condition = node.children_by_field_name("condition")
         for child in node.named_children:
-            before = child.prev_sibling.type if child.prev_sibling else ""
             after = child.next_sibling.type if child.next_sibling else ""
             commands = list(self.commands(child))
             for command in commands:
@@ -120,10 +114,6 @@ class _Reader:
                 if node.type in {"subshell", "command_substitution"}:
                     command.subshells = (node.start_byte, *command.subshells)
                 command.tested |= after == "||" or child in condition
-                command.fallback |= before == "||"
-            if commands:
-                commands[0].piped_from |= before in {"|", "|&"}
-                commands[-1].piped_to |= after in {"|", "|&"}
             yield from commands
 
     def _substitutions(self, node: Node) -> Iterator[Command]:
@@ -155,7 +145,6 @@ class _Reader:
                 self._add_redirect(last, child)
                 # So too, what follows `<<EOF` on its line is filed under the redirection.
                 commands += self._compound(child)
-                last.piped_to |= any(part.type == "pipeline" for part in child.children)
         yield from commands
 
     def _add_redirect(self, command: Command, node: Node) -> None:
@@ -165,8 +154,6 @@ class _Reader:
         for child in node.named_children:
             if child.type == "file_redirect":
                 self._add_redirect(command, child)
-            elif child.type == "heredoc_body" or node.type == "herestring_redirect":
-                command.heredoc += self.text[child.start_byte : child.end_byte]
 
     def _word(self, node: Node) -> Word:
         raw = self.text[node.start_byte : node.end_byte]

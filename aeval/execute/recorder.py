@@ -101,15 +101,6 @@ class Recorder:
     def read_file(self, path: str) -> Step:
         return self.perform(Step(number=0, tool="read_file", path=path))
 
-    def repeat(self, step: Step, timeout: float | None = None) -> Step:
-        """Performs a recorded step again. One that can't have changed anything is only copied."""
-        if step.refused or step.tool not in WRITING_TOOLS:
-            return self.record(replace(step, changes=[], contacts=[], denied=[], processes=[]))
-        if timeout is None and step.timed_out and step.seconds:
-            timeout = step.seconds
-        blank = replace(step, exit_code=0, output="", timed_out=False, changes=[], contacts=[], denied=[])
-        return self.perform(replace(blank, calls=[]), timeout)
-
     def perform(self, step: Step, timeout: float | None = None) -> Step:
         """Does what `step` asks, and records it with its results."""
         if step.tool in WRITING_TOOLS:

@@ -3,8 +3,10 @@
 import textwrap
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from aeval.execute.executor import Executor
-from aeval.execute.recorder import Recorder
+from aeval.execute.recorder import WRITING_TOOLS, Recorder
 from aeval.install.installer import Installer
 from aeval.models.gateway import Gateway
 from aeval.records.contract import Case, Contract
@@ -35,6 +37,13 @@ class Hands(Recorder):
 
     def run_command(self, command, **options):
         return self.perform(Step(number=0, tool="run_command", command=command, **options))
+
+    def repeat(self, step):
+        """Takes a recorded step again. One that can't have changed anything is only copied."""
+        if step.refused or step.tool not in WRITING_TOOLS:
+            return self.record(replace(step, changes=[], contacts=[], denied=[], processes=[]))
+        blank = replace(step, exit_code=0, output="", timed_out=False, changes=[], contacts=[], denied=[])
+        return self.perform(replace(blank, calls=[]), step.seconds if step.timed_out else None)
 
     def write_file(self, path, content):
         return self.perform(Step(number=0, tool="write_file", path=path, content=content))
