@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from aeval.check.memory import Memory
-from aeval.examine.selection import Examination
+from aeval.examine.examination import Examination
 from aeval.grade.skill import unjudged
 from aeval.records.contract import Target
 from aeval.records.result import OTHER_MACHINES, SkillResult, Suggestion

@@ -13,7 +13,7 @@ from aeval.check.mending import put_to_proof
 from aeval.check.subject import Effort, Subject
 from aeval.documented.manual import CommandsOnly, Manual
 from aeval.errors import UsageError
-from aeval.examine.selection import Examination
+from aeval.examine.examination import Examination
 from aeval.grade.findings import Finding
 from aeval.grade.skill import outline
 from aeval.grade.suppression import NEEDS_REASON, written_reason

@@ -28,8 +28,8 @@ def command(recordings: tuple[str, ...], dry_run: bool, **options: Any) -> None:
     again, or stored. The exit codes are those of `aeval run`.
     """
     from aeval.examine.base import Base
+    from aeval.examine.examination import Examination
     from aeval.examine.repository import open_repository
-    from aeval.examine.selection import Examination
     from aeval.examine.settings import load_settings
     from aeval.records.settings import Selection
     from aeval.report.console import echo

@@ -8,7 +8,7 @@ from aeval.config.file import CONFIG_FILES, Config, parse_config
 from aeval.errors import UsageError
 from aeval.examine.base import find_base
 from aeval.examine.repository import Repository
-from aeval.examine.snapshots import LINK, Committed
+from aeval.examine.snapshots import LINK, Committed, Snapshot
 
 
 @lru_cache(maxsize=8)
@@ -34,4 +34,13 @@ def _in_working_tree(repository: Repository) -> Config:
                 raise UsageError(f"{name} is a link that leaves the repository. Replace it with the file.")
             with path.open("rb") as file:
                 return parse_config(file.read(MOST_BYTES + 1), name)
+    return Config()
+
+
+def config_in(snapshot: Snapshot) -> Config:
+    for name in CONFIG_FILES:
+        if name in snapshot.entries:
+            if (data := snapshot.follow(name)) is None:
+                raise UsageError(f"{name} is a link to no file in the repository. Replace it with the file.")
+            return parse_config(data, name)
     return Config()

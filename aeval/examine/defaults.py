@@ -1,26 +1,13 @@
 """`aeval.yaml` as a part of the change: what it gives the skills, and which ones it lets in."""
 
-from typing import TYPE_CHECKING
-
-from aeval.config.file import CONFIG_FILES, Config, parse_config
+from aeval.config.file import CONFIG_FILES
 from aeval.errors import UsageError
 from aeval.examine.catalogue import is_excluded
-from aeval.examine.snapshots import Snapshot
-
-if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
+from aeval.examine.configuration import config_in
+from aeval.examine.examination import Examination
 
 
-def config_in(snapshot: Snapshot) -> Config:
-    for name in CONFIG_FILES:
-        if name in snapshot.entries:
-            if (data := snapshot.follow(name)) is None:
-                raise UsageError(f"{name} is a link to no file in the repository. Replace it with the file.")
-            return parse_config(data, name)
-    return Config()
-
-
-def skills_affected(examination: "Examination") -> dict[str, str]:
+def skills_affected(examination: Examination) -> dict[str, str]:
     """Each with the reason."""
     now, before = examination.now, examination.before
     files = {*CONFIG_FILES, *map(now.snapshot.resolve, CONFIG_FILES)}

@@ -2,23 +2,20 @@
 
 import posixpath
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from aeval.examine.catalogue import CONTRACT, is_excluded
 from aeval.examine.changes import is_alike
 from aeval.examine.contracts.reader import LISTS_CASES
+from aeval.examine.examination import Examination
 from aeval.examine.snapshots import LINK
 from aeval.paths import ancestors, is_manifest, stem
 from aeval.records.result import Cause, SkillResult
 from aeval.records.skill import Skill
 
-if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
-
 _OR_EXCLUDE = "or name it under `exclude` in aeval.yaml"
 
 
-def find_dropouts(examination: "Examination", gone: list[Skill], *, everything: bool) -> list[SkillResult]:
+def find_dropouts(examination: Examination, gone: list[Skill], *, everything: bool) -> list[SkillResult]:
     """Those that the change made, or with `everything` all that can be seen. `gone` are as they were."""
     found = {}
     reasons: list[tuple[Cause, Iterator[tuple[str, str]]]] = [
@@ -42,7 +39,7 @@ def find_dropouts(examination: "Examination", gone: list[Skill], *, everything: 
     return list(found.values())
 
 
-def _absent_submodules(examination: "Examination", everything: bool) -> Iterator[tuple[str, str]]:
+def _absent_submodules(examination: Examination, everything: bool) -> Iterator[tuple[str, str]]:
     for path in examination.now.snapshot.absent:
         if everything or path in examination.changed:
             remedy = "Run `git submodule update --init --recursive` (in CI, have the job check it out)"
@@ -52,7 +49,7 @@ def _absent_submodules(examination: "Examination", everything: bool) -> Iterator
             )
 
 
-def _embedded_repositories(examination: "Examination", everything: bool) -> Iterator[tuple[str, str]]:
+def _embedded_repositories(examination: Examination, everything: bool) -> Iterator[tuple[str, str]]:
     """As when a skill is cloned into place and added, with its `.git`."""
     for path in examination.now.snapshot.unfetchable:
         skills = "skills" in path.split("/") or (examination.repository.root / path / "SKILL.md").exists()
@@ -64,7 +61,7 @@ def _embedded_repositories(examination: "Examination", everything: bool) -> Iter
             )
 
 
-def _without_manifest(examination: "Examination", gone: list[Skill]) -> Iterator[tuple[str, str]]:
+def _without_manifest(examination: Examination, gone: list[Skill]) -> Iterator[tuple[str, str]]:
     """A skill is deleted with its folder. These have lost only their SKILL.md."""
     now, before = examination.now, examination.before
     files = now.snapshot
@@ -100,7 +97,7 @@ def _without_manifest(examination: "Examination", gone: list[Skill]) -> Iterator
             )
 
 
-def _mislaid_contracts(examination: "Examination") -> Iterator[tuple[str, str]]:
+def _mislaid_contracts(examination: Examination) -> Iterator[tuple[str, str]]:
     """Those that the change moved to where no contract is read."""
     now, before = examination.now, examination.before
     deleted = sorted(path for path in examination.changed if path not in now.snapshot.entries)
@@ -126,7 +123,7 @@ def _mislaid_contracts(examination: "Examination") -> Iterator[tuple[str, str]]:
             )
 
 
-def _contracts_of_nothing(examination: "Examination", everything: bool) -> Iterator[tuple[str, str]]:
+def _contracts_of_nothing(examination: Examination, everything: bool) -> Iterator[tuple[str, str]]:
     now, before, changed = examination.now, examination.before, examination.changed
     contracts = now.contracts
     lost = {*examination.removed, *examination.renames.values()}
@@ -153,5 +150,5 @@ def _contracts_of_nothing(examination: "Examination", everything: bool) -> Itera
             )
 
 
-def _has_cases(examination: "Examination", path: str) -> bool:
+def _has_cases(examination: Examination, path: str) -> bool:
     return bool(LISTS_CASES.search(examination.now.snapshot.follow(path) or b""))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,14 +9,12 @@ from aeval.errors import UsageError
 from aeval.examine.contracts.comparison import claim, needs_no_model, paired
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.reader import ContractReader, Parsed
+from aeval.examine.examination import Examination
 from aeval.records.contract import Case, Muting, Target
-
-if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
 
 
 def find_mutings(
-    examination: "Examination", target: Target, found: Parsed, is_selected: Callable[[Case], bool]
+    examination: Examination, target: Target, found: Parsed, is_selected: Callable[[Case], bool]
 ) -> Iterator[Muting]:
     """Whether one hides anything is for trials to show."""
     known = [case for case in target.contract.cases if case.known_failure]

@@ -4,17 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from aeval.examine.changes import is_alike
+from aeval.examine.examination import Examination
 from aeval.examine.name_index import Name, NameIndex
 from aeval.examine.revision import Revision
 from aeval.paths import is_manifest, stem
 from aeval.records.losses import Departure, Kind, Losses
 from aeval.records.skill import Skill
-
-if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
 
 _KINDS: dict[str, Kind] = {"agents": "agent", "commands": "command"}
 _MOST_COMPARED = 20
@@ -58,12 +56,12 @@ def _pages(revision: Revision) -> Iterator[tuple[Kind, str, str]]:
         yield from (("command", path, each.name) for path in paths if path.endswith(".js"))
 
 
-def find_losses(examination: "Examination", gone: list[Skill]) -> Losses:
+def find_losses(examination: Examination, gone: list[Skill]) -> Losses:
     """`gone` are the skills that were removed or moved, as they were."""
     return Losses(tuple(_departures(examination, gone)), _deleted_files(examination))
 
 
-def _deleted_files(examination: "Examination") -> dict[str, str]:
+def _deleted_files(examination: Examination) -> dict[str, str]:
     now = examination.now.snapshot
     deleted = sorted(examination.changed - now.entries.keys())
     if not deleted or not examination.before:
@@ -84,7 +82,7 @@ def _deleted_files(examination: "Examination") -> dict[str, str]:
     return {path: successor(path) for path in deleted if path in before.entries}
 
 
-def _departures(examination: "Examination", gone: list[Skill]) -> list[Departure]:
+def _departures(examination: Examination, gone: list[Skill]) -> list[Departure]:
     now, before, changed = examination.now, examination.before, examination.changed
     pages = [path for path in changed if path.endswith(".md") and re.search("(agents|commands)/", path)]
     edited = [posixpath.dirname(path) or "." for path in changed if is_manifest(path)]
@@ -107,7 +105,7 @@ def _departures(examination: "Examination", gone: list[Skill]) -> list[Departure
     ]
 
 
-def _successor(examination: "Examination", old: Callee, name: str) -> str:
+def _successor(examination: Examination, old: Callee, name: str) -> str:
     now, before = examination.now, examination.before
     assert before
     for new in callees(now):

@@ -1,21 +1,18 @@
 """Which plugins a change touches, and which skills it touches through them."""
 
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
 
 from aeval.examine.catalogue import is_excluded
+from aeval.examine.examination import Examination
 from aeval.examine.mentions import is_script
 from aeval.examine.revision import Revision
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
 from aeval.paths import ancestors, is_within, relative
 
-if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
-
 _SHARED_CODE = ("scripts", "bin", "lib", "hooks", "servers")
 
 
-def skills_of_changed_plugins(examination: "Examination") -> dict[str, str]:
+def skills_of_changed_plugins(examination: Examination) -> dict[str, str]:
     """With the reason for each. A change within one skill selects only those that use it."""
     now, before = examination.now, examination.before
     if not (
@@ -38,7 +35,7 @@ def skills_of_changed_plugins(examination: "Examination") -> dict[str, str]:
     return selected
 
 
-def plugins_to_check(examination: "Examination", paths: Collection[str], skills: Iterable[str]) -> list[str]:
+def plugins_to_check(examination: Examination, paths: Collection[str], skills: Iterable[str]) -> list[str]:
     """The folders of the plugins and marketplaces that hold these paths or skills, or lie under the paths."""
     catalogue = examination.now.catalogue
     if not catalogue.plugins.manifests:

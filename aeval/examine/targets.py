@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,6 +16,7 @@ from aeval.examine.contracts.reader import Parsed
 from aeval.examine.defaults import skills_affected
 from aeval.examine.dependents import find_uses
 from aeval.examine.dropouts import find_dropouts
+from aeval.examine.examination import Examination
 from aeval.examine.muting import find_mutings
 from aeval.examine.names import find_losses, skills_naming
 from aeval.examine.plugin_changes import plugins_to_check, skills_of_changed_plugins
@@ -28,13 +28,10 @@ from aeval.records.contract import Case, Target
 from aeval.records.settings import Selection
 from aeval.records.skill import Skill
 
-if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
-
 MOST_PROBLEMS = 5
 
 
-def choose_targets(examination: "Examination", selection: Selection) -> None:
+def choose_targets(examination: Examination, selection: Selection) -> None:
     now = examination.now
     gone = _find_moves(examination)
     _keep_central_contracts(examination)
@@ -88,12 +85,12 @@ def choose_targets(examination: "Examination", selection: Selection) -> None:
         examination.targets.append(_with_cases(examination, target, found, selection))
 
 
-def _in_repository(examination: "Examination", given: str) -> str:
+def _in_repository(examination: Examination, given: str) -> str:
     folder, name = os.path.split(given)
     return os.path.relpath(Path(os.path.realpath(folder), name), examination.repository.root)
 
 
-def _named(examination: "Examination", given: str) -> list[str]:
+def _named(examination: Examination, given: str) -> list[str]:
     """A plugin's own file stands for its skills, of which it may have none."""
     catalogue, path = examination.now.catalogue, _in_repository(examination, given)
     try:
@@ -131,7 +128,7 @@ def skills_at(revision: Revision, given: str) -> list[str]:
     return found
 
 
-def _find_moves(examination: "Examination") -> list[Skill]:
+def _find_moves(examination: Examination) -> list[Skill]:
     """Notes which skills moved and which were removed, and returns both as they were."""
     touched = {os.path.dirname(path) or "." for path in examination.changed if is_manifest(path)}
     now = examination.now.catalogue
@@ -148,7 +145,7 @@ def _find_moves(examination: "Examination") -> list[Skill]:
     return []
 
 
-def _keep_central_contracts(examination: "Examination") -> None:
+def _keep_central_contracts(examination: Examination) -> None:
     """A skill that has lost its contract's name is still tested with it."""
     now, before = examination.now, examination.before
     touched = (os.path.dirname(path) or "." for path in examination.changed if is_manifest(path))
@@ -164,7 +161,7 @@ def _keep_central_contracts(examination: "Examination") -> None:
                 now.contracts.adopted[path] = files[0]
 
 
-def _changed_skills(examination: "Examination") -> dict[str, str]:
+def _changed_skills(examination: Examination) -> dict[str, str]:
     now = examination.now
     reasons: dict[str, str] = {}
     for path in sorted(examination.changed):
@@ -224,7 +221,7 @@ def _refuse_unknown_names(revision: Revision, selection: Selection, parsed: Coll
 
 
 def _with_cases(
-    examination: "Examination", target: Target, found: Parsed | str, selection: Selection
+    examination: Examination, target: Target, found: Parsed | str, selection: Selection
 ) -> Target:
     now, skill = examination.now, target.skill
     if isinstance(found, str):
@@ -247,7 +244,7 @@ def _with_cases(
     return _beside_the_base(examination, replace(target, mutings=tuple(mutings)), found)
 
 
-def _beside_the_base(examination: "Examination", target: Target, found: Parsed) -> Target:
+def _beside_the_base(examination: Examination, target: Target, found: Parsed) -> Target:
     """Adds what the change took out of its contract."""
     if not examination.changed or not examination.contract_changed(target):
         return target

@@ -13,8 +13,8 @@ from aeval.examine.contracts.cases import Written, read_case
 from aeval.examine.contracts.fakes import recording_of
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.spellings import CASE, read_fields
+from aeval.examine.examination import Examination
 from aeval.examine.generated import SAVED
-from aeval.examine.selection import Examination
 from aeval.keep.drafts import NotKept
 from aeval.keep.insertion import Document, as_yaml, with_cases
 from aeval.records.contract import Case, Target

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from aeval.config.nodes import nearest
 from aeval.documented.manual import Manual
 from aeval.errors import UsageError
+from aeval.examine.examination import Examination
 from aeval.examine.repository import Repository
-from aeval.examine.selection import Examination, examine
+from aeval.examine.selection import examine
 from aeval.examine.settings import load_settings
 from aeval.grade.proving.proof import version_of
 from aeval.grade.proving.prover import Prover

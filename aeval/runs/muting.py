@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from aeval.examine.selection import Examination
+from aeval.examine.examination import Examination
 from aeval.grade.case import Side
 from aeval.grade.symptoms import fingerprint
 from aeval.grade.trial import Trial

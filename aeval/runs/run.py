@@ -19,7 +19,7 @@ from aeval.records.result import Result
 from aeval.records.settings import Selection, Settings
 
 if TYPE_CHECKING:
-    from aeval.examine.selection import Examination
+    from aeval.examine.examination import Examination
     from aeval.install.installer import Installation
     from aeval.records.transcript import Transcript
 

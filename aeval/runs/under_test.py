@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import cache, partial
 
 from aeval.documented.manual import Manual
-from aeval.examine.selection import Examination
+from aeval.examine.examination import Examination
 from aeval.grade.findings import Finding
 from aeval.grade.first_attempt import Gate
 from aeval.grade.kept import KeptReproductions
