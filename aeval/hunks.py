@@ -61,3 +61,8 @@ def _split(start: int, old: list[str], new: list[str]) -> Iterator[Edit]:
     yield from _split(start, old[:i], new[:j])
     yield Edit(start + i, (old[i],), (new[j],))
     yield from _split(start + i + 1, old[i + 1 :], new[j + 1 :])
+
+
+def share_of_common_lines(one: bytes, other: bytes) -> float:
+    """From 0 to 1, whatever their order. It tells a renamed or copied file from a new one."""
+    return difflib.SequenceMatcher(None, one.splitlines(), other.splitlines()).quick_ratio()

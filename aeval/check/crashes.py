@@ -42,7 +42,7 @@ def judge_failure(subject: Subject, entry: Documented, outcome: ProbeResult) -> 
 
 def lost_argument(manual: Manual, entry: Documented) -> str:
     """An input in one of the skill's own folders that isn't there."""
-    for each in reading.arguments(entry):
+    for each in entry.required:
         place = manual.shipped_argument(each.word) if each.is_path and each.role != "output" else None
         if place and place.route == "missing" and not re.search(r"[<{$*]", place.file):
             return place.file
@@ -71,7 +71,7 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
     if symptom.key.startswith("variable ") and complaint.startswith("KeyError"):
         told = _is_accounted_for(subject, symptom.subject)
         return None if told else Finding([symptom], True, "Say in the text what to set it to.")
-    asked_for_help = [each.value for each in reading.arguments(entry)][-1:] in (["--help"], ["-h"])
+    asked_for_help = [each.value for each in entry.required][-1:] in (["--help"], ["-h"])
     if symptom.defect == "crash" and (asked_for_help or _before_parsing(subject, entry, outcome)):
         # With a variable that we didn't set, it may well start.
         ran = (
@@ -107,7 +107,7 @@ def _missing_file(
         return Finding([symptom], True, renames={lost: meant}) if plain and symptom.defect == "path" else None
     found = _MISSING_FILE.search(outcome.output)
     path = next(filter(None, found.groups())) if found else ""
-    given = [posixpath.basename(each.value.rstrip("/")) for each in reading.arguments(entry)]
+    given = [posixpath.basename(each.value.rstrip("/")) for each in entry.required]
     if not path.startswith("/") or any(name and name in path.split("/") for name in given):
         return None
     file = posixpath.relpath(path, skill_folder(manual))

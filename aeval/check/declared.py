@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from aeval import pep723
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_package
@@ -23,7 +24,6 @@ _PYTHON_LIST = re.compile(
     re.IGNORECASE,
 )
 _INSTALLER = re.compile(r"(^|/)(Dockerfile[\w.-]*|[\w-]*(install|setup|bootstrap)[\w-]{0,99}\.sh)$", re.I)
-_INLINE_LIST = re.compile(r"(?s)# /// script(?:(?!# ///).)*?dependencies *= *\[((?:(?!# ///).)*?)\]\s*\n")
 _LISTS_PACKAGES = re.compile(r"requirements|dependenc", re.IGNORECASE)
 _REQUIREMENT = re.compile(r"(?m)^([\w.-]+)(?:\[.*\])? *[<>=~]=[\d.]+")
 _NODE_LIST = re.compile(r'(?i)"\w*dependencies"\s*:\s*\{([^}]*)')
@@ -53,7 +53,7 @@ class Declared:
         """Every word that could be the name of a declared package."""
         lists = [re.sub("#.*|\0", "", file.text) for name, file in self._files if _PYTHON_LIST.search(name)]
         for _, file in self._files if self._inline else ():
-            lists += _INLINE_LIST.findall(file.text) if b"# /// script" in file.data else []
+            lists += pep723.ANY_LIST.findall(file.text) if pep723.has_block(file.data) else []
         lists += map("".join, _PIP.findall(self._instructions))
         for block in self.manual.blocks:  # a requirements.txt, shown in the text
             lists += _REQUIREMENT.findall(block.text) if _LISTS_PACKAGES.search(block.heading) else []

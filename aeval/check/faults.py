@@ -28,7 +28,7 @@ def find_faults(subject: Subject, installer: Installer, only: Collection[str] | 
 
 
 def one_for_each_cause(faults: Iterable[Finding]) -> list[Finding]:
-    """Confirmed ones first."""
+    """Merges the faults that share a cause. Proven ones come first."""
     kept: list[Finding] = []
     for fault in sorted(faults, key=lambda fault: not fault.proven):
         if same := next((other for other in kept if has_same_cause(other, fault)), None):

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from aeval import pep723
 from aeval.check.declared import LIGHT, Declared
 from aeval.check.paths import left_behind
 from aeval.check.probing import Absent, is_python
+from aeval.check.sightings import line_at
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
 from aeval.documented.rendering import skill_folder
@@ -54,7 +56,7 @@ def _ignored_block(subject: Subject, declared: Declared, entry: Documented, abse
     """The package is declared only in the script's own block, which `uv run` reads and `python` doesn't."""
     manual, runner = subject.manual, entry.call.runner[0]
     is_plain = re.fullmatch(r"python3?", runner.value) and runner.end > runner.start  # and not our stand-in
-    if not is_plain or entry.call.module or b"# /// script" not in subject.files[entry.tool].data:
+    if not is_plain or entry.call.module or not pep723.has_block(subject.files[entry.tool].data):
         return None
     if (besides := Declared(subject, inline=False)).covers(absent.module):
         return None
@@ -131,4 +133,4 @@ def _unguarded_imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
 def _line_of_import(subject: Subject, file: str, module: str) -> int:
     text = subject.files[file].text
     found = re.search(rf"(?m)^[ \t]*(import|from) {re.escape(module)}\b", text)
-    return text.count("\n", 0, found.start()) + 1 if found else 1
+    return line_at(text, found.start()) if found else 1

@@ -27,7 +27,7 @@ _PASSES_ON = re.compile(r'"\$@"|\$\{\w+\[@\]\}|\$\*|\.\.\.(process\.argv|args)|p
 
 def suspects(manual: Manual, entry: Documented) -> list[str]:
     """Its options, and its first word, where the skill's code doesn't have them."""
-    given = reading.arguments(entry)
+    given = entry.required
     return [
         word
         for word in unknown_words(manual, entry)
@@ -39,7 +39,7 @@ def judge_refusal(
     subject: Subject, entry: Documented, outcome: ProbeResult, accepted: list[Documented]
 ) -> Finding | None:
     """For a command that argparse or click refused. `accepted` are the skill's commands that weren't."""
-    manual, message, given = subject.manual, outcome.refusal, reading.arguments(entry)
+    manual, message, given = subject.manual, outcome.refusal, entry.required
     culprit = next((each for each in given if outcome.choice and each.value == outcome.choice), None)
     if outcome.choice and (not culprit or _stands_in(culprit, outcome.choices)):
         return None
@@ -69,7 +69,7 @@ def judge_refusal(
 
 def _shows_one_option(entry: Documented, accepted: list[Documented]) -> bool:
     """Beside a whole command, one that lacks something is there for what it does have."""
-    action = [each.value for each in reading.arguments(entry)[:1] if each.is_name]
+    action = [each.value for each in entry.required[:1] if each.is_name]
     others = ([word.value for word in other.call.arguments] for other in accepted if other.tool == entry.tool)
     return any(words[: len(action)] == action and not {"-h", "--help"} & set(words) for words in others)
 
@@ -121,7 +121,7 @@ def _refused_in_output(subject: Subject, entry: Documented, outcome: ProbeResult
         return []
     stale, source = suspects(subject.manual, entry), subject.files[entry.tool].text
     refusals = "\n".join(filter(_REFUSES.search, outcome.output.splitlines()))
-    words = [each.value for each in reading.arguments(entry) if each.is_option or each.is_name]
+    words = [each.value for each in entry.required if each.is_option or each.is_name]
     named = [word for word in words if contains_word(refusals, word)]
     # A parser of its own may refuse a word that another script of the skill has.
     named = [word for word in named if word in stale or not contains_word(source, word)]

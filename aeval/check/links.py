@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from aeval.check.paths import DEAD_SYMLINK, NOWHERE, SHIP_IT, successors
+from aeval.check.sightings import line_at
 from aeval.check.subject import Subject
 from aeval.documented.markdown import Page, without_code
 from aeval.examine.snapshots import LINK
@@ -51,7 +52,7 @@ def _dead_links(subject: Subject, page: str) -> Iterator[Link]:
 
 
 def _links_in_prose(page: Page) -> set[str]:
-    """As opposed to those shown as code."""
+    """Leaves out the links that are only shown as code."""
     return {
         link
         for each in page.paragraphs
@@ -113,7 +114,7 @@ def _symptom(subject: Subject, link: Link, defect: Defect, cause: str) -> Sympto
         defect=defect,
         title=f"The link to `{link.written}` leads nowhere once the skill is installed",
         file=link.page,
-        line=text.count("\n", 0, max(0, text.find(f"]({link.written}"))) + 1,
+        line=line_at(text, max(0, text.find(f"]({link.written}"))),
         key=f"link {cause}",
         subject=link.written,
     )

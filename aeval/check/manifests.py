@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from aeval.check.manuals import PLUGIN_SETTINGS
 from aeval.check.sightings import fault_at, rewritten
 from aeval.check.subject import Subject
 from aeval.config.nodes import DocumentError, Node
@@ -17,7 +18,7 @@ _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
 
 def manifest_faults(subject: Subject) -> Iterator[Finding]:
     read: dict[str, Fields] = {}
-    for name in (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"]):
+    for name in PLUGIN_SETTINGS:
         is_ours = name == MARKETPLACE or subject.skill.path in subject.revision.catalogue.plugins.by_root
         try:
             if name in subject.files and is_ours:

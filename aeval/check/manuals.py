@@ -18,7 +18,7 @@ from aeval.records.skill import Bundle
 
 HOOK = "shell"
 """The language of a block that stands for a hook's or an MCP server's command."""
-_SETTINGS = (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"])
+PLUGIN_SETTINGS = (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"])
 
 
 def manual_of(bundle: Bundle, reading: type[Manual]) -> Manual:
@@ -52,10 +52,10 @@ class PartsManual(Manual):
     def _page_names(self) -> list[str]:
         files = self.package.files
         pages = [name for name in files if name.endswith(".md") and is_within(name, "commands", "agents")]
-        return [*(name for name in _SETTINGS if name in files and name != MARKETPLACE), *pages]
+        return [*(name for name in PLUGIN_SETTINGS if name in files and name != MARKETPLACE), *pages]
 
     def page(self, name: str) -> Page:
-        if name not in _SETTINGS:
+        if name not in PLUGIN_SETTINGS:
             return super().page(name) if PLUGIN_ROOT in self.package.files[name].text else Page()
         with suppress(DocumentError):
             return Page(list(command_blocks(read_json(self.package.files[name].data, name), name)))

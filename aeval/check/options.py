@@ -77,7 +77,7 @@ def _options_given(subject: Subject, programs: Collection[str]) -> dict[tuple[st
     for entry in manual.commands:
         if entry.place or entry.tool not in programs or entry.discouraged or reading.is_not_for_users(entry):
             continue
-        given = reading.arguments(entry)
+        given = entry.required
         action = [each.value for each in given[:2] if each.is_name and given[0].is_name and not each.after]
         action = action[:1] if entry.tool == "git" else action
         for each in given:

@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from aeval.check import reading
 from aeval.check.sightings import rewritten
 from aeval.check.subject import Subject
+from aeval.documented.calls import SOMEONES_HOME
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR
+from aeval.hunks import share_of_common_lines
 from aeval.paths import ancestors, is_within, relative
 
 SHIP_IT = "Move it into the skill, or name it under `include` in the contract."
@@ -27,7 +29,6 @@ _ANCHORED = re.compile(
     re.IGNORECASE,
 )
 _HOSTS_FOLDER = re.compile(rf"\$\{{?({PLUGIN_ROOT}|{PROJECT_DIR})\}}?/")
-_HOME = re.compile(r"/(home|Users)/|[A-Za-z]:[\\/]")
 
 
 def left_behind(subject: Subject, symptom: Symptom, there: str) -> Finding:
@@ -75,12 +76,11 @@ def successors(subject: Subject, path: str) -> list[str]:
     base = subject.base()
     if not base or path not in base.main.files:
         return lookalikes(subject, path)
-    old = base.main.files[path].data.splitlines()
+    old = base.main.files[path].data
     return [
         name
         for name, file in subject.files.items()
-        if name not in base.main.files
-        and SequenceMatcher(None, old, file.data.splitlines()).quick_ratio() > 0.5
+        if name not in base.main.files and share_of_common_lines(old, file.data) > 0.5
     ]
 
 
@@ -214,7 +214,7 @@ def _behind_a_prefix(subject: Subject, entry: Documented) -> Finding | None:
         advice = f"No host sets `{min(variables, default='it')}`, and the text doesn't explain it."
     else:
         remote = re.search(r"(?i)\b(docker|container|ssh)\b", entry.block.lead)
-        sure = bool(names_skill or _HOME.match(written)) and not remote
+        sure = bool(names_skill or SOMEONES_HOME.match(written)) and not remote
         advice = "That folder is only on its author's machine."
     fault = Finding([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
     if written != entry.call.script.value:  # it is mended where the variable is set

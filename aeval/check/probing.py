@@ -13,7 +13,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.check import inside
-from aeval.check.reading import arguments
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import head, skill_folder
@@ -106,7 +105,7 @@ def under_watch(manual: Manual, entry: Documented, *, go_on: bool) -> Request:
     path = [script.rpartition(f"/{module.replace('.', '/')}")[0] if module else posixpath.dirname(script)]
     if "PYTHONPATH" in manual.text:
         path += [folder, f"{folder}/scripts", f"{folder}/src", f"{folder}/lib"]
-    placeholders = tuple(each.value for each in arguments(entry) if each.is_placeholder)
+    placeholders = tuple(each.value for each in entry.required if each.is_placeholder)
     return Request(
         script=script,
         module=module,
@@ -119,7 +118,7 @@ def under_watch(manual: Manual, entry: Documented, *, go_on: bool) -> Request:
 
 def _values(entry: Documented) -> tuple[str, ...]:
     values: list[str] = []
-    for each in arguments(entry):
+    for each in entry.required:
         if each.joined:
             values[-1] += f"={each.value}"
         else:

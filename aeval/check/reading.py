@@ -47,11 +47,6 @@ _MOVES = {"cd", "pushd"}
 _MAKERS = {"cp", "mv", "ln", "curl", "wget", "tee", "git", "touch", "install", "scp", "docker", "rsync"}
 
 
-def arguments(entry: Documented) -> list[Argument]:
-    """Those that a reader must pass: no `[optional]` ones and no ellipsis."""
-    return [each for each in arguments_of(entry.call.arguments) if not each.is_optional]
-
-
 def is_command(entry: Documented) -> bool:
     """As opposed to a file's name at the start of a line in a listing, a diagram or a sentence."""
     call, block = entry.call, entry.block
@@ -105,8 +100,7 @@ def is_fragment(entry: Documented) -> bool:
     """It may leave out arguments that its reader is expected to add."""
     words = [word.raw for word in entry.call.arguments]
     unquoted_variable = any(
-        re.match(r'\$|"\$(@|\{\w+\[@)', each.word.raw) and not each.after
-        for each in arguments_of(entry.call.arguments)
+        re.match(r'\$|"\$(@|\{\w+\[@)', each.word.raw) and not each.after for each in entry.arguments
     )
     rest_of_line = entry.block.text[entry.command.end :].partition("\n")[0]
     return (
@@ -163,7 +157,7 @@ def is_made_by_reader(manual: Manual, path: str) -> bool:
     name = posixpath.basename(path)
     for entry in (each for each in manual.commands if name in each.block.text):
         written = [redirect.target.value for redirect in entry.command.redirects if redirect.writes]
-        written += [each.value for each in arguments_of(entry.call.arguments) if each.role == "output"]
+        written += [each.value for each in entry.arguments if each.role == "output"]
         if any(posixpath.basename(each) == name for each in written):
             return True
         if entry.tool in _MAKERS and contains_word(entry.text, name):
@@ -204,4 +198,4 @@ def _leaves_skill(manual: Manual, entry: Documented) -> bool:
             return bool(_SKILLS_FOLDER.search(folder.value)) or manual.package.skill.folder in folder.value
         return manual.names_own_folder(folder.value) or manual.locate(folder.value).found
 
-    return entry.tool in _MOVES and not any(map(is_ours, arguments_of(entry.call.arguments)))
+    return entry.tool in _MOVES and not any(map(is_ours, entry.arguments))

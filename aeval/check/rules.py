@@ -38,14 +38,14 @@ _FOR_PLUGINS = (
 
 
 def text_faults(subject: Subject) -> list[Finding]:
-    """Those that show with nothing run."""
+    """The findings of every rule that needs no sandbox."""
     rules = _FOR_PLUGINS if subject.skill.is_plugin else _FOR_SKILLS
     return [fault for rule in rules for fault in rule(subject)]
 
 
 def experiments(subject: Subject, tried: list[Documented], *, everything: bool) -> Iterator[Probe]:
-    """They share the sandbox of the `tried` commands. Without `everything`, only what bears on those or on
-    the files that a fix has changed."""
+    """The rules that must run something, in the sandbox of the `tried` commands. Without `everything`, only
+    what bears on those commands or on the files that a fix has changed."""
     if subject.skill.is_plugin:
         return
     yield from machines.elsewhere(subject, tried)

@@ -14,7 +14,7 @@ from aeval.check.paths import is_anchored, judge_path
 from aeval.check.probing import Absent, ProbeResult, Request, as_written, is_python, probe, under_watch
 from aeval.check.rules import experiments
 from aeval.check.subject import Subject
-from aeval.documented.calls import SCRIPT_SUFFIXES
+from aeval.documented.calls import SCRIPT_SUFFIXES, is_script_file
 from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_mode
 from aeval.documented.rendering import head
@@ -75,7 +75,7 @@ def _may_name_scripts(subject: Subject) -> bool:
         return True
     base = subject.base()
     files = (base.main.files if base else {}) | subject.files
-    if any(name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!") for name, file in files.items()):
+    if any(is_script_file(name, file) for name, file in files.items()):
         return True
     words = (word for word in subject.manual.text.split() if "/" in word)
     return bool(subject.manual.bundle.companions) or any(

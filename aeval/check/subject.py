@@ -77,7 +77,7 @@ class Subject:
 
     def in_repository(self, file: str) -> str:
         """Where a path from the skill's folder leads in the repository."""
-        return posixpath.normpath(f"{self.skill.path}/{file}")
+        return self.skill.in_repository(file)
 
     def other_skill_at(self, path: str) -> str:
         """The folder of the other skill that holds this path of the repository, or an empty string."""

@@ -16,6 +16,7 @@ MOST_DEPTH = 50
 MOST_VALUES = 100_000
 MOST_EXPANDED = 8 * 2**20
 
+FRONTMATTER = re.compile(r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$")
 _TOO_DEEP = f"this is nested deeper than the limit of {MOST_DEPTH} levels. Flatten it."
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]]+')
 
@@ -37,7 +38,7 @@ def load_document(data: bytes, file: str) -> Node:
 def load_markdown(data: bytes, file: str) -> tuple[Node, Node]:
     """Its frontmatter, if any, and its body."""
     text = _decoded(data, file).replace("\r\n", "\n")
-    head = re.match(r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$", text)
+    head = FRONTMATTER.match(text)
     front = parse_yaml("\n" * text.count("\n", 0, head.start(1)) + head[1] if head else "", file)
     return front, Node(text[head.end() if head else 0 :].strip(), file, 1)
 

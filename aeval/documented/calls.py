@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aeval.documented.shell import PLACEHOLDER, VARIABLE, Word, variables_in
-from aeval.records.skill import Package
+from aeval.records.skill import File, Package
 
 SCRIPT_SUFFIXES = (
     ".py",
@@ -44,7 +44,7 @@ _TAKES_VALUE = {
 _INLINE_CODE = re.compile(r"-[a-z]*c|-e|--eval|-")
 _INSTALL_FOLDER = re.compile(r"(^|/)(\.[\w-]+|mnt|\$\{?\w+\}?)(/[\w.-]+){0,9}/skills(/[\w.-]+){1,9}$")
 _UP_FROM_SKILL = re.compile(r"^(\{baseDir\}|[$<{][^/]*skill[^/]{0,99})/(?=\.\./)", re.IGNORECASE)
-_SOMEONES_HOME = re.compile(r"/(home|Users)/|[A-Za-z]:[\\/]")
+SOMEONES_HOME = re.compile(r"/(home|Users)/|[A-Za-z]:[\\/]")
 HOST_VARIABLES = frozenset(
     [
         "CLAUDE_SKILL_DIR",
@@ -196,7 +196,7 @@ def _route(prefix: str, package: Package, explained: Collection[str]) -> Route:
         or re.search(r"path[-_/]to|\$\(|^[A-Z][A-Z_]+$|\.\.\.", prefix)
     ):
         return "relative"
-    if _SOMEONES_HOME.match(prefix):
+    if SOMEONES_HOME.match(prefix):
         return "foreign"
     if ends_in_skill and _INSTALL_FOLDER.search(prefix):
         return "installed"
@@ -214,3 +214,7 @@ def _within_skill(path: str, package: Package) -> str:
         if parts[index] == package.skill.folder or re.fullmatch(r"\$.+|\{.+\}|<.+>", parts[index]):
             return "/".join(parts[index + 1 :])
     return path
+
+
+def is_script_file(name: str, file: File) -> bool:
+    return name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!")

@@ -55,7 +55,7 @@ def _turns_to_good(block: Block, command: Command) -> bool:
 
 
 def _comment_on(block: Block, command: Command) -> str:
-    """Its own, or else the last one above it."""
+    """The comment on the command's line, or else the last comment above it."""
     if own_comment := block.text[command.end :].partition("\n")[0].partition(" #")[2]:
         return own_comment
     return "".join(re.findall(r"(?m)^[ \t]*#(.*)", block.text[: command.start])[-1:])

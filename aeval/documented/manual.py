@@ -12,6 +12,7 @@ from aeval.documented.calls import (
     Call,
     Place,
     from_skill_folder,
+    is_script_file,
     locate,
     module_paths,
     shipped_suffix,
@@ -61,13 +62,9 @@ class Written(Struct, kw_only=True, eq=False):
         files = [each for each in self.command.redirects if each.writes or each.operator == "<"]
         return " ".join([self.text, *(f"{each.operator} {each.target.raw}" for each in files)])
 
-    @property
-    def section(self) -> tuple[str, tuple[str, ...]]:
-        return self.file, self.block.headings
-
 
 class Documented(Written, kw_only=True, eq=False):
-    """One that runs something."""
+    """A command in the text that runs a script or a program."""
 
     call: Call
     place: Place | None
@@ -88,9 +85,18 @@ class Documented(Written, kw_only=True, eq=False):
         return bool(self.place and not self.place.found)
 
     @property
+    def arguments(self) -> list[Argument]:
+        return arguments_of(self.call.arguments)
+
+    @property
+    def required(self) -> list[Argument]:
+        """The arguments that a reader must pass: no `[optional]` ones and no ellipsis."""
+        return [each for each in self.arguments if not each.is_optional]
+
+    @property
     def paths(self) -> list[Argument]:
         """Its arguments and redirections that are files or placeholders."""
-        words = [*(argument.word for argument in arguments_of(self.call.arguments)), *self.command.targets]
+        words = [*(argument.word for argument in self.arguments), *self.command.targets]
         return [each for each in map(Argument, words) if each.is_path or each.is_placeholder]
 
     @property
@@ -177,7 +183,7 @@ class Manual:
     def code(self) -> str:
         """All that the skill ships besides its prose: scripts and configuration, less their comment lines."""
         return "\n".join(
-            re.sub(r"(?m)^[ \t]*(#|//).*", "", file.text)
+            without_comment_lines(file.text)
             for name, file in self.package.files.items()
             if not name.lower().endswith(PAGE_SUFFIXES) and len(file.data) < _MAX_CODE_BYTES
             if b"\0" not in file.data
@@ -296,7 +302,7 @@ class Manual:
 
     def is_script(self, name: str) -> bool:
         file = self.package.files.get(name)
-        return file is not None and (name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!"))
+        return file is not None and is_script_file(name, file)
 
     def mentions(self, word: str) -> bool:
         return contains_word(self.text, word)
@@ -345,8 +351,12 @@ class CommandsOnly(Manual):
 
 
 def _without_comments(text: str) -> str:
-    """Every position in the text still holds."""
+    """Blanks shell comments with spaces, so that offsets into the text stay valid."""
     return re.sub(r"""(?m)(?:^|(?<=\s))#(?:(?<=^#).*|[^'"\n]*$)""", lambda found: " " * len(found[0]), text)
+
+
+def without_comment_lines(code: str) -> str:
+    return re.sub(r"(?m)^[ \t]*(#|//).*", "", code)
 
 
 def contains_word(text: str, word: str) -> bool:

@@ -32,7 +32,7 @@ class Block(Struct, kw_only=True):
 
     @property
     def heading(self) -> str:
-        """The one that it is directly under."""
+        """The nearest heading above the block."""
         return self.headings[-1] if self.headings else ""
 
     def line_of(self, position: int) -> int:

@@ -60,7 +60,7 @@ class Command(Struct, kw_only=True):
 
     @property
     def targets(self) -> list[Word]:
-        """Of its redirections."""
+        """The files that its redirections read or write."""
         return [redirect.target for redirect in self.redirects]
 
     @property
@@ -82,7 +82,7 @@ def parse(text: str, *, placeholders: bool = False) -> list[Command]:
 
 
 def variables_in(text: str) -> set[str]:
-    """The names of those that it uses."""
+    """The names of the shell variables that the text uses."""
     return {use[1] or use[3] for use in VARIABLE.finditer(text)}
 
 

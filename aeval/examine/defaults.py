@@ -8,7 +8,7 @@ from aeval.examine.examination import Examination
 
 
 def skills_affected(examination: Examination) -> dict[str, str]:
-    """Each with the reason."""
+    """The skills that a change to `aeval.yaml` selects: the reason for each, by its path."""
     now, before = examination.now, examination.before
     files = {*CONFIG_FILES, *map(now.snapshot.resolve, CONFIG_FILES)}
     if not before or files.isdisjoint(examination.changed):

@@ -130,7 +130,7 @@ def calling(name: str, plugin: str) -> re.Pattern[str]:
 
 
 def skills_naming(revision: Revision, departures: tuple[Departure, ...]) -> dict[str, str]:
-    """With the reason for each."""
+    """The skills whose text has one of these lost names: the reason for each, by its path."""
     lines = NameIndex(revision).lines_with(Name(each.name) for each in departures)
     patterns = {each.name: calling(each.name, each.plugin) for each in departures}
     return {

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from aeval.documented.calls import SCRIPT_SUFFIXES
-from aeval.documented.manual import Documented, Manual
+from aeval.documented.calls import is_script_file
+from aeval.documented.manual import Documented, Manual, without_comment_lines
 from aeval.sandbox.network import is_loopback
 
 # Programs that are of no use without an account or a cluster.
@@ -64,8 +64,8 @@ def service_of(entry: Documented) -> str | None:
 
 def _scripts(manual: Manual) -> Iterator[str]:
     for name, file in manual.package.files.items():
-        if (name.endswith(SCRIPT_SUFFIXES) or file.data.startswith(b"#!")) and not _TEST.search(name):
-            yield re.sub(r"(?m)^[ \t]*(#|//).*", "", file.text)
+        if is_script_file(name, file) and not _TEST.search(name):
+            yield without_comment_lines(file.text)
 
 
 def _is_service(host: str) -> bool:

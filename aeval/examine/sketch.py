@@ -15,7 +15,7 @@ from typing import Any
 
 from aeval.documented.manual import PYTHON_LANGUAGES, Documented, Manual
 from aeval.documented.shell import PLACEHOLDER
-from aeval.documented.slots import Argument, arguments_of
+from aeval.documented.slots import Argument
 from aeval.examine.catalogue import EVALS
 from aeval.examine.needs import needs_of, service_of
 from aeval.examine.requests import example_requests, occasion
@@ -182,7 +182,7 @@ def _needs_a_repository(manual: Manual, commands: list[Documented]) -> bool:
 def _tasks_own(manual: Manual, commands: list[Documented]) -> Iterator[Argument]:
     """The values that a reader supplies, with each redirection's file as if it were an option's."""
     for entry in commands:
-        for argument in arguments_of(entry.call.arguments):
+        for argument in entry.arguments:
             shipped = manual.shipped_argument(argument.word)
             if not (argument.is_option or argument.is_optional or (shipped and shipped.found)):
                 yield argument

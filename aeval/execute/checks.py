@@ -1,12 +1,11 @@
 """The assertions that run code. They run in the sandbox once the agent has ended, and are not its steps."""
 
 import os
-import sys
 from pathlib import Path
 from shlex import join
 
 from aeval.install.installer import Installation
-from aeval.install.machine import SITE_PACKAGES
+from aeval.install.machine import SITE_PACKAGES, base_python
 from aeval.records.contract import Assertion, Case
 from aeval.records.layout import TRIAL, VENV, WORKSPACE
 from aeval.sandbox import Completed, Sandbox, files
@@ -71,11 +70,6 @@ def _pytest(sandbox: Sandbox, installation: Installation, case: Case, assertion:
         )
     finally:
         _clear(sandbox, folder)
-
-
-def base_python() -> str:
-    """The interpreter behind the trial's, which nothing in the sandbox can change."""
-    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
 def _clear(sandbox: Sandbox, folder: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from aeval.config.documents import FRONTMATTER
 from aeval.documented.rendering import text_variables
 from aeval.hosts import with_variables
 from aeval.records.skill import Bundle, File, Tree
@@ -25,7 +26,6 @@ _OTHER_NAMES = {
     "glob": "list_directory",
     "grep": "search_files",
 }
-_FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 class Role(Struct, frozen=True):
@@ -39,7 +39,7 @@ class Role(Struct, frozen=True):
     """Why its file can't be used."""
 
     def mismatch(self, model: str) -> str:
-        """Why it can't start, or nothing."""
+        """Why this role can't run on the model, or an empty string if it can."""
         lacking = {
             "vision": f"{model} is given only text here, since no tool returns images",
             "tooling": "" if self.tools else "its list of tools holds none that exists here",
@@ -57,7 +57,7 @@ def read_roles(files: Tree) -> list[Role]:
 
 
 def skill_roles(bundle: Bundle) -> list[Role]:
-    """The main skill's come last, and so win."""
+    """The roles that a bundle ships. The main skill's come last, so they win where names clash."""
     skill = bundle.main.skill
     of_plugin = [
         _read(path, File(with_variables(file.text, text_variables(skill)).encode()))
@@ -78,7 +78,7 @@ def _read(path: str, file: File) -> Role:
     if len(file.data) > MAX_BYTES:
         return Role(name, problem=f"{path} is over the limit of {MAX_BYTES:,} bytes.")
     text = file.text.replace("\r\n", "\n")
-    if not (header := _FRONTMATTER.match(text)):
+    if not (header := FRONTMATTER.match(text)):
         return Role(name, text.strip())
     try:
         fields = yaml.load(header[1], yaml.BaseLoader) or {}

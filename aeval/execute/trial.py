@@ -53,7 +53,7 @@ class Allowance(Limits):
         self._extended = False
 
     def start(self) -> None:
-        """Setting up isn't the agent's time."""
+        """Starts the clock. Call it after setup, which doesn't count against the agent's time."""
         self._deadline = time.monotonic() + self.seconds
 
     @property

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aeval import pep723
 from aeval.errors import AevalError
 from aeval.paths import relative
 from aeval.records.contract import Requires
@@ -17,7 +18,6 @@ _NOT_RUN = re.compile(
     r"(^|/)(node_modules|\.?venv|tests?|fixtures?|examples?|samples?|templates?|assets|references?|docs?)/",
     re.I,
 )
-_SCRIPT_BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)+?)# ///[ \t]*$", re.MULTILINE)
 _LOCAL_REQUIREMENT = re.compile(
     r"^[ \t]*(-[rcef]|--(requirement|constraint|editable|find-links)|\.)|file:|^[^#:\n]*/", re.M
 )
@@ -96,7 +96,7 @@ def declarations(package: Package) -> list[Declaration]:
             found.append(_requirements(package, path))
         elif name == "package.json":
             found.append(_node_package(package, path))
-        elif (name.endswith(".py") or "." not in name) and b"# /// script" in file.data:
+        elif (name.endswith(".py") or "." not in name) and pep723.has_block(file.data):
             found.append(_script(package, path))
     return [declaration for declaration in found if declaration]
 
@@ -113,19 +113,9 @@ def _requirements(package: Package, path: str) -> Declaration | None:
 
 
 def _script(package: Package, path: str) -> Declaration | None:
-    import tomllib
-
     text = package.files[path].text.replace("\r\n", "\n")
-    if not (block := _SCRIPT_BLOCK.match(text, f"\n{text}".find("\n# /// script"))):
-        return None
-    source = package.skill.in_repository(path)
-    try:
-        names = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", [])
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return None  # only `uv run` reads the block, and it will say what is wrong
-    return (
-        listed("python", tuple(map(str, names)), source, text) if names and isinstance(names, list) else None
-    )
+    names = pep723.dependencies(text)
+    return listed("python", names, package.skill.in_repository(path), text) if names else None
 
 
 def _node_package(package: Package, path: str) -> Declaration | None:

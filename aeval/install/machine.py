@@ -55,7 +55,7 @@ class Toolbox:
         from uv import find_uv_bin
 
         self._private = [*private, os.path.realpath(Path.home() / ".local")]
-        python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+        python = base_python()
         uv = os.path.realpath(find_uv_bin())
         pip_spec = importlib.util.find_spec("pip")
         if not pip_spec or not pip_spec.origin:
@@ -106,3 +106,8 @@ class Toolbox:
 def search_path(folders: list[str]) -> str:
     system = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
     return ":".join(dict.fromkeys([f"{VENV}/bin", *folders, *system]))
+
+
+def base_python() -> str:
+    """The interpreter behind each trial's own, which nothing in the sandbox can change."""
+    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))

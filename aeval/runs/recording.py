@@ -75,7 +75,7 @@ def _taped(target: Target, case: Case, tape: str) -> tuple[Fake, ...]:
 
 
 def _runs_scripts(name: str) -> bool:
-    """To fake these would be to fake the skill."""
+    """Whether the program runs the skill's own scripts: to fake it would be to fake the skill."""
     return name in ("node", "deno", "bun", "uv", "ruby", "perl", "php", "pwsh", "zsh") or bool(
         UNFAKEABLE.fullmatch(name)
     )

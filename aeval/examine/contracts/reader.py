@@ -110,7 +110,7 @@ class ContractReader:
 
     @property
     def folders(self) -> set[str]:
-        """Those that may hold a contract."""
+        """The folders that may hold a contract."""
         return set(self._candidates)
 
     @cached_property

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from aeval.errors import AevalError, HarnessError
 from aeval.execute import prompts
-from aeval.execute.checks import base_python
 from aeval.execute.clis import claude_code, codex, relay, reporter
 from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch
 from aeval.execute.clis.observer import Observer
@@ -25,6 +24,7 @@ from aeval.execute.recorder import Recorder
 from aeval.execute.runtime import Callbacks, Runtime
 from aeval.execute.skills_used import trigger_is_settled
 from aeval.execute.trial import DENIED, LEAST_TO_ANSWER, Allowance, Task
+from aeval.install.machine import base_python
 from aeval.models.loop import TurnEnd, converse, cut_short
 from aeval.models.wire import Json, bare_name
 from aeval.records.layout import TRIAL, WORKSPACE
