@@ -22,9 +22,10 @@ from aeval.patches import split_lines
 from aeval.records.contract import Case, Target
 from aeval.records.reproduction import Input, Reproduction
 from aeval.records.result import Level
-from aeval.sandbox.masking import mask
+from aeval.sandbox.masking import cleaned_record, mask
 from aeval.store import make_ignored, write_atomically
 
+_OUR_WORDS = {"defect", "level", "origin", "fails_if", "case", "version", "circumstances"}
 MOST_KEPT = 30
 PASSES_KEPT = 5
 """A mended one is tried on this many more runs, so its thread resolves even if a pipeline is cancelled."""
@@ -79,8 +80,9 @@ class KeptReproductions:
         kept = {key: each for key, each in self._kept.items() if each.passes <= PASSES_KEPT}
         for finding in findings:
             if entry := self._entry(manual, finding, secrets):
-                kept.pop(finding.symptom.key, None)
-                kept[finding.symptom.key] = entry
+                entry = cleaned_record(entry, secrets, _OUR_WORDS)
+                kept.pop(entry.symptom.key, None)
+                kept[entry.symptom.key] = entry
         if kept or self._kept:
             with suppress(OSError, ValueError):
                 make_ignored(self._cache)

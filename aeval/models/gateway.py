@@ -185,8 +185,8 @@ class Conversation(Tally):
 
     def steady(self, same: bytes, text: str) -> str:
         """The text that was stored for these bytes, or else this one. For a tool's result that may vary."""
-        name = f"text {digest(same)}"
-        new = Reply(Message("tool", cleaned(text, ())), "done", Usage())
+        name, secrets = f"text {digest(same)}", tuple(self._gateway.settings.grants.variables.values())
+        new = Reply(Message("tool", cleaned(text, secrets)), "done", Usage())
         return self._replies.setdefault(name, self._earlier().get(name, new)).message.text
 
     def keep(self) -> None:

@@ -46,8 +46,10 @@ def cleaned_record(record: T, secrets: tuple[str, ...], names: Collection[str]) 
     def clean(node: Any, hidden: tuple[str, ...]) -> Any:
         if isinstance(node, str):
             return cleaned(node, hidden)
-        if isinstance(node, list):
-            return [clean(item, hidden) for item in node]
+        if type(node) in (list, tuple, frozenset):
+            return type(node)(clean(item, hidden) for item in node)
+        if isinstance(node, dict):
+            return {clean(key, hidden): clean(value, hidden) for key, value in node.items()}
         if isinstance(node, Struct):
             fields = asdict(node).items()
             return type(node)(

@@ -102,7 +102,7 @@ def _reproduction(manual: Manual, finding: Finding) -> Reproduction | None:
 
 
 def _sentence(text: str) -> str:
-    return text and f"{text.rstrip('.')}."
+    return text if text.endswith(("?", "!")) or not text else f"{text.rstrip('.')}."
 
 
 def _the_rest(finding: Finding) -> Iterator[str]:

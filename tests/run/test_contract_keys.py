@@ -85,7 +85,7 @@ def test_replies_are_sent_in_order_each_time_the_agent_ends_its_turn(repo):
         done = run_all(add_skill(repo, case(replies=["in.txt", "Words"])), server=server)
 
     assert done.exit == 0, done
-    assert server.requests[-1].user[1:] == ["in.txt", "Words"]
+    assert server.requests[-2].user[1:] == ["in.txt", "Words"]
 
 
 @slow
@@ -124,7 +124,9 @@ def test_required_packages_count_as_declared_and_a_missing_program_costs_no_mode
     with ModelServer(AGENT) as server:
         done = run_all(repo, server=server)
 
-    assert (done.exit, done.verdicts, done.levels, server.calls) == (3, {"c": "pass"}, [], len(AGENT)), done
+    assert (done.exit, done.verdicts, done.levels, server.calls) == (3, {"c": "pass"}, [], len(AGENT) + 1), (
+        done
+    )
 
 
 def test_follow_runs_a_block_with_no_language_and_leaves_a_cd_to_another_folder_alone(repo):

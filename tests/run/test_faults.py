@@ -13,11 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model_server import ModelServer, flaky, run
+from tests.support.model_server import ModelServer, call, flaky, run
 from tests.support.runs import (
     AGENT,
     COUNTED,
-    MISSPELT,
     READ,
     SCRIPT,
     Outcome,
@@ -147,11 +146,12 @@ def test_ctrl_c_during_a_model_call_does_not_wait_for_it(repo):
 
 @slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_during_a_replay_accuses_nobody(repo, marker, number):
-    # The agent never tries the documented action, so only a replay runs it.
-    script = f"import os, sys\nif 'cuont' in sys.argv: os.system({hang(marker)!r})\n{SCRIPT}"
-    add_skill(repo, files=MISSPELT | {"scripts/tally.py": script})
-    with ModelServer(AGENT) as server, Started(repo, env=server.env()) as started:
+def test_a_signal_during_an_experiment_accuses_nobody(repo, marker, number):
+    add_skill(repo)
+    with (
+        ModelServer(AGENT, grader=[call("try", commands=[hang(marker)])]) as server,
+        Started(repo, env=server.env()) as started,
+    ):
         seen(marker)
         os.killpg(started.pid, number)
         partial = started.outcome()
@@ -220,7 +220,7 @@ def test_a_budget_that_ends_between_trials_is_exit_3(repo):
         rest = run_all(repo, "--trials", 6, server=server)
 
     assert (short.exit, set(short.trials), short.stdout.count("is spent")) == (3, {"pass", "error"}, 1), short
-    assert (rest.exit, rest.calls) == (0, len(AGENT) * short.trials.count("error"))
+    assert (rest.exit, rest.calls) == (0, (len(AGENT) + 1) * short.trials.count("error"))
 
 
 def on_small_disk(repo, folder, size, *arguments, fill=False):
