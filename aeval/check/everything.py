@@ -74,8 +74,14 @@ def _with_plugins(skills: list[SkillResult], plugins: list[SkillResult]) -> list
         if not (plugin.suggestions or plugin.suppressed or plugin.verdict != "pass"):
             continue
         if (skill := by_path.setdefault(plugin.path, plugin)) is not plugin:
-            skill.suggestions = skill.suggestions + plugin.suggestions
-            skill.suppressed = skill.suppressed + plugin.suppressed
+            # Both may run the same script. Its defect is told once, at the graver level.
+            once: dict[str, Suggestion] = {}
+            for each in sorted(skill.suggestions + plugin.suggestions, key=lambda each: each.level):
+                once.setdefault(each.fingerprint, each)
+            skill.suggestions = list(once.values())
+            skill.suppressed = list(
+                {it.fingerprint: it for it in skill.suppressed + plugin.suppressed}.values()
+            )
             if plugin.verdict != "pass" and skill.verdict != "fail":
                 skill.verdict, skill.cause, skill.reason = plugin.verdict, plugin.cause, plugin.reason
     return list(by_path.values())

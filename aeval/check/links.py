@@ -17,6 +17,8 @@ from aeval.records.result import Defect
 
 _LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
 _NO_RELATIVE_PATH = re.compile(r"^([\w+.-]+:|[/~]|www\.)|[{$*]|\.\.\.")
+# A template's links hold where it is copied to, and a README is read in the repository.
+_READ_ELSEWHERE = re.compile(r"(?i)(^|/)(assets|templates?)/|[._-]template\.|^readme\.")
 _SUFFIX = re.compile(r"\.\w+$")
 
 
@@ -95,6 +97,8 @@ def _outward(subject: Subject, link: Link) -> Finding | None:
     if there in subject.losses.files:
         meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[there]])]
         return _misses(subject, link, True, meant, "This change removed it.")
+    if _READ_ELSEWHERE.search(link.page):
+        return None
     if subject.is_in_plugin(there) and subject.revision.snapshot.exists(there):
         return None
     if there not in subject.repository and there not in subject.skills:

@@ -36,9 +36,9 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
         cure = frontmatter_fix(skill.manifest, subject.files[skill.manifest])
         title = "Not every host loads" if flaw.broken_on else "Not every installer reads"
         title = f"{title} `{skill.manifest}` as it is meant"
-        yield fault_at(
-            (skill.manifest, flaw.line), "frontmatter", title, flaw.message, key="frontmatter", cure=cure
-        )
+        place, key = (skill.manifest, flaw.line), f"frontmatter: {flaw.kind}"
+        # The slip makes one finding of them, since one fix mends them all.
+        yield fault_at(place, "frontmatter", title, flaw.message, key=key, cure=cure, slip="frontmatter")
 
 
 def run_by_the_host(subject: Subject) -> Iterator[Probe]:

@@ -92,7 +92,9 @@ def is_shorthand(manual: Manual, entry: Documented) -> bool:
         return True
     spelt_out = any(other.tool == entry.tool and other.call.runner for other in manual.tools)
     if entry.block.inline:
-        return not (entry.call.arguments and _is_told_to_run(entry))
+        script = manual.package.files.get(entry.tool)
+        needs_runner = spelt_out and script is not None and not script.data.startswith(b"#!")
+        return needs_runner or not (entry.call.arguments and _is_told_to_run(entry))
     return spelt_out and not entry.call.arguments  # it shows where the script is
 
 

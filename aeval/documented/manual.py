@@ -34,6 +34,9 @@ PAGE_SUFFIXES = (".md", ".markdown", ".mdx")
 _PAGE_OR_FOLDER = re.compile(r"(?<![\w.-])(?:[\w.-]+\.(?:md|markdown|mdx)\b|[\w.-]++/(?![\w.-]))")
 _DATA_FILE = re.compile(r"\.(md|markdown|mdx|jsonl?|ya?ml|toml|txt|csv|html|xml)$", re.IGNORECASE)
 _PROMPT = re.compile(r"\s*([$%❯] |> (?=(python3?|node|bash|uv) ))")
+# Before a program's name, so not `<skill>/x.py`, which is a placeholder, nor `<file>scripts/x.py</file>`.
+_OPENING_TAGS = re.compile(r"(?m)^[ \t]*+(?:<[\w:-]++[^<>\n]{0,300}>[ \t]*+)++(?=[\w.=-]++ )")
+_CLOSING_TAGS = re.compile(r"(?m)(?:</[\w:-]++>[ \t]*+){1,9}$")
 _FROM_PLUGIN_ROOT = re.compile(rf"\$(?:{PLUGIN_ROOT}|\{{{PLUGIN_ROOT}\}})(?:/|$)")
 _MAX_CODE_BYTES = 2_000_000
 
@@ -364,10 +367,14 @@ def contains_word(text: str, word: str) -> bool:
 
 
 def shell_text(block: Block) -> str:
-    """A block's text with prompts and sample output blanked out, so that every position still holds."""
-    lines = block.text.split("\n")
+    """A block's text with XML tags, prompts and sample output blanked out. Every position still holds."""
+    text = block.text
+    if "<<" not in text and _CLOSING_TAGS.search(text):  # a here-document's tags are its data
+        for tags in (_OPENING_TAGS, _CLOSING_TAGS):
+            text = tags.sub(lambda found: " " * len(found[0]), text)
+    lines = text.split("\n")
     if not any(_PROMPT.match(line) for line in lines):
-        return block.text
+        return text
     kept, continued = [], False
     for line in lines:
         prompt = _PROMPT.match(line)

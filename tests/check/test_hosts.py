@@ -279,3 +279,18 @@ def test_the_listed_hosts_and_platforms_make_advice_block(repo):
     }
     done = repo.write({"aeval.yaml": "hosts: [claude]"}).aeval("check", "--all")
     assert done.returncode == 2 and "Did you mean `claude-code`?" in done.stderr
+
+
+def test_each_defect_has_one_finding_and_its_own_fingerprint(repo):
+    command = fenced(f"python3 {ROOT}/go.py")
+    repo.write(headed("kit", "description: " + "Sorts. " * 200, command, {"go.py": "def f(:"}))
+    repo.write(
+        {"skills/kit/.claude-plugin/plugin.json": '{"name": "kit"}', "skills/kit/commands/go.md": command}
+    )
+    repo.commit()
+    before = check(repo, "--all")[1]["kit"]["suggestions"]
+    assert [each["defect"] for each in before] == ["interpreter", "frontmatter"]
+    repo.write(headed("kit", "description: Sorts. Use when: asked"))
+    after = check(repo, "--all")[1]["kit"]["suggestions"]
+    assert [each["defect"] for each in after] == ["interpreter", "frontmatter"]
+    assert before[1]["fingerprint"] != after[1]["fingerprint"]
