@@ -25,8 +25,6 @@ class Block(Struct, kw_only=True):
     """From the outermost to its own."""
     lead: str = ""
     """The prose that introduces it: its own paragraph, or the one just before a fence."""
-    numbered: bool = False
-    """It is inside an ordered list."""
     offsets: tuple[int, ...] = ()
     """Where each of its lines starts in the file's text; -1 where Markdown has altered the line."""
 
@@ -67,7 +65,7 @@ def read_page(file: str, text: str) -> Page:
 
 
 class _Reader:
-    """Walks the parser's tokens, and keeps track of the headings, list items and prose above each."""
+    """Walks the parser's tokens, and keeps track of the headings and prose above each."""
 
     def __init__(self, file: str, text: str) -> None:
         self.file, self.page = file, Page()
@@ -76,8 +74,7 @@ class _Reader:
         self.headings: dict[str, str] = {}
         """By tag: h1, h2 and so on."""
         self.titles: tuple[str, ...] = ()
-        self.items: list[Token] = []
-        self.lead, self.lead_is_numbered = "", False
+        self.lead = ""
 
     def read(self, tokens: list[Token]) -> None:
         for index, token in enumerate(tokens):
@@ -86,10 +83,6 @@ class _Reader:
                     outer = {tag: title for tag, title in self.headings.items() if tag < token.tag}
                     self.headings = outer | {token.tag: tokens[index + 1].content}
                     self.titles = tuple(self.headings.values())
-                case "list_item_open":
-                    self.items.append(token)
-                case "list_item_close":
-                    self.items.pop()
                 case "inline":
                     self._prose(token, in_table=tokens[index - 1].type in {"td_open", "th_open"})
                 case "fence" | "code_block":
@@ -97,14 +90,9 @@ class _Reader:
                     self._code(token, first + (token.type == "fence"), token.content.rstrip("\n"), 0)
                     self.lead = ""
 
-    @property
-    def _in_ordered_list(self) -> bool:
-        return any(item.info for item in self.items)
-
     def _prose(self, token: Token, *, in_table: bool) -> None:
         first, after = token.map or (0, 0)
         self.lead = self.lines[first].strip() if in_table else token.content
-        self.lead_is_numbered = self._in_ordered_list
         self.page.paragraphs.append(Paragraph(self.file, self.titles, self.lead))
         for at, code, column in _code_spans(token.content, self.lines, first, after):
             self._code(token, at, code, column)
@@ -126,7 +114,6 @@ class _Reader:
                 inline=inline,
                 headings=self.titles,
                 lead=self.lead,
-                numbered=self._in_ordered_list or bool(self.lead and self.lead_is_numbered),
                 offsets=tuple(offsets),
             )
         )

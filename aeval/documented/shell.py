@@ -47,8 +47,6 @@ class Command(Struct, kw_only=True):
     """Its failure is expected and handled: it is a condition, or stands before `||`."""
     captured: bool = False
     """It is inside `$(…)`."""
-    subshells: tuple[int, ...] = ()
-    """Where each subshell that it is in starts, from the outermost."""
 
     @property
     def program(self) -> str:
@@ -62,11 +60,6 @@ class Command(Struct, kw_only=True):
     def targets(self) -> list[Word]:
         """The files that its redirections read or write."""
         return [redirect.target for redirect in self.redirects]
-
-    @property
-    def full_end(self) -> int:
-        """Where it ends with its redirections."""
-        return max([self.end, *(target.end for target in self.targets)])
 
 
 def parse(text: str, *, placeholders: bool = False) -> list[Command]:
@@ -108,13 +101,10 @@ class _Reader:
         condition = node.children_by_field_name("condition")
         for child in node.named_children:
             after = child.next_sibling.type if child.next_sibling else ""
-            commands = list(self.commands(child))
-            for command in commands:
+            for command in self.commands(child):
                 command.captured |= node.type in {"command_substitution", "process_substitution"}
-                if node.type in {"subshell", "command_substitution"}:
-                    command.subshells = (node.start_byte, *command.subshells)
                 command.tested |= after == "||" or child in condition
-            yield from commands
+                yield command
 
     def _substitutions(self, node: Node) -> Iterator[Command]:
         for child in node.named_children:
