@@ -72,7 +72,7 @@ class _Search:
                 self.names.setdefault(name, []).append(path)
 
     def uses(self, shared_names: set[str]) -> list[Use]:
-        """One for each pair: the firmest."""
+        """One for each user and skill used. Of several, the kind that comes first in `_CARRYING` wins."""
         found = {*self._by_contract(), *self._by_symlink(), *self._by_text(shared_names)}
         firmest: dict[tuple[str, str], Use] = {}
         for use in sorted(found, key=lambda use: ((*_CARRYING, use.how).index(use.how), use)):

@@ -21,7 +21,7 @@ class Listed(Struct, omit_defaults=True):
 
 
 def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
-    """With notes on eval files whose cases don't run."""
+    """Every skill, and notes on the eval files whose cases don't run."""
     revision = Revision(WorkingTree(repository), read_config(repository, None))
     listed = []
     for skill in revision.catalogue.all():

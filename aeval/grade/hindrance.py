@@ -26,7 +26,7 @@ def hindrance(attempt: Attempt, *, vouched_for: bool) -> tuple[Cause, str] | Non
     # The assertions held, but may hold of something that the agent made up once the skill was cut off.
     if vouched_for or attempt.literal:
         return None
-    uses = [run for run in attempt.runs if not run.inner and not run.asks_for_help]
+    uses = [run for run in attempt.runs if run.is_a_use]
     stopped = [run for run in (uses if edits(attempt) else uses[-1:]) if run.failed]
     cut_off = next(filter(None, (blocked(run.step.contacts) for run in stopped)), "")
     return ("environment", cut_off) if cut_off else None

@@ -13,7 +13,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aeval.documented.manual import Documented, Manual, contains_word
-from aeval.documented.slots import arguments_of
 from aeval.grade.observed import complaints
 from aeval.records.layout import SKILLS
 from aeval.records.result import Defect
@@ -51,7 +50,7 @@ def fingerprint(skill_path: str, key: str) -> str:
 def unknown_words(manual: Manual, entry: Documented, complaint: str = "") -> list[str]:
     """Its options and actions that the skill's code doesn't have, or that a parser's `complaint` refuses."""
     refused = complaints.refused_arguments(complaint)
-    words = [each.value for each in arguments_of(entry.call.arguments) if each.is_option or each.is_name]
+    words = [each.value for each in entry.arguments if each.is_option or each.is_name]
     return [word for word in words if not manual.knows(word) or contains_word(refused, word)]
 
 
@@ -200,9 +199,7 @@ class _Failure:
             if contains_word(self.complaint, word) and word not in (*self.values, folder)
         ]
         bad_value = complaints.refused_value(self.complaint)
-        named += [
-            each.value for each in arguments_of(entry.call.arguments) if bad_value and each.value == bad_value
-        ]
+        named += [each.value for each in entry.arguments if bad_value and each.value == bad_value]
         # The first word may be a free value, such as a query, and an option may be a valid abbreviation.
         action = entry.call.arguments[0].value if stale and not named and not blamed else ""
         likely = [
@@ -260,7 +257,7 @@ class _Failure:
             return None
         name = posixpath.basename(path)
         shipped_names = set(map(posixpath.basename, self.files))
-        for each in (each for each in arguments_of(self.entry.call.arguments) if each.value.endswith(name)):
+        for each in (each for each in self.entry.arguments if each.value.endswith(name)):
             if self.manual.shipped_argument(each.word) or (name in shipped_names and not each.role):
                 title = f"`{each.value}` isn't there once the skill is installed"
                 return self.symptom("path", title, self.here, subject=each.value)
@@ -284,7 +281,7 @@ class _Failure:
         return self.symptom("crash", f"`{self.tool}` fails when it is run as documented", self.frame, key)
 
     def _unopened(self, path: str) -> Symptom:
-        """For a file that the script's own code names."""
+        """The symptom of a missing file that the script's own code names."""
         folders = {file.partition("/")[0] for file in self.files if "/" in file}
         shipped = SKILLS in path or ".." in path or posixpath.normpath(path).partition("/")[0] in folders
         shown = path
@@ -298,7 +295,7 @@ class _Failure:
         return self.symptom("not_shipped" if shipped else "setup", title, self.frame, subject=path)
 
     def _lines_with(self, word: str) -> list[Line]:
-        """In the skill's code and configuration."""
+        """The lines of the skill's code and configuration that have this word."""
         return [
             (name, number)
             for name, file in self.files.items()
@@ -308,7 +305,7 @@ class _Failure:
         ]
 
     def _deepest_frame(self) -> Line:
-        """In the skill's own files."""
+        """The innermost line of the traceback that is in one of the skill's own files."""
         frames = complaints.frames(self.output)
         for path, line in frames:
             inside = posixpath.normpath(path).partition(f"/{self.manual.package.skill.folder}/")[2] or path

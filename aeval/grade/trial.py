@@ -88,7 +88,7 @@ def unjudged(cause: Cause, reason: str) -> Trial:
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """Nothing empty passes."""
+    """With no pass, failure or error among them, it is `skipped` and never `pass`."""
     present = set(verdicts)
     order: tuple[Verdict, ...] = ("fail", "error", "pass")
     return next((verdict for verdict in order if verdict in present), "skipped")

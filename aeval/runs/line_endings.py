@@ -28,7 +28,7 @@ def as_stored(skill: SkillResult, converted: Container[str]) -> None:
 
 
 def _without_crlf(patch: str, converted: Container[str]) -> str | None:
-    """None if it changes line endings."""
+    """The patch with LF in the `converted` files, or None if it changes their line endings."""
     stored = sections(patch)
     for number, section in enumerate(stored):
         part = parse_patch(section)[0]

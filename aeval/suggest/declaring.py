@@ -2,23 +2,21 @@
 
 import json
 import posixpath
-import re
 from collections.abc import Sequence
 
+from aeval import pep723
 from aeval.documented.manual import Manual
 from aeval.fixes import Fix, with_texts
 from aeval.hunks import tree_differences
 from aeval.records.skill import File
 
 NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
-_INLINE_LIST = re.compile(r"(?m)^# /// script\s(?:#.*\n)*?# dependencies *= *\[")
-"""The start of a script's own dependencies, as in PEP 723."""
 
 
 def declaring(manual: Manual, script: str, packages: Sequence[str]) -> Fix:
     files = manual.package.files
     is_node = script.endswith(NODE_SUFFIXES)
-    if not is_node and script in files and (listed := _INLINE_LIST.search(source := files[script].text)):
+    if not is_node and script in files and (listed := pep723.LIST_START.search(source := files[script].text)):
         rest = source[listed.end() :]
         separator = "" if rest.startswith("]") else "," if rest.startswith(("\n", "\r")) else ", "
         added = ", ".join(f'"{package}"' for package in packages) + separator

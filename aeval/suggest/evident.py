@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from aeval.documented.manual import Documented, Manual
-from aeval.documented.slots import arguments_of, similarity
+from aeval.documented.slots import similarity
 from aeval.examine.frontmatter import mend_frontmatter
 from aeval.fixes import Fix, with_texts
 from aeval.grade.findings import Finding
@@ -26,7 +26,7 @@ _RUNNERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node"}
 
 
 def certain(manual: Manual, symptom: Symptom) -> Fix:
-    """Where there is only one way to mend it."""
+    """The fix for a symptom that can be mended in only one way. Empty for any other."""
     files, entry = manual.package.files, symptom.entry
     if symptom.defect == "setup" and entry and (setting := manual.unexported(symptom.subject, entry)):
         return reworded(manual, [rewording.prefixed(setting, "export ")])
@@ -104,7 +104,7 @@ def _nearest_words(manual: Manual, finding: Finding) -> Iterator[Fix]:
 def _replacements(manual: Manual, finding: Finding, entry: Documented, word: str) -> list[str]:
     """First what the agent used, and what is plainly the same word."""
     nearest = nearest_words(manual, entry, word, finding.symptom.happened)
-    beside = {each.value for each in arguments_of(entry.call.arguments)} | {"--help", "-h"}
+    beside = {each.value for each in entry.arguments} | {"--help", "-h"}
     valid = sorted(finding.renames.get(word, []), key=lambda each: -similarity(word, each))
     words = [
         each for each in dict.fromkeys(nearest + valid) if each not in beside and (not valid or each in valid)
@@ -125,9 +125,7 @@ def _stale_words(manual: Manual, finding: Finding) -> list[tuple[str, Documented
         ]
     stale: dict[str, Documented] = {}
     for entry in finding.entries:
-        action = next(
-            (a.value for a in arguments_of(entry.call.arguments) if not a.is_option and not a.after), ""
-        )
+        action = next((a.value for a in entry.arguments if not a.is_option and not a.after), "")
         words = [
             word
             for word in unknown_words(manual, entry)

@@ -1,6 +1,5 @@
 """Fixes that come from the change under review: finishing a rename, or taking lines back."""
 
-import difflib
 import posixpath
 import re
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from functools import cached_property
 
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.fixes import Fix, with_texts
-from aeval.hunks import tree_differences
+from aeval.hunks import share_of_common_lines, tree_differences
 from aeval.patches import Edit, FilePatch
 from aeval.paths import stem
 from aeval.records.skill import Bundle, Tree
@@ -20,7 +19,7 @@ MAX_REVERTED_PARTS = 200
 
 class History:
     def __init__(self, manual: Manual, base: Callable[[], Bundle | None]) -> None:
-        self._manual, self._files, self._base = manual, manual.package.files, base
+        self._files, self._base = manual.package.files, base
 
     @cached_property
     def _earlier(self) -> Tree:
@@ -96,13 +95,13 @@ class History:
 
     def _new_name(self, old: str) -> str | None:
         """As git has it: the new file that shares most of its lines, and at least half."""
-        lines = self._earlier[old].data.splitlines()
+        data = self._earlier[old].data
         likeness = {
-            new: difflib.SequenceMatcher(None, lines, self._files[new].data.splitlines()).quick_ratio()
+            new: share_of_common_lines(data, self._files[new].data)
             for new in sorted(self._files.keys() - self._earlier.keys())
         }
         best = max(likeness, key=likeness.__getitem__, default=None)
-        return best if lines and best and likeness[best] >= 0.5 else None
+        return best if data and best and likeness[best] >= 0.5 else None
 
     def _does_all_it_did(self, old: str, new: str) -> bool:
         """Two scripts for different jobs also share half their lines, if they are made to one pattern."""
@@ -119,7 +118,7 @@ def _lines_of(edit: Edit) -> range:
 
 
 def _renamed(text: str, old: str, new: str) -> str:
-    """By its path, by its name, and as a module."""
+    """Rewrites each mention of a renamed file: by its path, by its name, and as a module."""
     for was, now in ((old, new), (posixpath.basename(old), posixpath.basename(new))):
         text = now.join(re.split(rf"(?<![\w.-]){re.escape(was)}(?![\w-])", text))
     if not old.endswith(".py"):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from aeval.documented.manual import Documented, Manual
-from aeval.documented.slots import arguments_of
 from aeval.fixes import Fix, added_by, removed_by
 from aeval.patches import Edit
 
@@ -158,12 +157,12 @@ def differs_only_in(before: str, now: str, words: list[str]) -> bool:
 
 
 def _fixed_words(entry: Documented) -> list[str]:
-    words = [each.value for each in arguments_of(entry.call.arguments) if each.is_option or each.is_name]
+    words = [each.value for each in entry.arguments if each.is_option or each.is_name]
     return [*words, _name(entry.call.script.value)] if entry.place else words
 
 
 def _name(word: str) -> str:
-    """Another way to the same file is no other word."""
+    """Without its folders, so that two paths to one file compare as the same word."""
     return posixpath.basename(word)
 
 

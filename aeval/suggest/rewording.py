@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from aeval.documented.manual import Documented, Manual, Written
 from aeval.documented.markdown import Block
 from aeval.documented.rendering import Splice, spliced
-from aeval.documented.slots import arguments_of
 from aeval.fixes import Fix, with_texts
 
 Change = tuple[Block, int, int, str]
@@ -39,7 +38,7 @@ def renamed_word(manual: Manual, entry: Documented, old: str, new: str) -> Itera
         else [entry]
     )
     for other in uses:
-        for argument in arguments_of(other.call.arguments):
+        for argument in other.arguments:
             if argument.value == old or argument.is_placeholder:  # as in `{old|other}`
                 word = argument.word
                 for use in re.finditer(rf"(?<![\w./-]){re.escape(old)}(?![\w./-])", word.raw):

@@ -42,6 +42,11 @@ class ScriptRun(Struct, eq=False):
     def asks_for_help(self) -> bool:
         return bool({"--help", "-h"}.intersection(self.arguments))
 
+    @property
+    def is_a_use(self) -> bool:
+        """Asking for help, and one script's call of another, aren't uses of it."""
+        return not self.inner and not self.asks_for_help
+
 
 def has_failed(process: Process) -> bool:
     return bool(process.exit_code) or not process.started or process.signal not in (None, signal.SIGPIPE)
@@ -85,8 +90,8 @@ def script_runs(steps: Iterable[Step], package: Package) -> list[ScriptRun]:
 
 
 def last_runs(runs: Iterable[ScriptRun]) -> dict[str, ScriptRun]:
-    """By script. Asking for help, and a script's own calls, aren't uses of it."""
-    return {run.script: run for run in runs if not run.inner and not run.asks_for_help}
+    """The last use of each script."""
+    return {run.script: run for run in runs if run.is_a_use}
 
 
 def _script_of(process: Process, call: Call, package: Package) -> str:

@@ -36,7 +36,7 @@ def watch_loading(installation: Installation) -> None:
 
 
 def loaded_files(installation: Installation, steps: list[Step], package: Package) -> set[str]:
-    """Relative to the skill."""
+    """The files that these steps loaded, by their paths from the skill's folder."""
     paths: list[str] = []
     with suppress(OSError):
         for log, _ in files.walk(installation.root, FOLDER, limit=200):

@@ -91,7 +91,7 @@ def prove(experiment: Experiment, bundle: Bundle, control: Bundle | None = None)
 
 
 def digest_of(bundle: Bundle) -> str:
-    """As `version_of`, for storing."""
+    """Identifies a bundle's contents by a string that can be stored."""
     return hashlib.sha256(msgspec.msgpack.encode(bundle)).hexdigest()[:32]
 
 

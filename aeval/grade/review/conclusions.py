@@ -52,7 +52,7 @@ class Conclusions:
         return [self._judged(each) for each in standing]
 
     def excused(self, submission: Submission) -> dict[Finding, str]:
-        """Each with whose doing it was."""
+        """The findings that the grader showed not to be the skill's fault, each with its real cause."""
         shown = (each for each in submission.excuses if not self._why_not_excused(each.fact, each.experiment))
         return {self._facts[each.fact - 1]: each.cause for each in shown}
 

@@ -39,7 +39,7 @@ def suspects_nothing(dossier: Dossier, reply: Reply) -> bool:
 
 
 def _timeless(text: str, dossier: Dossier) -> str:
-    """Other times stay, since they may be results."""
+    """Puts `(now)` for clock times within the trial. Other times stay, since they may be results."""
     now = int(time.time())
     during = range(now - int(dossier.transcript.seconds) - _SLACK_SECONDS, now + 1)
     minutes = {

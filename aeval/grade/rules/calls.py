@@ -22,7 +22,7 @@ def fixed_words(arguments: list[Argument]) -> set[str]:
 
 
 def documented_words(entry: Documented) -> set[str]:
-    return fixed_words([each for each in arguments_of(entry.call.arguments) if not each.is_optional])
+    return fixed_words(entry.required)
 
 
 def used_words(run: ScriptRun) -> set[str]:
@@ -45,7 +45,7 @@ def as_documented(manual: Manual, run: ScriptRun) -> bool:
     entry = nearest_entry(manual, run)
     if not entry or run.asks_for_help:
         return False
-    written = [each for each in arguments_of(entry.call.arguments) if not each.is_optional]
+    written = entry.required
     required = {
         each.value for each in written if each.is_option or (not each.after and manual.knows(each.value))
     }
@@ -63,7 +63,7 @@ def entry_for(manual: Manual, run: ScriptRun) -> Documented:
 
 
 def deviation(instead: ScriptRun, failed_step: int | None) -> Correction:
-    """That the agent ran this, where the documented command fails."""
+    """Records that the agent ran `instead` where the documented command fails."""
     runner = [posixpath.basename(word.value) for word in instead.call.runner]
     summary = f"ran `{one_line(' '.join([*runner, instead.script, *instead.arguments]))}`"
     steps = [instead.step.number]
@@ -79,7 +79,7 @@ def deviation(instead: ScriptRun, failed_step: int | None) -> Correction:
 
 
 def bypass(attempt: Attempt, finding: Finding) -> Correction | None:
-    """That the agent got its result though the finding's script never worked for it."""
+    """Records that the agent got its result though the finding's script never worked for it."""
     tools = {entry.tool for entry in finding.entries}
     uses = [run for run in attempt.runs if run.script in tools and not run.asks_for_help]
     only_had_to_start = finding.symptom.defect == "mode" and any(run.process.started for run in uses)

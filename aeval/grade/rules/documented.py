@@ -100,7 +100,7 @@ def _weigh(attempt: Attempt, finding: Finding, sound: list[Documented], edited: 
 
     That also clears a counter-example, which stands beside the right command, without reading its label.
     """
-    uses = [run for run in attempt.runs if not run.inner and not run.asks_for_help]
+    uses = [run for run in attempt.runs if run.is_a_use]
     tools = {entry.tool for entry in finding.entries}
     tries = [run for run in uses if not run.worked and _is_a_try(run, finding)]
     worked = [run for run in uses if run.worked]

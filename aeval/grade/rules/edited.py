@@ -5,12 +5,12 @@ import posixpath
 import re
 import tempfile
 from contextlib import suppress
-from difflib import SequenceMatcher
 
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import contains_word
 from aeval.grade.attempt import Attempt
 from aeval.grade.observed.scripts import call_of, path_run_by, within_skill
+from aeval.hunks import share_of_common_lines
 from aeval.install.installer import Installation
 from aeval.paths import is_within, relative
 from aeval.records.layout import TRIAL
@@ -140,9 +140,9 @@ def _in_trial(path: str, installation: Installation) -> str:
 
 
 def _original_of(path: str, data: bytes, package: Package) -> str:
-    lines, suffix = data.splitlines(), posixpath.splitext(path)[1]
+    suffix = posixpath.splitext(path)[1]
     likeness = {
-        name: SequenceMatcher(None, file.data.splitlines(), lines).quick_ratio()
+        name: share_of_common_lines(file.data, data)
         for name, file in package.files.items()
         if posixpath.splitext(name)[1] == suffix and (name.endswith(SCRIPT_SUFFIXES) or file.executable)
     }

@@ -22,9 +22,7 @@ from aeval.records.reproduction import Reproduction
 def refusals(attempt: Attempt) -> list[Finding]:
     """The control is the agent's next call of that script, which differs only in the text's own words."""
     manual, findings = attempt.manual, dict[str, Finding]()
-    uses = (
-        [run for run in attempt.runs if not run.inner and not run.asks_for_help] if attempt.repeatable else []
-    )
+    uses = [run for run in attempt.runs if run.is_a_use] if attempt.repeatable else []
     for at, run in enumerate(uses):
         entry = nearest_entry(manual, run)
         instead = next((each for each in uses[at + 1 :] if each.script == run.script and each.worked), None)
@@ -119,11 +117,11 @@ def _departs(manual: Manual, entry: Documented, run: ScriptRun, instead: ScriptR
 
 
 def _options(entry: Documented) -> set[str]:
-    return {each.value for each in arguments_of(entry.call.arguments) if each.is_option}
+    return {each.value for each in entry.arguments if each.is_option}
 
 
 def _fits(entry: Documented, run: ScriptRun) -> bool:
-    given = arguments_of(entry.call.arguments)
+    given = entry.arguments
     return {each.value for each in given if each.is_option or (each.is_name and not each.after)} == {
         each.value
         for each in arguments_of(run.call.arguments)

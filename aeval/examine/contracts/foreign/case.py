@@ -122,5 +122,5 @@ def tool_check(is_meant: Callable[[str], object], sought: str, node: Node, *, ne
 
 
 def claim(statement: str, *, negate: bool) -> Assertion:
-    """For the grader."""
+    """A prose assertion that the statement is true, or with `negate` that it isn't."""
     return prose(f"It is {'not ' if negate else ''}true that {statement}")

@@ -113,7 +113,7 @@ class PluginCase(ForeignCase):
         return fields, graders
 
     def _beside_the_script(self, skill: Skill) -> list[Node]:
-        """It may copy fixtures from its own folder."""
+        """The other files in the case's folder, as fixtures, since its scaffold script may copy them."""
         names = {relative(path, self.folder).partition("/")[0] for path in self.snapshot.under(self.folder)}
         kept = sorted(names - {*FILES, "graders", MOCKS})
         return [each for name in kept for each in self.fixture(name, f"{_SCAFFOLD}/{name}", skill)]
