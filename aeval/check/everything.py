@@ -74,17 +74,25 @@ def _with_plugins(skills: list[SkillResult], plugins: list[SkillResult]) -> list
         if not (plugin.suggestions or plugin.suppressed or plugin.verdict != "pass"):
             continue
         if (skill := by_path.setdefault(plugin.path, plugin)) is not plugin:
-            # Both may run the same script. Its defect is told once, at the graver level.
-            once: dict[str, Suggestion] = {}
-            for each in sorted(skill.suggestions + plugin.suggestions, key=lambda each: each.level):
-                once.setdefault(each.fingerprint, each)
-            skill.suggestions = list(once.values())
+            skill.suggestions = _told_once(skill.suggestions, plugin.suggestions)
             skill.suppressed = list(
                 {it.fingerprint: it for it in skill.suppressed + plugin.suppressed}.values()
             )
             if plugin.verdict != "pass" and skill.verdict != "fail":
                 skill.verdict, skill.cause, skill.reason = plugin.verdict, plugin.cause, plugin.reason
     return list(by_path.values())
+
+
+def _told_once(skills: list[Suggestion], plugins: list[Suggestion]) -> list[Suggestion]:
+    """A skill and its plugin may run the same script, or one run what the other only ships."""
+    blocked = {(each.path, each.line, each.defect) for each in plugins if each.level == "LV1"}
+    own = [
+        each for each in skills if each.level == "LV1" or (each.path, each.line, each.defect) not in blocked
+    ]
+    once: dict[str, Suggestion] = {}
+    for each in sorted(own + plugins, key=lambda each: each.level):
+        once.setdefault(each.fingerprint, each)
+    return list(once.values())
 
 
 def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> None:

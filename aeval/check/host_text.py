@@ -9,8 +9,12 @@ from aeval.check import reading
 from aeval.check.loading import frontmatter_of
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
+from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import SHELL_LANGUAGES, Documented, Manual
+from aeval.documented.markdown import read_page
 from aeval.documented.rendering import spliced
+from aeval.documented.shell import parse
+from aeval.examine.frontmatter import read_frontmatter
 from aeval.examine.plugins import text_of
 from aeval.fixes import with_texts
 from aeval.grade.findings import Finding
@@ -140,3 +144,36 @@ def commands_not_allowed(subject: Subject) -> Iterator[Finding]:
             advice = "Claude Code asks the user first, or refuses where nobody can answer."
             yield fault_at((skill.manifest, field.key_line + 1), "host", title, advice, key="allowed-tools")
             return
+
+
+def arguments_not_allowed(subject: Subject) -> Iterator[Finding]:
+    """A pattern with no `*` allows just that command, and the text gives its script more arguments."""
+    skill = subject.skill
+    pages = subject.manual.page_names if skill.is_plugin else subject.manual.page_names[:1]
+    for page in pages if "claude-code" in skill.audience.hosts else ():
+        file = subject.files[page]
+        field = b"Bash(" in file.data and read_frontmatter(file.data).fields.get("allowed-tools")
+        if not field or re.search(r"\bBash(?!\()", tools := " ".join(map(text_of, field.items()))):
+            continue
+        patterns = re.findall(r"Bash\(([^()]*)\)", tools)
+        blocks = [
+            each.text
+            for each in read_page(page, file.text).blocks
+            if each.language in {"!", *SHELL_LANGUAGES}
+        ]
+        for exact in (each.replace('"', "") for each in patterns if "*" not in each):
+            if not exact.endswith(SCRIPT_SUFFIXES) or not any(
+                exact in each.replace('"', "") for each in blocks
+            ):
+                continue
+            calls = (" ".join(word.value for word in it.words) for each in blocks for it in parse(each))
+            allowed = [each.replace('"', "").replace(":*", "*") for each in patterns]
+            if any(
+                it.startswith(f"{exact} ") and not any(fnmatchcase(it, each) for each in allowed)
+                for it in calls
+            ):
+                title = f"`allowed-tools` allows `{one_line(exact, 80)}` only with no arguments"
+                advice = "The text gives it some. End the pattern with `:*`."
+                yield fault_at(
+                    (page, field.key_line + 1), "host", title, advice, key=f"{page}: allowed {exact}"
+                )

@@ -17,8 +17,6 @@ from aeval.records.result import Defect
 
 _LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
 _NO_RELATIVE_PATH = re.compile(r"^([\w+.-]+:|[/~]|www\.)|[{$*]|\.\.\.")
-# A template's links hold where it is copied to, and a README is read in the repository.
-_READ_ELSEWHERE = re.compile(r"(?i)(^|/)(assets|templates?)/|[._-]template\.|^readme\.")
 _SUFFIX = re.compile(r"\.\w+$")
 
 
@@ -63,6 +61,11 @@ def _links_in_prose(page: Page) -> set[str]:
     }
 
 
+def _is_a_template(page: str) -> bool:
+    """Its links hold where it is copied to."""
+    return bool(re.search(r"(?i)(^|/)(assets|templates?)/|[._-]template\.", page))
+
+
 def _inward(subject: Subject, link: Link) -> Finding | None:
     file, in_manifest = link.file, link.page == subject.skill.manifest
     if entry := subject.repository.get(subject.in_repository(file)):
@@ -70,6 +73,8 @@ def _inward(subject: Subject, link: Link) -> Finding | None:
         return Finding([symptom], True, DEAD_SYMLINK) if entry.mode == LINK else None
     if subject.had(file):
         return _misses(subject, link, True, successors(subject, file), "This change removed it.")
+    if _is_a_template(link.page):
+        return None
     if not _SUFFIX.search(file) or posixpath.normpath(link.written) in subject.repository:
         return None
     if meant := successors(subject, file):
@@ -97,7 +102,7 @@ def _outward(subject: Subject, link: Link) -> Finding | None:
     if there in subject.losses.files:
         meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[there]])]
         return _misses(subject, link, True, meant, "This change removed it.")
-    if _READ_ELSEWHERE.search(link.page):
+    if _is_a_template(link.page) or link.page.lower() == "readme.md":  # which is read in the repository
         return None
     if subject.is_in_plugin(there) and subject.revision.snapshot.exists(there):
         return None

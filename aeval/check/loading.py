@@ -11,6 +11,7 @@ from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.documented.rendering import skill_folder, text_variables
 from aeval.examine.frontmatter import Frontmatter, read_frontmatter
+from aeval.examine.plugins import text_of
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import complaint_in
 from aeval.hosts import load_time_commands, with_variables
@@ -39,6 +40,17 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
         place, key = (skill.manifest, flaw.line), f"frontmatter: {flaw.kind}"
         # The slip makes one finding of them, since one fix mends them all.
         yield fault_at(place, "frontmatter", title, flaw.message, key=key, cure=cure, slip="frontmatter")
+
+
+def irregular_name(subject: Subject) -> Iterator[Finding]:
+    """The Agent Skills specification allows lower-case letters and digits, with single hyphens between."""
+    node = None if subject.skill.problem else frontmatter_of(subject).fields.get("name")
+    name = text_of(node).strip()
+    if node and name and not all(part.isalnum() and part == part.lower() for part in name.split("-")):
+        title = f"Stricter installers refuse the name `{one_line(name, 80)}`"
+        advice = "The specification allows only lower-case letters, digits and single hyphens."
+        place = subject.skill.manifest, node.key_line + 1
+        yield fault_at(place, "frontmatter", title, advice, key="frontmatter: name")
 
 
 def run_by_the_host(subject: Subject) -> Iterator[Probe]:

@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 import warnings
+from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
@@ -26,6 +27,10 @@ _PINS_LF = "*.sh text eol=lf\n"
 _ES_PROJECT = shlex.quote('{"type": "module"}')
 _SHEBANG = re.compile(r"#! ?(?:/usr/bin/env |/(?:usr/)?bin/)(bash|sh|python3|node)\r?\n")
 _SETS_ENCODING = re.compile(r"reconfigure\(|PYTHONIOENCODING|PYTHONUTF8|TextIOWrapper\(|getwriter\(|-X ?utf8")
+_POWERSHELL_TEXT = re.compile(
+    r"""(?s)<#.*?(?:#>|\Z)|#[^\n]*|@(["'])\s.*?(?:\n\1@|\Z)|"(?:`.|[^"`])*+"|'[^']*+'"""
+)
+_CURLY = {'"': "“”„", "'": "‘’‚"}
 _NEW_BASH = re.compile(
     r"\b(?:mapfile|readarray) |\b(?:declare|local|typeset) -[a-z]{0,3}[An]\b|\$\{\w+(?:,,|\^\^?)\}"
     r"|&>>|\bwait -n\b|\bshopt -s globstar"
@@ -130,6 +135,24 @@ def _printed_texts(source: str) -> Iterator[tuple[int, str]]:
             for part in (part for each in given for part in getattr(each, "values", [each])):
                 if isinstance(part, ast.Constant) and isinstance(part.value, str):
                     yield call.lineno, part.value
+
+
+def needs_byte_order_mark(subject: Subject) -> Iterator[Finding]:
+    """Without one, Windows PowerShell reads a script as cp1252, and it takes curly quotes for quotes."""
+    for name in _run_by_the_text(subject, shipped_scripts(subject, ".ps1")):
+        data = subject.files[name].data
+        if data.startswith((BOM_UTF8, BOM_UTF16_LE)) or re.search(rb"(?i)#requires -version [6-9]", data):
+            continue
+        if "pwsh" in subject.manual.text and not re.search(r"(?i)powershell(\.exe)? -", subject.manual.text):
+            continue
+        text = data.decode("cp1252", "replace")
+        for part in _POWERSHELL_TEXT.finditer(text):
+            if any(quote in part[0] for quote in _CURLY.get(part[0][0], "")):
+                title = f"`{name}` has a character that Windows PowerShell reads as the end of its string"
+                advice = "Save it as UTF-8 with a byte order mark, or keep to ASCII."
+                place = name, line_at(text, part.start())
+                yield fault_at(place, "cp1252", title, advice, key=f"{name}: cp1252", slip="PowerShell")
+                break
 
 
 def needs_new_bash(subject: Subject) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from aeval.config.nodes import DocumentError, Node
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.markdown import Block, Page
-from aeval.examine.plugins import mapping_of, read_json, text_of
+from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, PLUGIN_ROOT
 from aeval.paths import is_within
 from aeval.records.skill import Bundle
@@ -68,13 +68,19 @@ class PartsManual(Manual):
         ]
 
 
-def command_blocks(node: Node, file: str, lines_above: int = 0) -> Iterator[Block]:
-    """Every `command` at any depth of some settings, with its `args`."""
+def commands_in(node: Node) -> Iterator[Fields]:
+    """Whatever has a `command`, at any depth of some settings."""
     fields = mapping_of(node)
-    if command := text_of(fields.get("command")):
+    if text_of(fields.get("command")):
+        yield fields
+    for child in node.value if isinstance(node.value, list) else fields.values():
+        yield from commands_in(child)
+
+
+def command_blocks(node: Node, file: str, lines_above: int = 0) -> Iterator[Block]:
+    """Each with its `args`."""
+    for fields in commands_in(node):
         words = [text_of(each) for each in fields["args"].items()] if "args" in fields else []
-        text = " ".join([command, *map(shlex.quote, words)])
+        text = " ".join([text_of(fields["command"]), *map(shlex.quote, words)])
         line, unplaced = lines_above + fields["command"].line, (-1,) * (text.count("\n") + 1)
         yield Block(file=file, line=line, text=text, language=HOOK, offsets=unplaced)
-    for child in node.value if isinstance(node.value, list) else fields.values():
-        yield from command_blocks(child, file, lines_above)

@@ -92,10 +92,17 @@ def is_shorthand(manual: Manual, entry: Documented) -> bool:
         return True
     spelt_out = any(other.tool == entry.tool and other.call.runner for other in manual.tools)
     if entry.block.inline:
-        script = manual.package.files.get(entry.tool)
-        needs_runner = spelt_out and script is not None and not script.data.startswith(b"#!")
-        return needs_runner or not (entry.call.arguments and _is_told_to_run(entry))
+        return _needs_its_runner(manual, entry.tool) or not (entry.call.arguments and _is_told_to_run(entry))
     return spelt_out and not entry.call.arguments  # it shows where the script is
+
+
+def _needs_its_runner(manual: Manual, tool: str) -> bool:
+    """It has no `#!`, and the text gives its interpreter somewhere, be it in a block for another shell."""
+    script, name = manual.package.files.get(tool), re.escape(posixpath.basename(tool))
+    if not script or script.data.startswith(b"#!"):
+        return False
+    runner = r"\b(python[\d.]*|py|uv run|(ba|z)?sh|node|bun|tsx|ruby|perl|php|Rscript)"
+    return bool(re.search(rf"{runner} (\S{{0,300}}[/\\])?{name}\b", manual.text))
 
 
 def is_fragment(entry: Documented) -> bool:

@@ -2,7 +2,19 @@
 
 from collections.abc import Iterator
 
-from aeval.check import blocks, host_text, links, loading, machines, manifests, options, references, starting
+from aeval.check import (
+    blocks,
+    host_text,
+    links,
+    loading,
+    machines,
+    manifests,
+    options,
+    parts,
+    references,
+    siblings,
+    starting,
+)
 from aeval.check.probing import Probe
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
@@ -10,6 +22,7 @@ from aeval.grade.findings import Finding
 
 _FOR_SKILLS = (
     loading.frontmatter_flaws,
+    loading.irregular_name,
     links.link_faults,
     references.missing_files,
     references.missing_names,
@@ -17,6 +30,9 @@ _FOR_SKILLS = (
     host_text.variables_read_by_scripts,
     host_text.rewritten_arguments,
     host_text.commands_not_allowed,
+    host_text.arguments_not_allowed,
+    siblings.missing_siblings,
+    siblings.climbs_out_of_a_link,
     blocks.authors_folders,
     blocks.lost_variables,
     options.options_in_prose,
@@ -25,6 +41,7 @@ _FOR_SKILLS = (
     machines.needs_modes,
     machines.needs_lf,
     machines.needs_utf8,
+    machines.needs_byte_order_mark,
     machines.needs_new_bash,
 )
 _FOR_PLUGINS = (
@@ -32,6 +49,13 @@ _FOR_PLUGINS = (
     references.missing_files,
     references.missing_names,
     host_text.unreplaced_variables,
+    host_text.arguments_not_allowed,
+    parts.unquoted_roots,
+    parts.unrooted_scripts,
+    parts.imports_by_folder_name,
+    parts.commands_in_folders,
+    siblings.missing_siblings,
+    machines.needs_byte_order_mark,
     machines.needs_lf,
     machines.needs_new_bash,
 )

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import cached_property
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,10 +35,11 @@ PAGE_SUFFIXES = (".md", ".markdown", ".mdx")
 _PAGE_OR_FOLDER = re.compile(r"(?<![\w.-])(?:[\w.-]+\.(?:md|markdown|mdx)\b|[\w.-]++/(?![\w.-]))")
 _DATA_FILE = re.compile(r"\.(md|markdown|mdx|jsonl?|ya?ml|toml|txt|csv|html|xml)$", re.IGNORECASE)
 _PROMPT = re.compile(r"\s*([$%❯] |> (?=(python3?|node|bash|uv) ))")
-# Before a program's name, so not `<skill>/x.py`, which is a placeholder, nor `<file>scripts/x.py</file>`.
-_OPENING_TAGS = re.compile(r"(?m)^[ \t]*+(?:<[\w:-]++[^<>\n]{0,300}>[ \t]*+)++(?=[\w.=-]++ )")
+# Alone or before a program's name: not the placeholder in `<skill>/x.py`, nor `<file>scripts/x.py</file>`.
+_OPENING_TAGS = re.compile(r"(?m)^[ \t]*+(?:<[\w:-]++[^<>\n]{0,300}>[ \t]*+)++(?=[\w.=-]++ |$)")
 _CLOSING_TAGS = re.compile(r"(?m)(?:</[\w:-]++>[ \t]*+){1,9}$")
 _FROM_PLUGIN_ROOT = re.compile(rf"\$(?:{PLUGIN_ROOT}|\{{{PLUGIN_ROOT}\}})(?:/|$)")
+_MOST_ELEMENTS = 200
 _MAX_CODE_BYTES = 2_000_000
 
 
@@ -137,9 +139,7 @@ class Manual:
 
     @cached_property
     def _scripts(self) -> list[tuple[Block, list[Command]]]:
-        return [
-            (block, parse(shell_text(block), placeholders=True)) for block in self.blocks if _is_shell(block)
-        ]
+        return [(block, _commands_in(block)) for block in self.blocks if _is_shell(block)]
 
     @cached_property
     def commands(self) -> list[Documented]:
@@ -369,7 +369,7 @@ def contains_word(text: str, word: str) -> bool:
 def shell_text(block: Block) -> str:
     """A block's text with XML tags, prompts and sample output blanked out. Every position still holds."""
     text = block.text
-    if "<<" not in text and _CLOSING_TAGS.search(text):  # a here-document's tags are its data
+    if _is_tagged(block):
         for tags in (_OPENING_TAGS, _CLOSING_TAGS):
             text = tags.sub(lambda found: " " * len(found[0]), text)
     lines = text.split("\n")
@@ -382,6 +382,21 @@ def shell_text(block: Block) -> str:
         kept.append(" " * blank + line[blank:])
         continued = bool(prompt or continued) and line.endswith(("\\", "|", "&&"))
     return "\n".join(kept)
+
+
+def _is_tagged(block: Block) -> bool:
+    """A here-document's tags are its data."""
+    return "<<" not in block.text and bool(_CLOSING_TAGS.search(block.text))
+
+
+def _commands_in(block: Block) -> list[Command]:
+    """Each XML element is parsed by itself, since the prose of one would garble the command of the next."""
+    text = shell_text(block)
+    # Tags within a shell's script are mostly in a string, which mustn't be cut.
+    is_xml = block.text.lstrip().startswith("<") and _is_tagged(block)
+    cuts = [each.start() for each in _OPENING_TAGS.finditer(block.text)][:_MOST_ELEMENTS] if is_xml else []
+    parts = (" " * start + text[start:end] for start, end in pairwise([0, *cuts, len(text)]))
+    return [command for part in parts for command in parse(part, placeholders=True)]
 
 
 def _is_shell(block: Block) -> bool:

@@ -39,11 +39,12 @@ Defect = Literal[
     "cp1252",
     "autocrlf",
     "old_bash",
+    "spaced_path",
 ]
 
 
 OTHER_MACHINES: tuple[Defect, ...] = (
-    "stripped_modes", "symlinked", "es_module_project", "cp1252", "autocrlf", "old_bash",
+    "stripped_modes", "symlinked", "es_module_project", "cp1252", "autocrlf", "old_bash", "spaced_path",
 )  # fmt: skip
 
 

@@ -27,6 +27,7 @@ _KINDS = {
     "cp1252": "Windows output",
     "autocrlf": "Windows checkouts",
     "old_bash": "macOS bash",
+    "spaced_path": "spaces in paths",
 }
 
 

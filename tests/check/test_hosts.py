@@ -159,9 +159,53 @@ CASES = {
         '"skills": "./skills"',
     ),
     "hook": (
-        plugged("hook", "", beside=hooks(f"{ROOT}/hooks/stop") | {"hooks/stop": SAYS_OK}),
+        plugged("hook", "", beside=hooks(f'"{ROOT}/hooks/stop"') | {"hooks/stop": SAYS_OK}),
         "LV1 mode",
         "new mode",
+    ),
+    "spaced": (
+        plugged("spaced", "", beside=hooks(f"sh {ROOT}/stop") | {"stop": SAYS_OK}),
+        "LV2 spaced_path",
+        None,
+    ),
+    "unrooted": (plugged("unrooted", "", beside=hooks("sh ./a.sh") | {"a.sh": SAYS_OK}), "LV2 plugin", None),
+    "templated": (plugged("templated", "", beside=hooks("sh {{here}}/a.sh")), "LV2 plugin", None),
+    "foldered": (plugged("foldered", "", beside={"commands/go/COMMAND.md": "Go."}), "LV2 plugin", None),
+    "selfish": (
+        plugged(
+            "selfish",
+            "",
+            beside=hooks(f'python3 "{ROOT}/hooks/a.py"')
+            | {"core/b.py": ""}
+            | {"hooks/a.py": "try:\n    import selfish.core.b\nexcept ImportError:\n    pass"},
+        ),
+        "LV2 not_shipped",
+        None,
+    ),
+    "exact": (
+        plugged(
+            "exact",
+            "",
+            beside={
+                "go.sh": SAYS_OK,
+                "commands/go.md": f"---\nallowed-tools: Bash(sh {ROOT}/go.sh)\n---\n"
+                f'!`sh "{ROOT}/go.sh" $ARGUMENTS`',
+            },
+        ),
+        "LV2 host",
+        None,
+    ),
+    "sibling": (
+        skill("sibling", "", {"a.sh": 'AT="$(dirname "$0")"\nsh "$AT/b.sh"'}),
+        "LV2 not_shipped",
+        None,
+    ),
+    "climbs": (skill("climbs", "", {"bin/a.sh": 'cd "$(dirname "$0")/../.."'}), "LV2 symlinked", None),
+    "dashed": (skill("dashed", "Run `a.ps1`.", {"a.ps1": 'Write-Host "a — b"'}), "LV2 cp1252", None),
+    "slashed": (
+        {"skills/slashed/SKILL.md": "---\nname: a/b\ndescription: Sorts.\n---\n"},
+        "LV2 frontmatter",
+        None,
     ),
     "server": (
         plugged(
@@ -221,6 +265,15 @@ SOUND = {
             'python "$AT/scripts/convert.py" a',
         ),
     ),
+    "beside": skill(
+        "beside",
+        "See `a.ps1`.",
+        {
+            "bin/a.sh": 'AT="$(dirname "$0")"\nsh "$AT/b.sh"\n[ -f "$AT/c.sh" ] && . "$AT/c.sh"',
+            "bin/b.sh": 'cd "$(dirname "$0")/.."',
+            "a.ps1": "# a — \"b — c\"\nWrite-Host 'a — b'",
+        },
+    ),
     "exclaimed": skill("exclaimed", "End with `!` or with `<any>`.", {}),
     "to-write": skill("to-write", "Save it as `references/notes.md`.", {}),
     "encoded": skill("encoded", RUN, {"scripts/convert.py": "import sys\nprint('✓', file=sys.stderr)"}),
@@ -256,7 +309,7 @@ def test_nothing_else_gives_any(checked):
 def test_a_first_visit_shows_what_blocks_and_a_line_for_each_kind_of_advice(checked):
     overview = checked[0].aeval("check", "--all").stdout.partition("FAIL")[0].strip().splitlines()
     assert "scripts started in" in overview[0] and len(overview) <= 17
-    assert any(line.split()[:2] == ["4", "frontmatter"] for line in overview)
+    assert any(line.split()[:2] == ["5", "frontmatter"] for line in overview)
 
 
 def test_the_listed_hosts_and_platforms_make_advice_block(repo):

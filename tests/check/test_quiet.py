@@ -50,15 +50,22 @@ SOUND = {
     "other-checkout": fenced("cd <ENGINE_REPO>", "bash scripts/build.sh", "bash scripts/build.sh test"),
     "curly-project": "Run the project’s checks:\n"
     + fenced("node scripts/lint.mjs", "node scripts/lint.mjs -v"),
-    "in-tags": '```\n<run name="a">python3 ${CLAUDE_SKILL_DIR}/scripts/convert.py a --limit 3</run>\n'
+    "in-tags": '```\n<rule for="step-2">\n  Note this (e.g., "we\'ll wait"), and then:\n</rule>\n'
+    '<run name="a">python3 ${CLAUDE_SKILL_DIR}/scripts/convert.py a --limit 3</run>\n'
     "<step><run>python scripts/convert.py b</run></step>\n<file>scripts/convert.py</file>\n```",
     "own-argument": RUN + "Users type `/own-argument --compare`.\n\nWith `--compare`, do it twice.",
     "neighbour-link": "See [the other skill](../synopsis/SKILL.md) and [the web](https://example.com/a.md).",
 }
 WITH_FILES = {
     "in-prose": ("Requires astro_io.\n" + RUN, NEEDY),
-    "shorthand": (RUN + "Then run `scripts/convert.py <other>`.", {"scripts/convert.py": "print(1)"}),
-    "copied-page": ("Copy `assets/a.md`.", {"assets/a.md": "See [it](../../../shared/common.py)."}),
+    "shorthand": (
+        "```powershell\npython scripts/convert.py a\n```\nThen run `scripts/convert.py <other>`.",
+        {"scripts/convert.py": "print(1)"},
+    ),
+    "copied-page": (
+        "Copy `assets/a.md`.",
+        {"assets/a.md": "See [it](../../../shared/common.py) and [b](../b.md).", "assets/b.md": ""},
+    ),
     "in-command": (fenced("pip install astro-io") + RUN, NEEDY),
     "shown-list": (RUN + "## Requirements\n```\nastro-io>=2.1\n```", NEEDY),
     "in-list": (RUN, NEEDY | {"requirements.txt": "astro-io==99\n"}),
