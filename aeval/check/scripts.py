@@ -14,7 +14,7 @@ from aeval.check.paths import is_anchored, judge_path
 from aeval.check.probing import Absent, ProbeResult, Request, as_written, is_python, probe, under_watch
 from aeval.check.rules import experiments
 from aeval.check.subject import Subject
-from aeval.documented.calls import SCRIPT_SUFFIXES, is_script_file
+from aeval.documented.calls import RUNNERS, SCRIPT_SUFFIXES, is_script_file
 from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_mode
 from aeval.documented.rendering import head
@@ -27,7 +27,6 @@ from aeval.grade.symptoms import diagnose
 from aeval.install.installer import Installer
 
 _OTHER_RUNNERS = {"bash", "sh", "node"}
-_RUNNERS = {".py": "python3", ".sh": "bash", ".bash": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _SCRIPT_PATH = re.compile(
     rf"(?<![\w$<{{}}>./~-])[\w$<{{}}>./~-]+(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})\b"
 )
@@ -170,7 +169,7 @@ def _with_runner(subject: Subject, entry: Documented) -> Documented | None:
     if entry.call.runner:
         return entry
     shebang = re.match(r"#!.*?\b(python|uv|bash|sh|node)[\d.]*\b", subject.files[entry.tool].text[:200])
-    runner = shebang[1] if shebang else _RUNNERS.get(posixpath.splitext(entry.tool)[1])
+    runner = shebang[1] if shebang else RUNNERS.get(posixpath.splitext(entry.tool)[1])
     if not runner:
         return None
     runner = "python3" if runner in {"python", "uv"} else runner

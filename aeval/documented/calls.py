@@ -28,6 +28,7 @@ SCRIPT_SUFFIXES = (
 _INTERPRETER = re.compile(
     r"(python|pypy)[\d.]*|py|(ba|z|da|k)?sh|node(js)?|deno|bun|tsx|ts-node|ruby|perl|php|Rscript|source|\."
 )
+RUNNERS = {".py": "python3", ".sh": "bash", ".bash": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _PROJECT_RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "deno", "bun"}
 _LAUNCHERS = {"env", "time", "timeout", "nohup", "exec", "command", "sudo", "nice", "stdbuf", "xargs"}
 _TAKES_VALUE = {

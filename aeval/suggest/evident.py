@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from aeval.documented.calls import RUNNERS
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.slots import similarity
 from aeval.examine.frontmatter import mend_frontmatter
@@ -22,7 +23,6 @@ from aeval.suggest.rewording import reworded
 
 _GUESSES = 8
 _MAX_STALE_WORDS = 6
-_RUNNERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node"}
 
 
 def certain(manual: Manual, symptom: Symptom) -> Fix:
@@ -56,7 +56,7 @@ def nearest(manual: Manual, finding: Finding) -> Iterator[Fix]:
             yield reworded(manual, rewording.renamed_word(manual, entry, symptom.subject, file))
     elif symptom.defect in {"interpreter", "mode"} and entry.tool in manual.package.files:
         shebang = re.match(r"#!\S{,99}?(?:env +)?(\w[\w.]{,30})\s", manual.package.files[entry.tool].text)
-        by_suffix = _RUNNERS.get(posixpath.splitext(entry.tool)[1])
+        by_suffix = RUNNERS.get(posixpath.splitext(entry.tool)[1])
         for runner in dict.fromkeys(filter(None, [shebang and shebang[1], by_suffix])):
             yield reworded(manual, rewording.other_runner(manual, entry, runner))
     elif symptom.defect == "setup" and (

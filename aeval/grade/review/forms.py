@@ -8,7 +8,10 @@ from aeval.models.loop import schema_of
 from aeval.records.reproduction import Input
 from aeval.records.result import CorrectionKind
 
-_Commands = Annotated[list[str], Meta(min_length=1, max_length=20)]
+_Commands = Annotated[
+    list[str],
+    Meta(min_length=1, max_length=20, description="The folder and variables carry over; $? doesn't."),
+]
 _Inputs = Annotated[list[Input], Meta(max_length=20, description="Small files, added to the workspace.")]
 _Kind = Annotated[CorrectionKind | None, Meta(description="How the agent got round it, if it did.")]
 _Instead = Annotated[str, Meta(description="Completes 'The agent ...', if it got round it.")]
