@@ -40,7 +40,9 @@ def options_in_prose(subject: Subject) -> Iterator[Finding]:
         return
     code, given = manual.code.replace("-", "_"), " ".join(each.text for each in commands)
     # What the frontmatter or a `/name --option` has is the skill's own argument, which the agent reads.
-    given += " ".join(["", *re.findall(rf"(?s:\A\W*---.*?\n---)|/{re.escape(subject.skill.name)} .*", text)])
+    given += " ".join(
+        ["", *re.findall(rf"(?s:\A[\s\ufeff]*+---.*?\n---)|/{re.escape(subject.skill.name)} .*", text)]
+    )
     for block in manual.page(name).blocks:
         if not block.inline or not (option := _LONE_OPTION.fullmatch(block.text)) or option[1] == "--help":
             continue

@@ -43,7 +43,7 @@ def missing_siblings(subject: Subject) -> Iterator[Finding]:
             ):
                 continue
             line = line_around(text, use.start()).lstrip()
-            is_optional = re.search(rf"-[efrx] \S*{re.escape(path)}|> ?\S*{re.escape(path)}", text)
+            is_optional = re.search(rf"(-[efrx] |> ?)\S{{,200}}{re.escape(path)}", text)
             is_built = re.search(r"(^|/)(dist|build|out|node_modules|\.?venv)/", file)
             if not (line.startswith(_COMMENT) or is_optional or is_built):
                 title = f"`{name}` uses `{file}`, which isn't shipped"

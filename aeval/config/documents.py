@@ -16,7 +16,7 @@ MOST_DEPTH = 50
 MOST_VALUES = 100_000
 MOST_EXPANDED = 8 * 2**20
 
-FRONTMATTER = re.compile(r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$")
+FRONTMATTER = re.compile(r"(?ms)\A\s*+---[ \t]*\n(.*?)^---[ \t]*$")
 _TOO_DEEP = f"this is nested deeper than the limit of {MOST_DEPTH} levels. Flatten it."
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]]+')
 

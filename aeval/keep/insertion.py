@@ -13,6 +13,7 @@ from aeval.config.nodes import plain_key
 from aeval.errors import UsageError
 from aeval.examine.contracts.spellings import CASE, TOP
 from aeval.examine.contracts.writer import to_yaml
+from aeval.patches import split_lines
 
 Document = dict[str, Any]
 
@@ -87,8 +88,15 @@ def _to_list(text: str, listed: yaml.SequenceNode, cases: list[Document]) -> tup
 
 def _after_line(text: str, at: int, margin: str) -> int:
     """Past the comments too that are indented under that line's case."""
-    rest = re.compile(rf".*\n(?:\s*?^{margin} +#.*\n)*", re.MULTILINE).match(text, at)
-    return rest.end() if rest else len(text)
+    first, *later = split_lines(text[at:]) or [""]
+    end = at = at + len(first)
+    for line in later:
+        at += len(line)
+        if line.startswith(f"{margin} ") and line.lstrip().startswith("#"):
+            end = at
+        elif line.strip():
+            break
+    return end
 
 
 def _as_items(cases: list[Document], margin: str) -> str:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _CLAUDE_CODE_LOAD = re.compile(r"Base directory for this skill: (?P<folder>.+)\n(?P<text>(?s:.*))")
 _CODEX_LOAD = re.compile(
-    r"<skill>\s*<name>.*</name>\s*<path>(?P<folder>.+)[/\\][^/\\\n]+</path>(?P<text>(?s:.*))"
+    r"<skill>\s*<name>[^<]*</name>\s*<path>(?P<folder>[^<\n]+)[/\\][^/\\\n<]+</path>(?P<text>(?s:.*))"
 )
 _FROM_THE_HOST = re.compile(
     r"<(environment_context|user_instructions|system-reminder|local-command|task-notification)|# AGENTS\.md"
