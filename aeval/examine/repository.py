@@ -86,7 +86,7 @@ class Repository:
                 uncommitted[entry[2:]] = UNTRACKED
         return Status(head, uncommitted)
 
-    @property
+    @cached_property
     def head(self) -> str | None:
         """None before the first commit."""
         return self.status.head

@@ -23,7 +23,8 @@ def leave_unfinished(command: Command, folder: Path, base: str | None, problem: 
     result.problem = problem
     with suppress(AevalError, OSError):
         repository = open_repository(Path.cwd())
-        result.head = repository.head
+        # Not by `git status`, which may be the very thing that the user gave up waiting for.
+        result.head = repository.head = repository.commit("HEAD")
         result.base, result.source_head = find_base(repository, base, False)
     if result.head or not problem or (folder / store.RESULT).exists():
         _store(result, folder)

@@ -105,8 +105,8 @@ def test_the_next_run_reuses_the_models_replies_even_in_a_merge_queue(project):
     with ModelServer(script) as model:
         for each in (variables, queue):
             passed, log = actions.run(each, model.env("openai"))
-            assert (passed, len(model.requests)) == (GREEN, 2)
-    assert "2 reused" in log
+            assert (passed, len(model.requests)) == (GREEN, 3)  # with the review
+    assert "3 reused" in log
 
 
 def test_the_action_alone_installs_aeval_from_its_own_repository_and_gates(project):

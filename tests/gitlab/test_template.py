@@ -179,4 +179,4 @@ def test_the_next_pipeline_reuses_the_models_replies(project):
         for _ in range(2):
             assert run_pipeline(project, request.variables() | model.env("openai"))[0] == set()
             assert len(model.requests) == 3  # with the review
-    assert "2 reused" in request.summary
+    assert "3 reused" in request.summary

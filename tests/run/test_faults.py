@@ -169,6 +169,7 @@ def test_a_signal_during_examine_replaces_the_last_result(repo, tmp_path, marker
     with Started(repo, env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}) as started:
         seen(marker)
         os.killpg(started.pid, number)
+        started.wait(60)  # less than the stall, which mustn't be waited for a second time
         partial = started.outcome()
 
     assert (partial.exit, partial.result["interrupted"], partial.skills) == (128 + number, True, {})

@@ -134,7 +134,7 @@ def with_case(repo, command, **contract):
 
 @pytest.mark.slow
 def test_auto_uses_a_container_as_the_user_and_with_only_what_is_granted(remote, tmp_path):
-    command = 'ls -A "${CLAUDE_SKILL_DIR}" >artifacts/seen; echo "${#TOKEN} $OPENAI_API_KEY" >>artifacts/seen'
+    command = 'ls -A .agents/skills/tool >artifacts/seen; echo "${#TOKEN} $OPENAI_API_KEY" >>artifacts/seen'
     main = with_case(Repo(tmp_path / "main"), command, credentials=["TOKEN"])
     main.commit()
     main.git("worktree", "add", "-q", "--detach", tmp_path / 'a, "b": é')
