@@ -165,7 +165,8 @@ def explanation(suggestion: Suggestion) -> list[tuple[str, str]]:
     """Its labelled lines."""
     if not (told := suggestion.explanation):
         return []
-    labels = ("The skill says", "What happened", "The agent instead", "Replay")
+    only_read = suggestion.source == "check" and suggestion.proof == "judged"
+    labels = ("The skill says", "Why" if only_read else "What happened", "The agent instead", "Replay")
     texts = (told.says, told.happened, told.instead, told.replay)
     return [(label, text) for label, text in zip(labels, texts, strict=True) if text]
 

@@ -69,7 +69,7 @@ def answer_wait(call: SystemCall, settle: Callable[[], None], *, private: bool, 
         children = processes.children(call.pid) if target == -1 or target > 0 else []
         if target > 0:
             children = [pid for pid in children if target == (processes.inner_pid(pid) if private else pid)]
-        states = b"".join((processes.stat_fields(pid) or [b"X"])[_STATE] for pid in children)
+        states = b"".join(_state(pid, call.pid) for pid in children)
         elders, ended, _ = states.partition(b"Z")
         if ended and b"R" in elders:
             # The kernel gives the eldest that has ended, and one that is running may be about to.
@@ -88,6 +88,12 @@ def answer_wait(call: SystemCall, settle: Callable[[], None], *, private: bool, 
         else:
             return False
     return True
+
+
+def _state(child: int, waiter: int) -> bytes:
+    """A pause for a tracer ends no wait but that tracer's, so for any other the child is only asleep."""
+    state = (processes.stat_fields(child) or [b"X"])[_STATE]
+    return b"S" if state == b"t" and processes.tracer(child) != processes.leader(waiter) else state
 
 
 def _await_any(pids: list[int], milliseconds: int) -> None:

@@ -73,6 +73,11 @@ def leader(thread: int) -> int:
     return int(b"".join(_status(thread, b"Tgid")) or thread)
 
 
+def tracer(pid: int) -> int:
+    """The process that traces it, or 0."""
+    return leader(int(b"".join(_status(pid, b"TracerPid")) or 0))
+
+
 def has_signal_waiting(thread: int) -> bool:
     own, shared, blocked = (
         int(b"".join(_status(thread, name)) or b"0", 16) for name in (b"SigPnd", b"ShdPnd", b"SigBlk")
