@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from aeval.hunks import tree_differences
+from aeval.differences import tree_differences
 from aeval.patches import FilePatch, apply_patch, make_patch, stays_inside
 from aeval.records.skill import Bundle, Tree
 

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from aeval.aice.ledger import CACHE, open_ledger
-from aeval.aice.records import DOMAINS, Identity, Rating, Runtime
+from aeval.aice.records import DOMAINS, Identity, ModelSetting, Rating
 
 RATE = ["rate", "agent-0", "--domain", "TECH", "--result", "correct"]
 
@@ -21,7 +21,9 @@ def fill(folder, agents, ratings):
     chance = random.Random(1)
     with open_ledger(folder) as ledger:
         members = [
-            ledger.register(f"agent-{n}", Identity(runtime=Runtime(f"model-{n % 3}"), evaluated_by="owner"))
+            ledger.register(
+                f"agent-{n}", Identity(runtime=ModelSetting(f"model-{n % 3}"), evaluated_by="owner")
+            )
             for n in range(agents)
         ]
         for number in range(ratings):

@@ -7,7 +7,7 @@ import msgspec
 
 from aeval.aice import scoring
 from aeval.aice.logs import Log, now, read, write_json
-from aeval.aice.records import Confidence, Entry, Identity, LifeEvent, Rating
+from aeval.aice.records import Confidence, Identity, LifeEvent, LoggedRating, Rating
 from aeval.errors import UsageError
 
 CONFIDENCE = "confidence.json"
@@ -15,11 +15,11 @@ RATINGS = "confidence-log.jsonl"
 LIFECYCLE = "lifecycle-log.jsonl"
 
 
-class Agent:
+class RatedAgent:
     def __init__(self, ledger: Path, agent_id: str) -> None:
         self.id = agent_id
         self._file = ledger / f"agents/{agent_id}/{CONFIDENCE}"
-        self.ratings = Log(ledger, f"agents/{agent_id}/{RATINGS}", Entry)
+        self.ratings = Log(ledger, f"agents/{agent_id}/{RATINGS}", LoggedRating)
         self._life = Log(ledger, f"agents/{agent_id}/{LIFECYCLE}", LifeEvent)
         self.damage = self._life.damage + self.ratings.damage
         self._changed = False
@@ -46,7 +46,7 @@ class Agent:
             )
         return self._state
 
-    def opening(self) -> tuple[Confidence, list[Entry]] | None:
+    def opening(self) -> tuple[Confidence, list[LoggedRating]] | None:
         """The state in which it joined the ledger, and the ratings since."""
         for event in self._life.lines:
             if event.event == "adopted":
@@ -112,7 +112,7 @@ class Agent:
     def _error_classes(self) -> set[tuple[str | None, str | None]]:
         return {(entry.run, entry.category) for entry in self.ratings.lines if entry.result == "error"}
 
-    def rate(self, rating: Rating, timestamp: str | None = None) -> Entry | None:
+    def rate(self, rating: Rating, timestamp: str | None = None) -> LoggedRating | None:
         """None if this event has been counted already."""
         state = self.state
         if not state.active:

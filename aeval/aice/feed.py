@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aeval.aice.agent import Agent
-from aeval.aice.findings import Findings, Sighting
+from aeval.aice.agent import RatedAgent
+from aeval.aice.findings import FindingsLog, Sighting
 from aeval.aice.ledger import Ledger, local_folder, open_ledger
-from aeval.aice.records import GRADER, Domain, Identity, Rating, Runtime, Severity
+from aeval.aice.records import GRADER, Domain, Identity, ModelSetting, Rating, Severity
 from aeval.aice.scoring import STREAK_PAY
 from aeval.errors import AevalError
 from aeval.git import Git
@@ -90,9 +90,9 @@ def record_run(result: Result, root: Path) -> list[str]:
     return [f"{folder}/{line}" for line in ledger.damage]
 
 
-def rate_skills(ledger: Ledger, result: Result, occasion: Occasion) -> dict[str, Agent]:
+def rate_skills(ledger: Ledger, result: Result, occasion: Occasion) -> dict[str, RatedAgent]:
     """Returns the agents of the skills that had something to rate, by id."""
-    findings = Findings(ledger)
+    findings = FindingsLog(ledger)
     if occasion.current and occasion.whole_change:
         findings.close_untouched(occasion.scope, occasion.commit, {skill.path for skill in result.skills})
     rated = (_rate_skill(ledger, findings, result, skill, occasion) for skill in result.skills)
@@ -100,11 +100,11 @@ def rate_skills(ledger: Ledger, result: Result, occasion: Occasion) -> dict[str,
 
 
 def _rate_skill(
-    ledger: Ledger, findings: Findings, result: Result, skill: SkillResult, on: Occasion
-) -> Agent | None:
+    ledger: Ledger, findings: FindingsLog, result: Result, skill: SkillResult, on: Occasion
+) -> RatedAgent | None:
     runtime_name, model = result.ran_on(skill)
     literal = runtime_name == "literal"
-    runtime = Runtime("literal") if literal else Runtime(model or runtime_name, result.thinking)
+    runtime = ModelSetting("literal") if literal else ModelSetting(model or runtime_name, result.thinking)
     agent_id = _agent_id(skill.path, runtime)
     faults = list(_faults(result, skill))
     if on.current:
@@ -142,7 +142,9 @@ def _rate_skill(
     return agent
 
 
-def _rate_passes(agent: Agent, cases: list[CaseResult], domains: tuple[Domain, ...], on: Occasion) -> None:
+def _rate_passes(
+    agent: RatedAgent, cases: list[CaseResult], domains: tuple[Domain, ...], on: Occasion
+) -> None:
     """A pass speaks for every domain but is one evaluation, so the domains take turns, a streak each."""
     states = agent.state.domains
     for case in cases:
@@ -151,7 +153,9 @@ def _rate_passes(agent: Agent, cases: list[CaseResult], domains: tuple[Domain, .
         agent.rate(Rating(id=event_id(on.run, agent.id, case.id), domain=domain, note=note, run=on.run))
 
 
-def _rate_fault(agent: Agent, findings: Findings, fault: _Fault, seen: Sighting, on: Occasion) -> None:
+def _rate_fault(
+    agent: RatedAgent, findings: FindingsLog, fault: _Fault, seen: Sighting, on: Occasion
+) -> None:
     back = fault.severity == "grave" and findings.is_back(seen, on.contains)
     rating = Rating(
         id=event_id(on.scope, agent.id, seen.key, str(findings.times_fixed(seen))),
@@ -194,16 +198,16 @@ def _reused(case: CaseResult) -> bool:
     return bool(case.trials) and all(trial.reused for trial in case.trials)
 
 
-def grader_agent(ledger: Ledger, model: str | None, thinking: str, project: str | None) -> Agent:
+def grader_agent(ledger: Ledger, model: str | None, thinking: str, project: str | None) -> RatedAgent:
     """With no grader model, the findings come from aeval's own rules."""
-    runtime = Runtime(model, thinking) if model and model != "none" else Runtime("rules")
+    runtime = ModelSetting(model, thinking) if model and model != "none" else ModelSetting("rules")
     agent = ledger.agent(_agent_id(GRADER, runtime, kind="grader"))
     if not agent.registered:
         agent.register(Identity(runtime=runtime, evaluated_by=HUMAN, role=GRADER, project=project))
     return agent
 
 
-def _agent_id(name: str, runtime: Runtime, kind: str = "skill") -> str:
+def _agent_id(name: str, runtime: ModelSetting, kind: str = "skill") -> str:
     """It names a folder, so only a path's letters and digits get in. The hash tells twins apart."""
     parts = (re.sub(r"[^a-z0-9]+", "-", part.lower())[-60:].strip("-") for part in (name, runtime.pool_key))
     return ".".join([*filter(None, parts), event_id(kind, name, runtime.pool_key)[:10]])

@@ -28,7 +28,7 @@ class Sighting(Struct, kw_only=True):
     trace: Trace
 
 
-class Findings:
+class FindingsLog:
     def __init__(self, ledger: Ledger) -> None:
         self._log = ledger.log(FINDINGS, Sighting)
         self._latest: dict[tuple[str, str], dict[str, Sighting]] = {}

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from aeval import store
-from aeval.aice.agent import CONFIDENCE, LIFECYCLE, RATINGS, Agent
+from aeval.aice.agent import CONFIDENCE, LIFECYCLE, RATINGS, RatedAgent
 from aeval.aice.logs import Log, read, write_json
 from aeval.aice.pools import Standing, index_of
 from aeval.aice.records import Identity
@@ -43,7 +43,7 @@ def local_folder(root: Path) -> Path:
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._agents: dict[str, Agent] = {}
+        self._agents: dict[str, RatedAgent] = {}
         self._logs: dict[str, Log[Any]] = {}
         self._checked: dict[str, _Checked] = {}
         self._cached = read(folder / CACHE)
@@ -54,7 +54,7 @@ class Ledger:
             for name in [entry.name for entry in entries if entry.is_dir()]:
                 known = cached.get(name)
                 fresh = known and known.stamp == self._stamp(name)
-                self._checked[name] = known if known and fresh else self._check(Agent(folder, name))
+                self._checked[name] = known if known and fresh else self._check(RatedAgent(folder, name))
 
     def _stamp(self, agent_id: str) -> list[int]:
         stamp: list[int] = []
@@ -66,12 +66,12 @@ class Ledger:
             stamp += status.st_size, status.st_ctime_ns
         return stamp
 
-    def _check(self, agent: Agent) -> _Checked:
+    def _check(self, agent: RatedAgent) -> _Checked:
         with suppress(PermissionError):  # A ledger that isn't ours to write can still be shown.
             agent.save()
         return _Checked(self._stamp(agent.id), _standing(agent), agent.damage)
 
-    def agent(self, agent_id: str) -> Agent:
+    def agent(self, agent_id: str) -> RatedAgent:
         """Registered or not. What is done to it is saved when the ledger closes."""
         if agent_id not in self._agents:
             usable = _AGENT_ID.fullmatch(agent_id) and len(agent_id.encode()) <= _ID_BYTES
@@ -80,7 +80,7 @@ class Ledger:
                     f"{agent_id[:80]!r} can't be an agent's id, which names its folder. Use up to "
                     f"{_ID_BYTES} letters, digits and `_.@+-`, starting with a letter or digit."
                 )
-            self._agents[agent_id] = Agent(self.folder, agent_id)
+            self._agents[agent_id] = RatedAgent(self.folder, agent_id)
         return self._agents[agent_id]
 
     def log(self, name: str, kind: type[T]) -> Log[T]:
@@ -89,7 +89,7 @@ class Ledger:
             self._logs[name] = Log(self.folder, name, kind)
         return self._logs[name]
 
-    def register(self, agent_id: str, identity: Identity) -> Agent:
+    def register(self, agent_id: str, identity: Identity) -> RatedAgent:
         """Registering again can change the evaluator, and never the pool."""
         agent = self.agent(agent_id)
         if agent.registered and agent.state.pool_key != identity.runtime.pool_key:
@@ -144,7 +144,7 @@ class Ledger:
                 store.write_atomically(self.folder / CACHE, cache)
 
 
-def _standing(agent: Agent) -> Standing | None:
+def _standing(agent: RatedAgent) -> Standing | None:
     return Standing.of(agent.id, agent.state) if agent.registered else None
 
 

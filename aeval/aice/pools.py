@@ -5,7 +5,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from aeval.aice.records import DOMAINS, START, Confidence, Domain, Index, Maturity, Member, Pool, Runtime
+from aeval.aice.records import (
+    DOMAINS,
+    START,
+    Confidence,
+    Domain,
+    Index,
+    Maturity,
+    Member,
+    ModelSetting,
+    PoolScores,
+)
 from aeval.aice.scoring import tenths
 
 BASE_UNCERTAINTY = 25
@@ -22,7 +32,7 @@ class Standing(Struct, array_like=True):
 
     member: Member
     pool_key: str
-    runtime: Runtime
+    runtime: ModelSetting
     score: float
     evaluations: int
     domains: dict[Domain, tuple[float, int]]
@@ -63,9 +73,9 @@ def domain_scores(members: list[Standing]) -> dict[Domain, float | None]:
     return {domain: weighted_mean([scores[domain] for scores in active]) for domain in DOMAINS}
 
 
-def pool_of(members: list[Standing]) -> Pool:
+def pool_of(members: list[Standing]) -> PoolScores:
     score = weighted_mean([(each.score, each.evaluations) for each in members if each.member.active])
-    return Pool(
+    return PoolScores(
         runtime=members[0].runtime,
         members=[standing.member for standing in members],
         pool_score=START if score is None else score,

@@ -20,7 +20,7 @@ def per_domain(value: float = 0.0) -> dict[Domain, float]:
     return dict.fromkeys(DOMAINS, value)
 
 
-class Runtime(Struct, frozen=True):
+class ModelSetting(Struct, frozen=True):
     model: str
     thinking: str = "off"
 
@@ -45,7 +45,7 @@ class Rating(Struct, frozen=True, kw_only=True):
     caused_by: str | None = None
 
 
-class Entry(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
+class LoggedRating(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
     """A line of `confidence-log.jsonl`."""
 
     id: str
@@ -67,7 +67,7 @@ class Entry(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
 
 
 class Identity(Struct, rename="camel", kw_only=True, frozen=True):
-    runtime: Runtime
+    runtime: ModelSetting
     evaluated_by: str
     role: str = "agent"
     project: str | None = None
@@ -120,7 +120,7 @@ class Confidence(Struct, rename="camel", kw_only=True):
     schema_type: str = "subagent"
     agent_id: str
     pool_key: str
-    runtime: Runtime
+    runtime: ModelSetting
     role: str = "agent"
     project: str | None = None
     evaluated_by: str
@@ -170,8 +170,8 @@ class Maturity(Struct, rename="camel"):
     base_uncertainty: int
 
 
-class Pool(Struct, rename="camel", kw_only=True):
-    runtime: Runtime
+class PoolScores(Struct, rename="camel", kw_only=True):
+    runtime: ModelSetting
     members: list[Member]
     pool_score: float
     pool_score_method: str = "weighted_avg_by_evals"
@@ -187,4 +187,4 @@ class Index(Struct, rename="camel", kw_only=True):
     description: str = "Agents pooled by model and thinking level. Rebuilt from the logs under agents/."
     last_updated: str | None
     evaluation_chain: dict[str, list[str]]
-    pools: dict[str, Pool]
+    pools: dict[str, PoolScores]

@@ -3,7 +3,7 @@
 import math
 from itertools import takewhile
 
-from aeval.aice.records import GRADER, Caps, Confidence, Entry, Rating, per_domain
+from aeval.aice.records import GRADER, Caps, Confidence, LoggedRating, Rating, per_domain
 
 PENALTIES = {"leve": -1, "medio": -3, "grave": -5, "critico": -10}
 REPEAT_PENALTY = -10
@@ -28,7 +28,7 @@ def caps_in_force(agent: Confidence) -> Caps:
     return agent.warmup.caps if in_warmup(agent) else agent.warmup.normal_caps
 
 
-def price(agent: Confidence, rating: Rating, timestamp: str, *, repeated: bool) -> Entry:
+def price(agent: Confidence, rating: Rating, timestamp: str, *, repeated: bool) -> LoggedRating:
     """`repeated`: this run has already had an error of the same class."""
     state = agent.domains[rating.domain]
     delta: float
@@ -42,7 +42,7 @@ def price(agent: Confidence, rating: Rating, timestamp: str, *, repeated: bool) 
         just_corrected = state.streak == 0 and state.corrections > 0
         delta = PATTERN_PAY if rating.category and not just_corrected else STREAK_PAY[streak - 1]
     score = tenths(max(-LIMIT, min(LIMIT, state.score + _capped(agent, rating, delta, timestamp))))
-    return Entry(
+    return LoggedRating(
         id=rating.id,
         timestamp=timestamp,
         domain=rating.domain,
@@ -74,7 +74,7 @@ def _capped(agent: Confidence, rating: Rating, delta: float, timestamp: str) -> 
     return max(delta, min(0, caps.negative_per_domain - net))
 
 
-def apply(agent: Confidence, entries: list[Entry]) -> None:
+def apply(agent: Confidence, entries: list[LoggedRating]) -> None:
     """Takes the logged figures as they are, so one damaged line doesn't reprice all that follow it."""
     for entry in entries:
         state, error = agent.domains[entry.domain], entry.result == "error"
@@ -91,7 +91,7 @@ def apply(agent: Confidence, entries: list[Entry]) -> None:
         _add_to_daily_totals(agent, entries)
 
 
-def _add_to_daily_totals(agent: Confidence, entries: list[Entry]) -> None:
+def _add_to_daily_totals(agent: Confidence, entries: list[LoggedRating]) -> None:
     """Only the last day's are kept."""
     day = entries[-1].timestamp[:10]
     that_day = list(takewhile(lambda entry: entry.timestamp[:10] == day, reversed(entries)))

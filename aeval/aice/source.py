@@ -16,7 +16,7 @@ from aeval.report.location import project_root
 T = TypeVar("T")
 
 
-class Source(Struct):
+class LedgerSource(Struct):
     folder: Path | None
     branch: bool
     warn: Callable[[str], None]
@@ -35,11 +35,11 @@ class Source(Struct):
         with open_ledger(folder, create=bool(change)) as ledger:
             return self._naming_damage(job, f"{folder}/")(ledger)
 
-    def preferring_branch(self) -> "Source":
+    def preferring_branch(self) -> "LedgerSource":
         """The branch, unless a folder was named or there is no `origin`."""
         if self.folder or not Git(project_root()).ask("remote", "get-url", "origin"):
             return self
-        return Source(None, True, self.warn)
+        return LedgerSource(None, True, self.warn)
 
     def _naming_damage(self, job: Callable[[Ledger], T], prefix: str) -> Callable[[Ledger], T]:
         def watched(ledger: Ledger) -> T:

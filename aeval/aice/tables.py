@@ -2,7 +2,7 @@
 
 from aeval.aice import pools
 from aeval.aice.pools import Standing
-from aeval.aice.records import DOMAINS, Confidence, Entry
+from aeval.aice.records import DOMAINS, Confidence, LoggedRating
 from aeval.errors import UsageError
 from aeval.text import one_line, printable
 
@@ -62,7 +62,7 @@ def member_table(members: list[Standing]) -> str:
     return table(rows)
 
 
-def rating_line(agent: Confidence, entry: Entry) -> str:
+def rating_line(agent: Confidence, entry: LoggedRating) -> str:
     return (
         f"{agent.agent_id}: {entry.domain} {entry.score_before:.1f} → {entry.score_after:.1f} "
         f"({entry.delta:+.1f}, streak {entry.streak_after}); overall {agent.global_score:.1f}. "

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aeval.aice import pools, scoring
-from aeval.aice.agent import Agent
+from aeval.aice.agent import RatedAgent
 from aeval.aice.ledger import Ledger, local_folder, open_ledger
 from aeval.aice.records import START, Domain
 
@@ -44,7 +44,7 @@ class PoolView(Struct, kw_only=True):
     trend: list[Point]
 
 
-def score_change(agent: Agent, name: str, run: str) -> ScoreChange | None:
+def score_change(agent: RatedAgent, name: str, run: str) -> ScoreChange | None:
     """Read from the log, so that a retried job, which adds nothing, shows the same change."""
     deltas: dict[Domain, float] = {}
     for entry in agent.ratings.lines:
@@ -89,7 +89,7 @@ def local_pools(root: Path) -> list[PoolView]:
         return pool_views(ledger)
 
 
-def _trend(agents: list[Agent]) -> list[Point]:
+def _trend(agents: list[RatedAgent]) -> list[Point]:
     """The pool's score after evenly spaced ratings, over the members that are active today."""
     steps = []  # When, and what that rating added to the pool's weighted sum and to its weight.
     total, weight, evaluations = 0.0, 0, 0

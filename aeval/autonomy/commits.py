@@ -12,7 +12,7 @@ from aeval.records.result import SkillResult, Suggestion
 from aeval.records.skill import File, Tree
 
 
-class Commit(Struct):
+class FixCommit(Struct):
     id: str
     before: dict[str, str]
 
@@ -31,7 +31,7 @@ class Series:
     def _skills(self) -> set[str]:
         return self._git.skill_folders(self._head)
 
-    def add(self, fixes: list[tuple[SkillResult, Suggestion]]) -> Commit:
+    def add(self, fixes: list[tuple[SkillResult, Suggestion]]) -> FixCommit:
         """One commit for fixes that only work together. Raises ValueError if they can't be committed."""
         patches = [file for skill, suggestion in fixes for file in self._checked(skill, suggestion)]
         paths = list(dict.fromkeys(file.path for file in patches))
@@ -50,7 +50,7 @@ class Series:
         message = _message([suggestion for _, suggestion in fixes])
         self.tip = git("commit-tree", "--no-gpg-sign", written, "-p", self.tip, stdin=message.encode())
         self._patches += patches
-        return Commit(self.tip, before)
+        return FixCommit(self.tip, before)
 
     def _write_tree(self, files: Tree) -> str:
         """The tip's tree, with these files put in."""

@@ -8,14 +8,14 @@ from msgspec import Struct
 
 from aeval.aice.branch import BRANCH
 from aeval.autonomy.commits import Series
-from aeval.autonomy.history import AuditLine, Fix, History
-from aeval.autonomy.records import Decision, Job
+from aeval.autonomy.history import AuditLine, DecisionHistory, OwnFix
+from aeval.autonomy.records import CiJob, Decision
 from aeval.git import Git, GitFailed
 from aeval.records.result import Result, SkillResult, Suggestion
 from aeval.report.gone import Trace
 
 
-class Candidate(Struct, kw_only=True):
+class DecidedFinding(Struct, kw_only=True):
     skill: SkillResult
     suggestion: Suggestion
     trace: Trace
@@ -25,10 +25,10 @@ class Candidate(Struct, kw_only=True):
 
 
 class Committer:
-    def __init__(self, result: Result, job: Job, git: Git, head: str) -> None:
+    def __init__(self, result: Result, job: CiJob, git: Git, head: str) -> None:
         self._result, self._job, self._git, self._head = result, job, git, head
         self._tip = head
-        self.claimed: dict[str, Fix] = {}
+        self.claimed: dict[str, OwnFix] = {}
         """By fingerprint."""
 
     def obstacle(self) -> str:
@@ -42,7 +42,7 @@ class Committer:
             return "The branch has commits that aeval hasn't evaluated."
         return ""
 
-    def claim(self, history: History, candidates: dict[str, Candidate], obstacle: str) -> None:
+    def claim(self, history: DecisionHistory, candidates: dict[str, DecidedFinding], obstacle: str) -> None:
         """Builds the commits and logs them. Every earned fix that gets none is told why."""
         self.claimed = {}
         ready = {key: each for key, each in candidates.items() if self._is_ready(each, history, obstacle)}
@@ -58,7 +58,7 @@ class Committer:
                     each.decision.note = f"It can't be committed: {error}."
                 continue
             for each in members:
-                fix = self.claimed[each.suggestion.fingerprint] = Fix(
+                fix = self.claimed[each.suggestion.fingerprint] = OwnFix(
                     decided=each.line,
                     commit=commit.id,
                     before=commit.before,
@@ -68,7 +68,7 @@ class Committer:
                 history.record(each.line, "committing", fix=fix)
         self._tip = series.tip
 
-    def _is_ready(self, candidate: Candidate, history: History, obstacle: str) -> bool:
+    def _is_ready(self, candidate: DecidedFinding, history: DecisionHistory, obstacle: str) -> bool:
         decision = candidate.decision
         earlier = history.fixes.get(candidate.suggestion.fingerprint)
         own = history.own_fix(candidate.line.situation_id)
@@ -98,7 +98,7 @@ class Committer:
                 return f"The push was refused: {error}."
         return ""
 
-    def confirm(self, history: History, *, pushed: bool) -> None:
+    def confirm(self, history: DecisionHistory, *, pushed: bool) -> None:
         for fingerprint, ours in self.claimed.items():
             logged = history.fixes.get(fingerprint)
             if not logged or logged.commit != ours.commit or logged.state == "withdrawn":
@@ -109,7 +109,7 @@ class Committer:
                 history.confirm(ours, "committed" if pushed else "withdrawn")
 
 
-def _groups(ready: dict[str, Candidate]) -> list[list[str]]:
+def _groups(ready: dict[str, DecidedFinding]) -> list[list[str]]:
     """The fingerprints of the ready fixes, each with all that it was validated together with."""
     groups: list[list[str]] = []
     for fingerprint, candidate in ready.items():

@@ -7,9 +7,9 @@ from typing import get_args
 from aeval.aice.records import Confidence
 from aeval.autonomy import risk
 from aeval.autonomy.confidence import confidence, factors
-from aeval.autonomy.config import Config, Level
-from aeval.autonomy.history import History
+from aeval.autonomy.history import DecisionHistory
 from aeval.autonomy.records import Decision
+from aeval.config.autonomy import AutonomyConfig, Level
 from aeval.patches import FilePatch, parse_patch, stays_inside
 from aeval.records.result import SkillResult, Suggestion
 
@@ -17,7 +17,11 @@ _MOST_FIRST: tuple[Level, ...] = get_args(Level)
 
 
 def decide(
-    suggestion: Suggestion, skill: SkillResult, config: Config, history: History, grader: Confidence
+    suggestion: Suggestion,
+    skill: SkillResult,
+    config: AutonomyConfig,
+    history: DecisionHistory,
+    grader: Confidence,
 ) -> Decision:
     patch: list[FilePatch] = []
     with suppress(ValueError):
@@ -52,7 +56,9 @@ def decide(
     )
 
 
-def _mandatory(suggestion: Suggestion, skill: SkillResult, touched: list[str], history: History) -> str:
+def _mandatory(
+    suggestion: Suggestion, skill: SkillResult, touched: list[str], history: DecisionHistory
+) -> str:
     """Why a reviewer must decide whatever the configuration says, or ""."""
     if not suggestion.patch:
         return "there is no validated patch"
@@ -69,7 +75,7 @@ def _mandatory(suggestion: Suggestion, skill: SkillResult, touched: list[str], h
 
 
 def level_for(
-    sure: float, danger: float, config: Config, autonomous: float, *, trusted: bool = False
+    sure: float, danger: float, config: AutonomyConfig, autonomous: float, *, trusted: bool = False
 ) -> tuple[Level, str]:
     """The first match wins. `autonomous` is that threshold as learning has left it."""
     thresholds, limits = config.thresholds, config.risk_limits
@@ -91,7 +97,7 @@ def level_for(
 
 
 def _limited(
-    level: Level, reason: str, suggestion: Suggestion, config: Config, grader: Confidence
+    level: Level, reason: str, suggestion: Suggestion, config: AutonomyConfig, grader: Confidence
 ) -> tuple[Level, str]:
     if grader.warmup.active and _MOST_FIRST.index(level) < _MOST_FIRST.index(config.default_level):
         level = config.default_level

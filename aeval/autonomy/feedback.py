@@ -1,12 +1,12 @@
 """What became of earlier suggestions: reviewers' reactions, and the fate of aeval's own commits."""
 
-from aeval.aice.agent import Agent
+from aeval.aice.agent import RatedAgent
 from aeval.aice.feed import Occasion, event_id, grader_agent
 from aeval.aice.ledger import Ledger
 from aeval.aice.records import Rating, Severity
-from aeval.autonomy.config import Config
-from aeval.autonomy.history import Fate, Fix, History, Lesson, situation
-from aeval.autonomy.records import Job, Reaction
+from aeval.autonomy.history import DecisionHistory, Fate, Lesson, OwnFix, situation
+from aeval.autonomy.records import CiJob, Reaction
+from aeval.config.autonomy import AutonomyConfig
 from aeval.git import Git
 from aeval.records.result import Result, SkillResult
 from aeval.report.findings import skills_by_path
@@ -16,7 +16,9 @@ WATCHED = 200
 """How many of its latest commits aeval watches for a revert on the default branch."""
 
 
-def take_reaction(ledger: Ledger, history: History, reaction: Reaction, occasion: Occasion) -> Agent | None:
+def take_reaction(
+    ledger: Ledger, history: DecisionHistory, reaction: Reaction, occasion: Occasion
+) -> RatedAgent | None:
     """A thread counts as at most one approval and one rejection. Returns the grader, if it counted."""
     key = situation(reaction.merge_request, reaction.fingerprint)
     own = history.own_fix(key)
@@ -58,7 +60,9 @@ def _ratings(reaction: Reaction, key: str, run: str, *, own_fix: bool) -> list[R
     return ratings
 
 
-def follow_fixes(history: History, result: Result, job: Job, git: Git, head: str, config: Config) -> None:
+def follow_fixes(
+    history: DecisionHistory, result: Result, job: CiJob, git: Git, head: str, config: AutonomyConfig
+) -> None:
     """Looks at `head` for aeval's earlier commits: on their merge request, and after it on its target."""
     watched = _watched(history, job)
     if not watched:
@@ -86,13 +90,13 @@ def follow_fixes(history: History, result: Result, job: Job, git: Git, head: str
             history.learn(fix, fate, config)
 
 
-def _watched(history: History, job: Job) -> list[Fix]:
+def _watched(history: DecisionHistory, job: CiJob) -> list[OwnFix]:
     prefix = situation(job.merge_request, "") if job.merge_request else ""
     live = (fix for fix in history.fixes.values() if fix.state in ("committing", "committed", "stayed"))
     return [fix for fix in live if fix.decided.situation_id.startswith(prefix)][-WATCHED:]
 
 
-def _fate(fix: Fix, result: Result, skills: list[SkillResult], job: Job) -> Lesson | None:
+def _fate(fix: OwnFix, result: Result, skills: list[SkillResult], job: CiJob) -> Lesson | None:
     """Of a fix that is still in place; None if this result can't tell. To be merged is to stay."""
     if any(reports(skill, fix.trace.fingerprint) for skill in skills):
         return "failed"

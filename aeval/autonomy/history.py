@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from aeval.aice.ledger import Ledger
 from aeval.aice.logs import now
 from aeval.autonomy import learning
-from aeval.autonomy.config import Config, Level
+from aeval.config.autonomy import AutonomyConfig, Level
 from aeval.report.gone import Trace
 
 AUDIT = "autonomy-audit.jsonl"
@@ -40,7 +40,7 @@ class AuditLine(Struct, kw_only=True):
     thinking: str = "off"
 
 
-class Fix(Struct, kw_only=True):
+class OwnFix(Struct, kw_only=True):
     """A commit of aeval's own."""
 
     decided: AuditLine
@@ -65,7 +65,7 @@ class FixOutcome(Struct, kw_only=True, omit_defaults=True):
     result: Fate
     decision: Level
     defect: str
-    fix: Fix | None = None
+    fix: OwnFix | None = None
     """committing: written before the push, so that no kill can make us forget a commit."""
     merged_as: str | None = None
     threshold: Adjustment | None = None
@@ -79,12 +79,12 @@ def fingerprint_of(situation_id: str) -> str:
     return situation_id.partition(":")[2]
 
 
-class History:
+class DecisionHistory:
     def __init__(self, ledger: Ledger) -> None:
         self.audit = ledger.log(AUDIT, AuditLine).lines
         self._log = ledger.log(OUTCOMES, FixOutcome).lines
         self.decided: dict[str, list[AuditLine]] = defaultdict(list)
-        self.fixes: dict[str, Fix] = {}
+        self.fixes: dict[str, OwnFix] = {}
         """By fingerprint."""
         self.judged: dict[str, FixOutcome] = {}
         """By situation: its last success or failure."""
@@ -113,7 +113,7 @@ class History:
         if outcome.threshold:
             self.adjustments.append(outcome.threshold)
 
-    def own_fix(self, situation_id: str) -> Fix | None:
+    def own_fix(self, situation_id: str) -> OwnFix | None:
         fix = self.fixes.get(fingerprint_of(situation_id))
         ours = fix and fix.decided.situation_id == situation_id and fix.state not in ("withdrawn", "lost")
         return fix if ours else None
@@ -121,7 +121,7 @@ class History:
     def similar(self, defect: str) -> list[bool]:
         return list(self._by_defect[defect].values())[-REMEMBERED:]
 
-    def threshold(self, config: Config) -> float:
+    def threshold(self, config: AutonomyConfig) -> float:
         """Setting another value in `aeval.yaml` starts the learning afresh."""
         configured = config.thresholds.autonomous
         if config.learning.enabled and self.adjustments and self.adjustments[-1].configured == configured:
@@ -139,7 +139,7 @@ class History:
             self.audit.append(line)
 
     def record(
-        self, decided: AuditLine, result: Fate, *, fix: Fix | None = None, merged_as: str | None = None
+        self, decided: AuditLine, result: Fate, *, fix: OwnFix | None = None, merged_as: str | None = None
     ) -> FixOutcome:
         outcome = FixOutcome(
             timestamp=now(),
@@ -154,14 +154,14 @@ class History:
         self._index(outcome)
         return outcome
 
-    def confirm(self, fix: Fix, state: Literal["committed", "withdrawn", "lost"]) -> None:
+    def confirm(self, fix: OwnFix, state: Literal["committed", "withdrawn", "lost"]) -> None:
         """Ends `committing`. Only now is it known what the audit line should say."""
         self.record(fix.decided, state)
         pushed = state == "committed"
         result = "committed" if pushed else "suggested"
         self.log_decision(structs.replace(fix.decided, autonomous=pushed, result=result))
 
-    def learn(self, fix: Fix, result: Lesson, config: Config) -> None:
+    def learn(self, fix: OwnFix, result: Lesson, config: AutonomyConfig) -> None:
         first = fix.decided.situation_id not in self._own
         outcome = self.record(fix.decided, result)
         if not config.learning.enabled:

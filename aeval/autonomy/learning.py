@@ -1,6 +1,6 @@
 """How the fate of aeval's own commits moves the `autonomous` threshold."""
 
-from aeval.autonomy.config import Learning
+from aeval.config.autonomy import Learning
 
 SETBACK = 0.05
 REVIEW_EVERY = 20

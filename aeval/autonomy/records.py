@@ -6,12 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from aeval.aice.views import PoolView, ScoreChange
-from aeval.autonomy.config import Level
+from aeval.config.autonomy import Level
 
 Band = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class CiJob(Struct, frozen=True, kw_only=True):
     """The CI job that posts a result."""
 
     root: Path

@@ -7,17 +7,17 @@ from typing import Any
 
 from aeval.aice.branch import BRANCH, LedgerBranch, open_branch
 from aeval.aice.feed import SKILL, Occasion, grader_agent, rate_skills
-from aeval.aice.findings import Findings
+from aeval.aice.findings import FindingsLog
 from aeval.aice.ledger import Ledger, open_ledger
 from aeval.aice.logs import now
 from aeval.aice.remote import origin_of
 from aeval.aice.views import ScoreChange, pool_views, score_change
-from aeval.autonomy.committer import Candidate, Committer
-from aeval.autonomy.config import Config, Learning, read_config
+from aeval.autonomy.committer import Committer, DecidedFinding
 from aeval.autonomy.decide import decide
 from aeval.autonomy.feedback import follow_fixes, take_reaction
-from aeval.autonomy.history import AuditLine, History, situation
-from aeval.autonomy.records import Decision, Job, Reaction, Settlement
+from aeval.autonomy.history import AuditLine, DecisionHistory, situation
+from aeval.autonomy.records import CiJob, Decision, Reaction, Settlement
+from aeval.config.autonomy import AutonomyConfig, Learning, read_config
 from aeval.errors import AevalError, UsageError
 from aeval.git import Git
 from aeval.records.result import Result, Suggestion
@@ -30,7 +30,7 @@ Announce = Callable[[Settlement], None]
 
 def settle(
     result: Result,
-    job: Job,
+    job: CiJob,
     reactions: list[Reaction],
     autonomy: dict[str, Any],
     *,
@@ -43,9 +43,9 @@ def settle(
     try:
         config = read_config(autonomy)
     except UsageError as error:
-        config = Config(enabled=False, learning=Learning(enabled=False))
+        config = AutonomyConfig(enabled=False, learning=Learning(enabled=False))
         warnings.append(f"{error} Until then aeval commits nothing.")
-    review = _Review(result, job, reactions, config)
+    review = _Settler(result, job, reactions, config)
     try:
         settlement = review.on_branch(announce, apply=apply, dry_run=dry_run)
     except (AevalError, OSError) as error:
@@ -58,12 +58,12 @@ def settle(
     return settlement
 
 
-class _Review:
-    def __init__(self, result: Result, job: Job, reactions: list[Reaction], config: Config) -> None:
+class _Settler:
+    def __init__(self, result: Result, job: CiJob, reactions: list[Reaction], config: AutonomyConfig) -> None:
         self.result, self.job, self.reactions, self.config = result, job, reactions, config
         self.head = result.source_head or result.head or ""
         self.scope = f"!{job.merge_request}" if job.merge_request else job.branch
-        self.candidates: dict[str, Candidate] = {}
+        self.candidates: dict[str, DecidedFinding] = {}
 
     def on_branch(self, announce: Announce, *, apply: bool, dry_run: bool) -> Settlement:
         remote = origin_of(self.job.root, self.job.token, self.job.server)
@@ -76,7 +76,7 @@ class _Review:
 
         def record(ledger: Ledger) -> Settlement:
             """Runs again, from the start, whenever another pipeline wins the race to push."""
-            history = History(ledger)
+            history = DecisionHistory(ledger)
             changes = self._rate(ledger, history, git)
             self._decide(ledger, history)
             if self.job.merge_request and self.job.current:
@@ -103,13 +103,13 @@ class _Review:
         """The decisions as far as we got with the ledger, or else as with no history."""
         if not self.candidates:
             with tempfile.TemporaryDirectory() as folder, open_ledger(Path(folder)) as ledger:
-                self._decide(ledger, History(ledger))
+                self._decide(ledger, DecisionHistory(ledger))
         for decision in self._decisions().values():
             if decision.earned and not decision.commit:
                 decision.note = "The ledger couldn't be written."
         return Settlement(decisions=self._decisions())
 
-    def _rate(self, ledger: Ledger, history: History, git: Git) -> list[ScoreChange]:
+    def _rate(self, ledger: Ledger, history: DecisionHistory, git: Git) -> list[ScoreChange]:
         job = self.job
         current = job.current if job.merge_request else git.remote_tip(job.branch) == self.head
         occasion = Occasion(
@@ -126,13 +126,13 @@ class _Review:
             if grader := take_reaction(ledger, history, reaction, occasion):
                 agents[grader.id] = grader
         if merged := {f"!{each.merge_request}": each.merged_as for each in self.reactions if each.merged_as}:
-            Findings(ledger).carry_over(merged)
+            FindingsLog(ledger).carry_over(merged)
         if current and git.has_commit(self.head):
             follow_fixes(history, self.result, job, git, self.head, self.config)
         named = ((agent, agent.state.role.removeprefix(SKILL)) for agent in agents.values())
         return [change for agent, name in named if (change := score_change(agent, name, occasion.run))]
 
-    def _decide(self, ledger: Ledger, history: History) -> None:
+    def _decide(self, ledger: Ledger, history: DecisionHistory) -> None:
         result, job = self.result, self.job
         # These, and no others, are the defects that the threads show.
         if not (found := [each for each in findings(result) if each.suggestion.defect != "muted"]):
@@ -143,7 +143,7 @@ class _Review:
         for finding in found:
             skill, suggestion = finding.skill, finding.suggestion
             decision = decide(suggestion, skill, self.config, history, grader)
-            self.candidates[suggestion.fingerprint] = Candidate(
+            self.candidates[suggestion.fingerprint] = DecidedFinding(
                 skill=skill,
                 suggestion=suggestion,
                 trace=trace_of(suggestion, result, skills[skill.path]),
@@ -186,6 +186,8 @@ def _commit(committer: Committer, branch: LedgerBranch, settlement: Settlement, 
             decision.commit, decision.note = (None, problem) if problem else (fix.commit, "")
         if problem:
             settlement.warnings.append(f"No fix was committed. {problem}")
-        branch.update(lambda ledger: committer.confirm(History(ledger), pushed=not problem), "Record fixes")
+        branch.update(
+            lambda ledger: committer.confirm(DecisionHistory(ledger), pushed=not problem), "Record fixes"
+        )
     except (AevalError, OSError) as error:
         settlement.warnings.append(f"The next pipeline will log what became of aeval's commit: {error}.")

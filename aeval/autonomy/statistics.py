@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from aeval.aice.tables import table
-from aeval.autonomy.config import Level
-from aeval.autonomy.history import SUCCEEDED, History
+from aeval.autonomy.history import SUCCEEDED, DecisionHistory
+from aeval.config.autonomy import Level
 
 
 class Statistics(Struct, kw_only=True):
@@ -26,7 +26,7 @@ class Statistics(Struct, kw_only=True):
     fixes_committed: int
 
 
-def statistics(history: History) -> Statistics:
+def statistics(history: DecisionHistory) -> Statistics:
     levels = [line.decision for line in history.audit]
 
     def success_rate(level: Level) -> float | None:
@@ -47,12 +47,12 @@ def statistics(history: History) -> Statistics:
     )
 
 
-def statistics_table(history: History) -> str:
+def statistics_table(history: DecisionHistory) -> str:
     figures = structs.asdict(statistics(history))
     return table([[name, "N/A" if value is None else str(value)] for name, value in figures.items()])
 
 
-def decision_table(history: History, last: int) -> str:
+def decision_table(history: DecisionHistory, last: int) -> str:
     rows = [["Time", "Situation", "Decision", "Result", "Outcome", "Reasoning"]]
     for line in history.audit[-last:]:
         outcome = history.judged.get(line.situation_id)

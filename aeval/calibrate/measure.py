@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aeval.calibrate.disputes import SKILL, Dispute, disputes
 from aeval.calibrate.figures import Answer, Calibration, summarise
-from aeval.calibrate.specimens import Specimen, specimens
+from aeval.calibrate.prose_trials import ProseTrial, prose_trials
+from aeval.calibrate.review_trials import SKILL, ReviewTrial, review_trials
 from aeval.documented.manual import Manual
 from aeval.errors import Unavailable, UsageError
 from aeval.examine.repository import open_repository
@@ -53,7 +53,7 @@ def settings_for(
 
 def measure(settings: Settings, repeats: int) -> Calibration:
     """Raises Unavailable for an outage, which says nothing of the grader."""
-    mixed = [trial for pair in zip_longest(specimens(), disputes()) for trial in pair if trial]
+    mixed = [trial for pair in zip_longest(prose_trials(), review_trials()) for trial in pair if trial]
     trials = mixed * repeats
     # The threads are joined last, once closing the rest has aborted what they wait for.
     with (
@@ -62,7 +62,7 @@ def measure(settings: Settings, repeats: int) -> Calibration:
         start_services(settings) as services,
     ):
 
-        def answer_all(some: list[Specimen | Dispute]) -> list[Answer]:
+        def answer_all(some: list[ProseTrial | ReviewTrial]) -> list[Answer]:
             batches = threads.map(lambda trial: _put(trial, services, folder, settings.grader or ""), some)
             return [answer for batch in batches for answer in batch]
 
@@ -73,14 +73,14 @@ def measure(settings: Settings, repeats: int) -> Calibration:
     return summarise(settings.grader or "", answers, services.gateway.usage, stopped_early=hopeless)
 
 
-def _put(trial: Specimen | Dispute, services: Services, folder: str, model: str) -> list[Answer]:
+def _put(trial: ProseTrial | ReviewTrial, services: Services, folder: str, model: str) -> list[Answer]:
     conversation = services.gateway.conversation(trial.name, reuse=False)
-    if isinstance(trial, Specimen):
+    if isinstance(trial, ProseTrial):
         return _judge(trial, services.grader, conversation.ask, Path(tempfile.mkdtemp(dir=folder)), model)
     return [_review(trial, services, Reviewer(services.grader, conversation, model))]
 
 
-def _judge(specimen: Specimen, grader: Grader, ask: Ask, outputs: Path, model: str) -> list[Answer]:
+def _judge(specimen: ProseTrial, grader: Grader, ask: Ask, outputs: Path, model: str) -> list[Answer]:
     for name, text in specimen.files.items():
         (outputs / name).write_text(text, encoding="utf-8")
     statements = [Assertion(str(at), "prose", claim.statement) for at, claim in enumerate(specimen.claims)]
@@ -95,7 +95,7 @@ def _judge(specimen: Specimen, grader: Grader, ask: Ask, outputs: Path, model: s
     ]
 
 
-def _review(dispute: Dispute, services: Services, reviewer: Reviewer) -> Answer:
+def _review(dispute: ReviewTrial, services: Services, reviewer: Reviewer) -> Answer:
     case, contract = dispute.case, Contract()
     with services.installer.install(dispute.bundle, contract, case) as installation:
         with open_sandbox(installation.policy) as sandbox:

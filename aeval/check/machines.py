@@ -15,10 +15,10 @@ from aeval.check.probing import Probe, ProbeResult, Request, shell_arguments
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
+from aeval.differences import tree_differences
 from aeval.documented.manual import Documented
 from aeval.examine.line_endings import ATTRIBUTES
 from aeval.grade.findings import Finding
-from aeval.hunks import tree_differences
 from aeval.paths import ancestors, relative
 from aeval.records.skill import File
 from aeval.suggest.rewording import other_runner, reworded

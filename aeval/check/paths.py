@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from aeval.check import reading
 from aeval.check.sightings import rewritten
 from aeval.check.subject import Subject
+from aeval.differences import share_of_common_lines
 from aeval.documented.calls import SOMEONES_HOME
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR
-from aeval.hunks import share_of_common_lines
 from aeval.paths import ancestors, is_within, relative
 
 SHIP_IT = "Move it into the skill, or name it under `include` in the contract."

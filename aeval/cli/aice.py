@@ -11,8 +11,8 @@ import msgspec
 from aeval.aice import tables
 from aeval.aice.ledger import Ledger
 from aeval.aice.pools import index_of
-from aeval.aice.records import DOMAINS, Domain, Identity, Rating, Runtime, Severity
-from aeval.aice.source import Source
+from aeval.aice.records import DOMAINS, Domain, Identity, ModelSetting, Rating, Severity
+from aeval.aice.source import LedgerSource
 from aeval.text import printable
 
 
@@ -25,8 +25,8 @@ def ledger_options(function: Callable[..., None]) -> Callable[..., None]:
     return ledger(branch(function))
 
 
-def source_of(ledger: Path | None, branch: bool) -> Source:
-    return Source(ledger, branch, lambda line: click.echo(f"aeval: {printable(line)}", err=True))
+def source_of(ledger: Path | None, branch: bool) -> LedgerSource:
+    return LedgerSource(ledger, branch, lambda line: click.echo(f"aeval: {printable(line)}", err=True))
 
 
 def echo_json(value: object) -> None:
@@ -55,7 +55,7 @@ def command(context: click.Context, ledger: Path | None, branch: bool) -> None:
 @click.argument("members", required=False, type=click.Choice(["members"]), metavar="[members]")
 @click.option("--json", "as_json", is_flag=True, help="Print the index, as in pool-index.json.")
 @click.pass_obj
-def pool(source: Source, key: str | None, members: str | None, as_json: bool) -> None:
+def pool(source: LedgerSource, key: str | None, members: str | None, as_json: bool) -> None:
     """Show every pool, one pool, or its members. KEY is 'model|thinking'."""
     standings = source.use(Ledger.standings)
     if key:
@@ -87,9 +87,9 @@ command.add_command(
 @click.option("--role", default="agent", callback=_text, help="What it does.")
 @click.option("--project", callback=_text, help="Where it works.")
 @click.pass_obj
-def register(source: Source, /, agent: str, model: str, thinking: str, **details: Any) -> None:
+def register(source: LedgerSource, /, agent: str, model: str, thinking: str, **details: Any) -> None:
     """Add an agent to the pool of its model and thinking level."""
-    identity = Identity(runtime=Runtime(model, thinking), **details)
+    identity = Identity(runtime=ModelSetting(model, thinking), **details)
     state = source.use(lambda ledger: ledger.register(agent, identity).state, change=f"Register {agent}")
     click.echo(f"{agent} is in the pool {state.pool_key}, rated by {state.evaluated_by}.")
 
@@ -97,7 +97,7 @@ def register(source: Source, /, agent: str, model: str, thinking: str, **details
 @command.command()
 @click.argument("agent", metavar="ID")
 @click.pass_obj
-def deactivate(source: Source, agent: str) -> None:
+def deactivate(source: LedgerSource, agent: str) -> None:
     """Leave an agent out of its pool's score. Its history stays."""
     source.use(lambda ledger: ledger.agent(agent).set_active(False), change=f"Deactivate {agent}")
     click.echo(f"{agent} is inactive.")
@@ -106,7 +106,7 @@ def deactivate(source: Source, agent: str) -> None:
 @command.command()
 @click.argument("agent", metavar="ID")
 @click.pass_obj
-def reactivate(source: Source, agent: str) -> None:
+def reactivate(source: LedgerSource, agent: str) -> None:
     """Count a deactivated agent again."""
     source.use(lambda ledger: ledger.agent(agent).set_active(True), change=f"Reactivate {agent}")
     click.echo(f"{agent} is active.")
@@ -128,7 +128,14 @@ def reactivate(source: Source, agent: str) -> None:
 )
 @click.pass_obj
 def rate(
-    source: Source, /, agent: str, domain: Domain, result: str, note: str, event: str | None, **details: Any
+    source: LedgerSource,
+    /,
+    agent: str,
+    domain: Domain,
+    result: str,
+    note: str,
+    event: str | None,
+    **details: Any,
 ) -> None:
     """Rate one piece of an agent's work."""
     if result == "error" and not details["severity"]:

@@ -29,7 +29,7 @@ def command(paths: tuple[str, ...], model: str | None, forge: ForgeName | None) 
             click.echo(printable(line))
         return
 
-    from aeval.examine.draft import draft_contracts
+    from aeval.examine.drafting.writing import draft_contracts
     from aeval.examine.settings import load_settings
 
     settings = load_settings(repository, base=None, model=model, grader="none", needs_runtime=False)

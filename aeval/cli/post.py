@@ -17,10 +17,10 @@ def command(result: Path | None, dry_run: bool, apply: bool) -> None:
     That comes from the job's variables, and the token from GITLAB_TOKEN or GITHUB_TOKEN. On GitHub it also
     writes annotations and the job summary, which need no token.
     """
-    from aeval.forges.post import Request, post
+    from aeval.forges.post import PostOptions, post
 
     def say(text: str) -> None:
         click.echo(printable(text))
 
     file = store.locate(result or default_folder())
-    post(Request(root=project_root(), file=file, dry_run=dry_run, apply=apply, say=say))
+    post(PostOptions(root=project_root(), file=file, dry_run=dry_run, apply=apply, say=say))

@@ -46,7 +46,7 @@ def command(*, record: bool, **options: Any) -> None:
 
 
 def _record(run: "Run") -> None:
-    from aeval.runs.recording import recording
+    from aeval.runs.recording_fakes import recording
 
     with recording(run):
         _test(run)

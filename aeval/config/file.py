@@ -87,7 +87,7 @@ def _check_values(config: Config) -> None:
                 raise node.error(str(error)) from None
     read_prices(config.prices)
     if config.autonomy:
-        from aeval.autonomy.config import read_config
+        from aeval.config.autonomy import read_config
 
         read_config(config.autonomy)
 

@@ -73,7 +73,7 @@ class Bundler:
         }
 
     def _withheld(self, path: str) -> bool:
-        is_key = self.catalogue.is_answer_key(path) or self.reader.shelf.holds(path)
+        is_key = self.catalogue.is_answer_key(path) or self.reader.foreign.holds(path)
         return is_key or is_within(path, DEFAULT_FOLDER, *self._linked_keys)
 
     @cached_property

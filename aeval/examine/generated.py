@@ -64,7 +64,7 @@ _NO_ANSWER = "This test's stand-in has no answer for that call."
 _Text = Annotated[str, Meta(min_length=1, max_length=10_000)]
 
 
-class Input(Struct):
+class ProposedFile(Struct):
     path: _Text
     content: Annotated[str, Meta(max_length=50_000)]
 
@@ -87,13 +87,13 @@ class HostAnswer(Struct):
 class ProposedCase(Struct, kw_only=True):
     id: Annotated[str, Meta(description="A short name, as in merge-two-files.")] = ""
     prompt: _Text
-    files: Annotated[list[Input], Meta(max_length=20)] = []
+    files: Annotated[list[ProposedFile], Meta(max_length=20)] = []
     assertions: Annotated[list[_Text], Meta(min_length=1, max_length=10)]
     programs: Annotated[list[ProgramAnswer], Meta(max_length=20)] = []
     hosts: Annotated[list[HostAnswer], Meta(max_length=20)] = []
 
 
-class Proposal(Struct):
+class ProposedContract(Struct):
     evals: Annotated[list[ProposedCase], Meta(min_length=1, max_length=5)]
     packages: Annotated[list[str], Meta(max_length=10)] = []
 
@@ -123,19 +123,19 @@ def generate_contract(
     return replace(target.contract, tier="generated", cases=tuple(cases), requires=requires)
 
 
-def propose(package: Package, ask: Ask, model: str, cache: Path) -> Proposal:
+def propose(package: Package, ask: Ask, model: str, cache: Path) -> ProposedContract:
     """The same proposal for as long as the skill's text is the same, so that its assertions hold still."""
     manifest = package.files.get(package.skill.manifest, File(b""))
     text = manifest.text.replace("\r\n", "\n").strip()[:MOST_TEXT]
     kept = cache / SAVED / f"{hashlib.sha256((INSTRUCTIONS + text).encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError, RecursionError):  # a damaged entry is a miss
-        proposal = msgspec.json.decode(kept.read_bytes(), type=Proposal)
+        proposal = msgspec.json.decode(kept.read_bytes(), type=ProposedContract)
         if not _fault(proposal):
             kept.touch()
             return _tidied(proposal, package)
     files = "\n".join(list(package.files)[:200])
     prompt = f"The skill's files:\n{files}\n\nIts SKILL.md:\n\n{text}{_scripts(package, text)}"
-    proposal = ask_for(ask, model, INSTRUCTIONS, prompt, Proposal, check=_fault)
+    proposal = ask_for(ask, model, INSTRUCTIONS, prompt, ProposedContract, check=_fault)
     with suppress(OSError):
         make_ignored(cache)
         write_atomically(kept, msgspec.json.encode(proposal))
@@ -143,7 +143,7 @@ def propose(package: Package, ask: Ask, model: str, cache: Path) -> Proposal:
     return _tidied(proposal, package)
 
 
-def as_document(proposal: Proposal) -> dict[str, Any]:
+def as_document(proposal: ProposedContract) -> dict[str, Any]:
     cases = (
         {
             "id": case.id,
@@ -188,7 +188,7 @@ def _read_fakes(case: ProposedCase) -> tuple[Fake, ...]:
     return read_fakes(load_document(msgspec.json.encode(_fakes(case)), CONTRACT))
 
 
-def _fault(proposal: Proposal) -> str | None:
+def _fault(proposal: ProposedContract) -> str | None:
     for case in proposal.evals:
         if not all(text.strip() for text in (case.prompt, *case.assertions)):
             return "A prompt or an assertion is blank."
@@ -205,18 +205,20 @@ def _fault(proposal: Proposal) -> str | None:
     return None
 
 
-def _tidied(proposal: Proposal, package: Package) -> Proposal:
+def _tidied(proposal: ProposedContract, package: Package) -> ProposedContract:
     """A package is installed only if the skill itself names it."""
     cases: dict[str, ProposedCase] = {}
     for number, case in enumerate(proposal.evals, 1):
         id = "-".join(re.findall(r"\w+", case.id.lower()))[:60] or str(number)
         while id in cases:
             id = f"{id}-{number}"
-        files = [Input(posixpath.normpath(file.path), file.content) for file in case.files]
+        files = [ProposedFile(posixpath.normpath(file.path), file.content) for file in case.files]
         cases[id] = replace(case, id=id, prompt=case.prompt.strip(), files=files)
     texts = (file.text for name, file in package.files.items() if name.lower().endswith(".md"))
     named = set(re.findall(r"[a-z][\w-]*", " ".join(texts).lower())) if proposal.packages else set()
-    return Proposal(list(cases.values()), [name for name in proposal.packages if name.lower() in named])
+    return ProposedContract(
+        list(cases.values()), [name for name in proposal.packages if name.lower() in named]
+    )
 
 
 def _trim(folder: Path) -> None:

@@ -32,7 +32,7 @@ def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
         except UsageError as error:
             entry.problem = printable(str(error))
         listed.append(entry)
-    return listed, revision.contracts.shelf.notes([*revision.catalogue.paths, None])
+    return listed, revision.contracts.foreign.notes([*revision.catalogue.paths, None])
 
 
 def as_table(listed: list[Listed]) -> str:

@@ -22,7 +22,7 @@ MOST_TRIALS = 1000
 _MODEL_ACCESS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL")
 
 
-class Source(IntEnum):
+class Precedence(IntEnum):
     DEFAULT = 0
     FILE = 1
     VARIABLE = 2
@@ -31,7 +31,7 @@ class Source(IntEnum):
 
 class Option(NamedTuple):
     text: str | None = None
-    source: Source = Source.DEFAULT
+    source: Precedence = Precedence.DEFAULT
     where: str = ""
 
     def one_of(self, *choices: str) -> Any:
@@ -71,7 +71,7 @@ def load_settings(
     runtime_option, model_option = _option("runtime", runtime, config), _option("model", model, config)
     if needs_runtime and _falls_back(asked=bool(runtime_option.text or model_option.text)):
         print("There is no model key here, so documented commands run as written.", file=sys.stderr)
-        runtime_option, model_option, grader = Option("literal", Source.FLAG), Option(), "none"
+        runtime_option, model_option, grader = Option("literal", Precedence.FLAG), Option(), "none"
     chosen_runtime = _choose_runtime(runtime_option, model_option, needs_runtime)
     # `literal` needs no model, which then only grades; not even that, if it was set further down the order.
     literal = needs_runtime and chosen_runtime == "literal"
@@ -106,11 +106,11 @@ def load_settings(
 def _option(name: str, flag: object, config: Config) -> Option:
     variable = f"AEVAL_{name.upper()}"
     if flag not in (None, ""):
-        return Option(str(flag), Source.FLAG, f"--{name}")
+        return Option(str(flag), Precedence.FLAG, f"--{name}")
     if value := os.environ.get(variable, "").strip():
-        return Option(value, Source.VARIABLE, variable)
+        return Option(value, Precedence.VARIABLE, variable)
     if (node := config.options.get(name)) and (value := node.text().strip()):
-        return Option(value, Source.FILE, f"{node.file}:{node.line}: `{name}`")
+        return Option(value, Precedence.FILE, f"{node.file}:{node.line}: `{name}`")
     return Option()
 
 
@@ -136,6 +136,6 @@ def _choose_runtime(runtime: Option, model: Option, needed: bool) -> RuntimeName
 
 def _choose_sandbox(sandbox: Option) -> SandboxKind:
     kind: SandboxKind = sandbox.one_of(*get_args(SandboxKind)) or "auto"
-    if kind == "none" and sandbox.source == Source.FILE:
+    if kind == "none" and sandbox.source == Precedence.FILE:
         raise UsageError(f"{sandbox.where} can't turn the sandbox off. Use --sandbox none or AEVAL_SANDBOX.")
     return kind

@@ -25,14 +25,16 @@ MOST_LINKS = 40
 LARGEST_FILE = 500 * 2**20
 
 
-class Entry(Struct, frozen=True, gc=False):
+class TreeEntry(Struct, frozen=True, gc=False):
     mode: str
     blob: str = ""
     """Empty for uncommitted work."""
 
 
 class Snapshot(ABC):
-    def __init__(self, repository: Repository, entries: dict[str, Entry], commit: str | None = None) -> None:
+    def __init__(
+        self, repository: Repository, entries: dict[str, TreeEntry], commit: str | None = None
+    ) -> None:
         self.repository, self.entries, self._commit = repository, entries, commit
         self.submodules: list[str] = []
         self.absent: list[str] = []
@@ -153,7 +155,7 @@ class WorkingTree(Snapshot):
         for path, listed in repository.status.uncommitted.items():
             mode = self._mode_if_added(path) if listed == UNTRACKED else listed
             if mode in (PLAIN, EXECUTABLE, LINK, SUBMODULE):
-                entries[path] = Entry(mode)
+                entries[path] = TreeEntry(mode)
             else:
                 entries.pop(path, None)
         super().__init__(repository, entries)
@@ -213,10 +215,10 @@ def hashes_to(data: bytes, blob: str) -> bool:
     return digest.hexdigest() == blob
 
 
-def _entries(listing: str, blob_field: int) -> dict[str, Entry]:
+def _entries(listing: str, blob_field: int) -> dict[str, TreeEntry]:
     entries = {}
     for line in listing.split("\0")[:-1]:
         about, _, path = line.partition("\t")
         fields = about.split(" ")
-        entries[path] = Entry(fields[0], fields[blob_field])
+        entries[path] = TreeEntry(fields[0], fields[blob_field])
     return entries

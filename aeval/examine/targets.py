@@ -10,10 +10,10 @@ from aeval.config.nodes import nearest, plain_key
 from aeval.errors import UsageError
 from aeval.examine.catalogue import CONTRACT, fold
 from aeval.examine.changes import find_renames
+from aeval.examine.config_changes import skills_affected
 from aeval.examine.contracts.comparison import compare_assertions, needs_no_model, paired
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.reader import Parsed
-from aeval.examine.defaults import skills_affected
 from aeval.examine.dependents import find_uses
 from aeval.examine.dropouts import find_dropouts
 from aeval.examine.examination import Examination
@@ -69,7 +69,7 @@ def choose_targets(examination: Examination, selection: Selection) -> None:
         examination.plugins = [Target(unit, why) for unit in map(now.catalogue.plugins.unit, folders) if unit]
     parsed = {path: _parse(now, now.catalogue.skill(path)) for path in sorted(reasons)}
     _refuse_unknown_names(now, selection, parsed.values())
-    examination.notes = now.contracts.shelf.notes([*parsed, None] if selection.all else parsed)
+    examination.notes = now.contracts.foreign.notes([*parsed, None] if selection.all else parsed)
     if selection.cases or selection.tags:
         # A skill with no contract has no case that could have been asked for.
         parsed = {
@@ -171,7 +171,7 @@ def _changed_skills(examination: Examination) -> dict[str, str]:
         elif owner := now.catalogue.owner(path):
             reasons[owner] = "changed"
         else:
-            for skill in now.contracts.shelf.users(path):
+            for skill in now.contracts.foreign.users(path):
                 reasons.setdefault(skill, f"its contract {path} changed")
     return reasons | {path: f"moved from {old}" for path, old in examination.renames.items()}
 

@@ -7,7 +7,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterator
 
-from aeval.execute.snapshot import Entry, Snapshot
+from aeval.execute.snapshot import FileState, TrialSnapshot
 from aeval.records.layout import SKILLS
 from aeval.records.transcript import FileChange
 
@@ -16,7 +16,7 @@ MAX_LISTED = 500
 MAX_DIFF = 8000
 
 
-def changes_between(before: Snapshot, after: Snapshot) -> list[FileChange]:
+def changes_between(before: TrialSnapshot, after: TrialSnapshot) -> list[FileChange]:
     old, new = before.entries, after.entries
     if old == new:
         return []
@@ -25,7 +25,7 @@ def changes_between(before: Snapshot, after: Snapshot) -> list[FileChange]:
     return _fold(changes) if len(changes) > MAX_LISTED else changes
 
 
-def _compare(key: str, old: Entry | None, new: Entry | None) -> Iterator[FileChange]:
+def _compare(key: str, old: FileState | None, new: FileState | None) -> Iterator[FileChange]:
     path = os.fsencode(key).decode(errors="replace")
     if old and new and stat.S_ISDIR(old.mode) == stat.S_ISDIR(new.mode):
         folder = stat.S_ISDIR(new.mode)
@@ -44,10 +44,10 @@ def _compare(key: str, old: Entry | None, new: Entry | None) -> Iterator[FileCha
     if old:
         yield FileChange(path, "deleted", stat.S_ISDIR(old.mode))
     if new:
-        yield FileChange(path, "created", stat.S_ISDIR(new.mode), _diff(Entry(0, whole=True), new))
+        yield FileChange(path, "created", stat.S_ISDIR(new.mode), _diff(FileState(0, whole=True), new))
 
 
-def _diff(old: Entry, new: Entry) -> str:
+def _diff(old: FileState, new: FileState) -> str:
     if old.content is None or new.content is None or not (old.whole and new.whole):
         return ""
     if b"\0" in old.content or b"\0" in new.content:

@@ -12,7 +12,7 @@ from aeval.execute import file_tools, session, tracebacks
 from aeval.execute.changes import changes_between
 from aeval.execute.file_tools import FileToolError, absolute, relative
 from aeval.execute.skills_used import skills_in
-from aeval.execute.snapshot import Snapshot
+from aeval.execute.snapshot import TrialSnapshot
 from aeval.hosts import TEXT_VARIABLES
 from aeval.install.dates import git_dates
 from aeval.install.installer import Installation
@@ -58,7 +58,7 @@ class Recorder:
         self._on_step = on_step
         self._timeout = 600.0
         self._hears_tracebacks = False
-        self._snapshot: Snapshot | None = None
+        self._snapshot: TrialSnapshot | None = None
         self._logs: list[tuple[Step, ProcessLog]] = []
         self._lock = threading.RLock()
 
@@ -139,13 +139,13 @@ class Recorder:
     def watch(self) -> None:
         """Takes the first snapshot, which waits until something is about to write."""
         with self._lock:
-            self._snapshot = self._snapshot or Snapshot(self.installation.root, None, self.ignored)
+            self._snapshot = self._snapshot or TrialSnapshot(self.installation.root, None, self.ignored)
 
     def changes(self) -> list[FileChange]:
         """Those since the last call, background jobs' included."""
         with self._lock:
             before = self._snapshot
-            self._snapshot = Snapshot(self.installation.root, before, self.ignored)
+            self._snapshot = TrialSnapshot(self.installation.root, before, self.ignored)
             changes = changes_between(before, self._snapshot) if before else []
         if self.installation.policy.secrets:
             return [replace(each, path=self.mask(each.path), diff=self.mask(each.diff)) for each in changes]

@@ -27,7 +27,7 @@ MAX_KEPT = 100_000
 """The skill's files up to this size are kept whole, to show what changed in them."""
 
 
-class Entry(NamedTuple):
+class FileState(NamedTuple):
     mode: int
     stamp: tuple[int, ...] = ()
     """Size, inode, mtime and ctime. No program can set the last, so every write shows."""
@@ -37,11 +37,13 @@ class Entry(NamedTuple):
     links: int = 1
 
 
-class Snapshot:
+class TrialSnapshot:
     """`entries` holds paths relative to the workspace. A bulk folder, such as `.git`, is a single entry."""
 
-    def __init__(self, root: Path, previous: "Snapshot | None" = None, ignored: Collection[str] = ()) -> None:
-        self.entries: dict[str, Entry] = {}
+    def __init__(
+        self, root: Path, previous: "TrialSnapshot | None" = None, ignored: Collection[str] = ()
+    ) -> None:
+        self.entries: dict[str, FileState] = {}
         self._previous = previous.entries if previous else {}
         self._ignored = {*ignored, "../workspace", "../venv"}
         self._entries_left = MAX_ENTRIES
@@ -51,7 +53,7 @@ class Snapshot:
         self._scan(None, str(root), "../", 0)
         if self._entries_left <= 0:  # What we didn't get to hasn't been deleted.
             self.entries = self._previous | self.entries
-        self.entries["../venv"] = Entry(stat.S_IFDIR, content=_packages(f"{root}/venv"))
+        self.entries["../venv"] = FileState(stat.S_IFDIR, content=_packages(f"{root}/venv"))
         self._previous = {}
         _let_the_clock_pass(self._newest, root)
 
@@ -84,9 +86,9 @@ class Snapshot:
             elif child in BULK or depth == MAX_DEPTH or self._is_interpreter(folder, child, path):
                 summary = self._summary(folder, child, 0)
                 if self._entries_left > 0 or path not in self._previous:
-                    self.entries[path] = Entry(status.st_mode, content=summary)
+                    self.entries[path] = FileState(status.st_mode, content=summary)
             else:
-                self.entries[path] = Entry(status.st_mode)
+                self.entries[path] = FileState(status.st_mode)
                 self._scan(folder, child, path + "/", depth + 1)
 
     def _is_interpreter(self, parent: int, name: str, path: str) -> bool:
@@ -108,10 +110,10 @@ class Snapshot:
         self._newest = max(self._newest, status.st_ctime_ns)
         return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
-    def _file(self, folder: int, name: str, path: str, status: os.stat_result) -> Entry:
+    def _file(self, folder: int, name: str, path: str, status: os.stat_result) -> FileState:
         mode = status.st_mode
         if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
-            return Entry(mode)
+            return FileState(mode)
         stamp = self._stamp(status)
         if (known := self._previous.get(path)) and known.stamp == stamp:
             return known
@@ -123,7 +125,7 @@ class Snapshot:
             elif status.st_size <= self._bytes_left // 4:
                 self._bytes_left -= status.st_size
                 content = _read(folder, name, status.st_size, whole)
-        return Entry(mode, stamp, content, whole, status.st_nlink)
+        return FileState(mode, stamp, content, whole, status.st_nlink)
 
 
 def _read(folder: int, name: str, size: int, whole: bool) -> bytes:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from aeval.execute.roles import Role
 from aeval.install.installer import Installation
-from aeval.models.loop import Limits
+from aeval.models.loop import AgentLimits
 from aeval.records.contract import Case
 from aeval.records.settings import RuntimeName
 from aeval.records.transcript import Step
@@ -43,7 +43,7 @@ class Task(Struct, frozen=True, kw_only=True):
     """An agent CLI, and what the sandbox must be able to read to run it."""
 
 
-class Allowance(Limits):
+class Allowance(AgentLimits):
     """The case's steps, tokens and time, and what the user permits. Waiting for them costs no time."""
 
     def __init__(self, task: Task, approve: Approve) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import h11
 
-from aeval.fakes.matching import Request
+from aeval.fakes.matching import FakeRequest
 from aeval.fakes.switchboard import MOST_BYTES, Switchboard, refusal
 from aeval.records.fakes import ROOTS, Entry, Fake
 
@@ -52,7 +52,7 @@ class Host:
                 http.start_next_cycle()
 
     def _answer(self, head: h11.Request, body: bytes, *, secure: bool) -> Entry:
-        request = Request(
+        request = FakeRequest(
             method=head.method.decode(),
             path=head.target.decode("latin-1"),
             body=body.decode(errors="replace"),

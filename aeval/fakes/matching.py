@@ -25,7 +25,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class FakeRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A call of any kind, with only that kind's fields."""
 
     args: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return dict(parse_qsl(self.body))
 
 
-def fits(entry: Entry, request: Request) -> bool:
+def fits(entry: Entry, request: FakeRequest) -> bool:
     return (
         entry.tool in (None, request.tool)
         and entry.method in (None, request.method)
@@ -64,7 +64,7 @@ def fits(entry: Entry, request: Request) -> bool:
     )
 
 
-def nearest(entries: tuple[Entry, ...], request: Request) -> str:
+def nearest(entries: tuple[Entry, ...], request: FakeRequest) -> str:
     """The entry that was most likely meant for a call that none answered, and where it is written."""
     if spent := next((entry for entry in entries if fits(entry, request)), None):
         return f"{_shown(spent)}, whose `times: {spent.times}` are used up"

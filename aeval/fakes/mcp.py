@@ -5,7 +5,7 @@ import re
 from io import BufferedRWPair
 from typing import Any
 
-from aeval.fakes.matching import Request, value_at
+from aeval.fakes.matching import FakeRequest, value_at
 from aeval.fakes.switchboard import MOST_BYTES, Switchboard, refusal
 from aeval.records.fakes import Fake
 
@@ -55,6 +55,6 @@ def _call(board: Switchboard, fake: Fake, tool: str, arguments: Any) -> dict[str
         return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
     body = json.dumps(arguments, ensure_ascii=False).encode(errors="replace").decode()
-    entry = board.answer(fake, Request(tool=tool, body=body))
+    entry = board.answer(fake, FakeRequest(tool=tool, body=body))
     text = _INPUT.sub(given, entry.body.decode(errors="replace")) if entry else refusal(fake)
     return {"content": [{"type": "text", "text": text}], "isError": not entry or bool(entry.status)}

@@ -11,7 +11,7 @@ from shlex import quote
 from msgspec.structs import replace
 
 from aeval.fakes import mcp
-from aeval.fakes.matching import Request, fits
+from aeval.fakes.matching import FakeRequest, fits
 from aeval.fakes.switchboard import MOST_BYTES, Switchboard, refusal
 from aeval.records.fakes import Entry, Fake
 
@@ -38,12 +38,12 @@ def serve(board: Switchboard, inside: socket.socket) -> None:
         elif kind == "command":
             args = tuple(_field(line) for _ in range(int(_field(line))))
             if fake := board.fake("command", name):
-                _answer(board, fake, Request(args=args), line)
+                _answer(board, fake, FakeRequest(args=args), line)
             else:
                 _send(line, _script(Entry(stderr=f"aeval: there is no fake {name}.\n".encode(), status=127)))
 
 
-def _answer(board: Switchboard, fake: Fake, request: Request, line: BufferedRWPair) -> None:
+def _answer(board: Switchboard, fake: Fake, request: FakeRequest, line: BufferedRWPair) -> None:
     # Reading input that the real program wouldn't would swallow the rest of a `while read` loop.
     if any(entry.stdin is not None and fits(replace(entry, stdin=None), request) for entry in fake.entries):
         _send(line, _SEND_INPUT.encode())

@@ -6,7 +6,7 @@ from collections import Counter
 import msgspec
 from msgspec import Struct
 
-from aeval.fakes.matching import Request, fits, nearest
+from aeval.fakes.matching import FakeRequest, fits, nearest
 from aeval.records.fakes import Entry, Fake
 from aeval.records.transcript import FakeCall, FakeKind
 
@@ -21,7 +21,7 @@ class Exchange(Struct, frozen=True):
 
     kind: FakeKind
     name: str
-    request: Request
+    request: FakeRequest
     answer: Entry
     secrets: tuple[str, ...] = ()
     """The values of the request's authorization headers, which answers may repeat."""
@@ -39,7 +39,7 @@ class Switchboard:
     def fake(self, kind: FakeKind, name: str) -> Fake | None:
         return self._fakes.get((kind, name))
 
-    def answer(self, fake: Fake, request: Request, *, may_pass: bool = False) -> Entry | None:
+    def answer(self, fake: Fake, request: FakeRequest, *, may_pass: bool = False) -> Entry | None:
         """Notes the call, unless no entry fits and the caller `may_pass` it on to the real one."""
         with self._lock:
             self._count += 1
@@ -60,7 +60,7 @@ class Switchboard:
                 self._calls.append(FakeCall(fake.kind, fake.name, request.text, False, closest))
             return None
 
-    def passed(self, fake: Fake, request: Request, answer: Entry, secrets: tuple[str, ...] = ()) -> None:
+    def passed(self, fake: Fake, request: FakeRequest, answer: Entry, secrets: tuple[str, ...] = ()) -> None:
         """Notes what the real one answered."""
         exchange = Exchange(fake.kind, fake.name, request, answer, secrets)
         with self._lock, open(fake.tape, "ab") as tape:

@@ -31,12 +31,12 @@ def forge_of(root: Path) -> ForgeName:
 
 def connect(variables: Variables) -> Forge:
     if variables.forge == "github":
-        from aeval.forges.github.client import Client as GitHub
+        from aeval.forges.github.client import GitHubClient
 
-        return GitHub(variables)
-    from aeval.forges.gitlab.client import Client as GitLab
+        return GitHubClient(variables)
+    from aeval.forges.gitlab.client import GitLabClient
 
-    return GitLab(variables)
+    return GitLabClient(variables)
 
 
 def offline_diff(variables: Variables, root: Path, version: Version, evaluated: str) -> Diff:

@@ -11,9 +11,9 @@ import msgspec
 
 from aeval.config.ci import Variables
 from aeval.errors import Unavailable
-from aeval.forges.dialects import Dialect
 from aeval.forges.diff import Diff
 from aeval.forges.records import Discussion, MergeRequest, Note, Position, User, Version
+from aeval.forges.traits import ForgeTraits
 from aeval.text import one_line
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ PAUSES = (0.25, 1.0, 4.0)
 RETRY = "Retry the job; nothing will be posted twice."
 
 
-class Refused(Unavailable):
+class RequestRefused(Unavailable):
     """The forge won't take this request, though it may take others."""
 
 
@@ -48,14 +48,14 @@ def attempts() -> Iterator[float]:
 class Forge(ABC):
     """One project."""
 
-    dialect: ClassVar[Dialect]
+    traits: ClassVar[ForgeTraits]
     remedies: ClassVar[dict[int, str]]
     """By HTTP status."""
 
     def __init__(self, variables: Variables) -> None:
         if not variables.token.isascii() or not variables.token.isprintable():
             raise Unavailable(
-                f"{self.dialect.token} holds characters that no token has. Set it to the token alone."
+                f"{self.traits.token} holds characters that no token has. Set it to the token alone."
             )
         self.variables, self.timeout = variables, TIMEOUT
 
@@ -65,7 +65,7 @@ class Forge(ABC):
         """Whom the token belongs to."""
 
     @abstractmethod
-    def conversation(self, number: int) -> "Conversation": ...
+    def merge_request(self, number: int) -> "MergeRequestApi": ...
 
     @abstractmethod
     def finished_since(self, since: datetime) -> list[MergeRequest]:
@@ -83,15 +83,15 @@ class Forge(ABC):
             except HttpError as error:
                 cause = one_line(str(error))
                 if error.status < 500:
-                    kind = Refused if error.status in (400, 413, 422) else Unavailable
+                    kind = RequestRefused if error.status in (400, 413, 422) else Unavailable
                     remedy = self.remedies.get(error.status, RETRY)
-                    raise kind(f"{self.dialect.name} refused to {what} ({cause}). {remedy}") from None
+                    raise kind(f"{self.traits.name} refused to {what} ({cause}). {remedy}") from None
             except (OSError, msgspec.ValidationError) as error:
                 cause = one_line(str(error))
-        raise Outage(f"{self.dialect.name} at {self.variables.server} failed to {what} ({cause}). {RETRY}")
+        raise Outage(f"{self.traits.name} at {self.variables.server} failed to {what} ({cause}). {RETRY}")
 
 
-class Conversation(ABC):
+class MergeRequestApi(ABC):
     """One merge request."""
 
     def __init__(self, forge: Forge) -> None:

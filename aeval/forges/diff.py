@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from aeval.errors import Unavailable
-from aeval.forges.dialects import Dialect
-from aeval.forges.records import Block, Position, Version
+from aeval.forges.records import Position, SuggestionBlock, Version
+from aeval.forges.traits import ForgeTraits
 from aeval.git import Git, GitFailed
 from aeval.unified import read_hunks, split_lines
 
@@ -17,7 +17,7 @@ _WHOLE_FILE = ("--no-ext-diff", "--no-textconv", "--no-color", "--diff-algorithm
 
 
 class Diff(ABC):
-    dialect: ClassVar[Dialect]
+    traits: ClassVar[ForgeTraits]
     renames: ClassVar[str]
     """The option with which git pairs renamed files as the forge does."""
 
@@ -29,7 +29,7 @@ class Diff(ABC):
             if not self._fetch(commit):
                 raise Unavailable(
                     f"Commit {commit[:12]} isn't in this checkout and can't be fetched. "
-                    f"Run `aeval post` in a clone of the project, with `{self.dialect.whole_history}`."
+                    f"Run `aeval post` in a clone of the project, with `{self.traits.whole_history}`."
                 )
         if not self._fetch(evaluated):
             self.evaluated = self.head  # Patches are still held against the head's own lines.
@@ -45,15 +45,15 @@ class Diff(ABC):
         """Where it stands if the forge refuses that."""
 
     @abstractmethod
-    def obstacle(self, block: Block) -> str:
+    def obstacle(self, block: SuggestionBlock) -> str:
         """Why the forge can't offer this block, or ""."""
 
     @abstractmethod
-    def place_block(self, block: Block, line: int) -> Position | None:
+    def place_block(self, block: SuggestionBlock, line: int) -> Position | None:
         """Where its thread stands, as near to `line` as it can."""
 
     @abstractmethod
-    def label(self, block: Block, position: Position) -> str:
+    def label(self, block: SuggestionBlock, position: Position) -> str:
         """That of the fence which offers this block from there, or "" if none can."""
 
     def _fetch(self, commit: str) -> bool:

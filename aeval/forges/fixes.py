@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from aeval.forges.diff import Diff
-from aeval.forges.records import Block
+from aeval.forges.records import SuggestionBlock
 from aeval.patches import Edit, FilePatch, parse_patch, split_lines, stays_inside
-from aeval.report.findings import Finding
+from aeval.report.findings import ReportedFinding
 from aeval.text import printable
 
 NEAR = 8
@@ -17,10 +17,10 @@ NEAR = 8
 MAX_BLOCKS = 5
 
 
-class Fix(Struct, frozen=True):
+class OfferedFix(Struct, frozen=True):
     digest: str = ""
     """Empty if there is no validated patch that may be offered."""
-    blocks: tuple[Block, ...] = ()
+    blocks: tuple[SuggestionBlock, ...] = ()
     obstacle: str = ""
     """Why it has no blocks."""
 
@@ -29,14 +29,14 @@ class _NotInOneClick(Exception):
     pass
 
 
-def prepare_fix(finding: Finding, diff: Diff | None) -> Fix:
+def prepare_fix(finding: ReportedFinding, diff: Diff | None) -> OfferedFix:
     patch, skill = finding.suggestion.patch, finding.skill.path
     if not patch:
-        return Fix()
+        return OfferedFix()
     if not stays_inside(patch, skill) or (diff and skill not in diff.skills):
-        return Fix(obstacle="it doesn't stay inside the skill")
+        return OfferedFix(obstacle="it doesn't stay inside the skill")
     if not finding.suggestion.validated:
-        return Fix()
+        return OfferedFix()
     files = parse_patch(patch)
     content = [(file.path, file.executable, [(edit.old, edit.new) for edit in file.edits]) for file in files]
     digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()[:16]
@@ -44,11 +44,11 @@ def prepare_fix(finding: Finding, diff: Diff | None) -> Fix:
         if diff is None:
             raise _NotInOneClick("this isn't a thread")
         blocks = tuple(block for file in files for block in _blocks(file, diff))
-        if not 0 < len(blocks) <= MAX_BLOCKS or len(patch.encode()) > diff.dialect.longest_patch:
+        if not 0 < len(blocks) <= MAX_BLOCKS or len(patch.encode()) > diff.traits.longest_patch:
             raise _NotInOneClick("it is too large")
     except _NotInOneClick as obstacle:
-        return Fix(digest, obstacle=str(obstacle))
-    return Fix(digest, blocks)
+        return OfferedFix(digest, obstacle=str(obstacle))
+    return OfferedFix(digest, blocks)
 
 
 def survives_in_a_note(text: str) -> bool:
@@ -56,7 +56,7 @@ def survives_in_a_note(text: str) -> bool:
     return printable(text) == text and "\ufeff" not in text
 
 
-def _blocks(file: FilePatch, diff: Diff) -> list[Block]:
+def _blocks(file: FilePatch, diff: Diff) -> list[SuggestionBlock]:
     if file.created or file.deleted:
         raise _NotInOneClick("it adds or deletes a file")
     if file.executable is not None:
@@ -64,7 +64,7 @@ def _blocks(file: FilePatch, diff: Diff) -> list[Block]:
     if file.path.endswith(".ipynb"):
         raise _NotInOneClick("it changes a notebook")
     if not diff.on_line(file.path, 1):
-        raise _NotInOneClick(f"this {diff.dialect.request} changes no line of that file")
+        raise _NotInOneClick(f"this {diff.traits.request} changes no line of that file")
     lines = split_lines((diff.read(file.path) or b"").decode(errors="surrogateescape"))
     edits = _join_neighbours([_at_head(edit, file.path, lines, diff) for edit in file.edits], lines)
     blocks = [_block(file.path, edit, lines) for edit in edits]
@@ -102,7 +102,7 @@ def _join_neighbours(edits: list[Edit], lines: list[str]) -> list[Edit]:
     return joined
 
 
-def _block(path: str, edit: Edit, lines: list[str]) -> Block:
+def _block(path: str, edit: Edit, lines: list[str]) -> SuggestionBlock:
     first, last, new = edit.start, edit.start + len(edit.old) - 1, list(edit.new)
     # A block must replace at least one line, and blank lines at its edges may not survive.
     while first > 1 and (first > last or (new and not new[0].strip())):
@@ -120,4 +120,4 @@ def _block(path: str, edit: Edit, lines: list[str]) -> Block:
         raise _NotInOneClick("it holds characters that a note can't")
     if new and text.endswith("\n") != lines[last - 1].endswith("\n"):
         raise _NotInOneClick("it changes the file's final newline")
-    return Block(path, first, last, text)
+    return SuggestionBlock(path, first, last, text)

@@ -3,10 +3,10 @@
 import base64
 
 from aeval.autonomy.records import Decision, Factor
-from aeval.forges.dialects import Dialect
-from aeval.forges.fixes import Fix, survives_in_a_note
+from aeval.forges.fixes import OfferedFix, survives_in_a_note
 from aeval.forges.markdown import code, fence, folded, paragraphs, prose, quotation, some, table
-from aeval.forges.records import Block
+from aeval.forges.records import SuggestionBlock
+from aeval.forges.traits import ForgeTraits
 from aeval.records.result import Suggestion
 from aeval.report.figures import commands_that_show, explanation
 from aeval.text import printable
@@ -55,7 +55,7 @@ def _reproduction(suggestion: Suggestion) -> str:
     return folded("The commands that reproduce it", shown)
 
 
-def button(block: Block, label: str, fix: Fix) -> str:
+def button(block: SuggestionBlock, label: str, fix: OfferedFix) -> str:
     offer = "**Validated fix.** It worked on a fresh install."
     if len(fix.blocks) > 1:
         others = ", ".join(code(f"{other.path}:{other.first}") for other in fix.blocks if other is not block)
@@ -66,7 +66,7 @@ def button(block: Block, label: str, fix: Fix) -> str:
     return paragraphs(offer, fence(block.text, label))
 
 
-def patch(suggestion: Suggestion, fix: Fix, dialect: Dialect) -> str:
+def patch(suggestion: Suggestion, fix: OfferedFix, traits: ForgeTraits) -> str:
     """For a fix that has no button."""
     text = suggestion.patch
     if suggestion.defect == "muted":
@@ -75,7 +75,7 @@ def patch(suggestion: Suggestion, fix: Fix, dialect: Dialect) -> str:
         return "aeval has no fix that it has seen work."
     if not fix.digest and fix.obstacle:
         return f"A patch came with this finding, but it isn't offered: {fix.obstacle}."
-    if len(text.encode()) > dialect.longest_patch:
+    if len(text.encode()) > traits.longest_patch:
         return "The patch is too long for a note. It is in this job's `result.json`, for `aeval apply`."
     shown = fence(printable(text), "diff")
     if not fix.digest:
@@ -87,7 +87,7 @@ def patch(suggestion: Suggestion, fix: Fix, dialect: Dialect) -> str:
         command = f"echo {base64.b64encode(text.encode()).decode()} | base64 -d | git apply"
     obstacle = fix.obstacle or "this thread isn't on the lines that it changes"
     return paragraphs(
-        f"**Validated fix.** It worked on a fresh install, but {dialect.name} can't apply it: {obstacle}.",
+        f"**Validated fix.** It worked on a fresh install, but {traits.name} can't apply it: {obstacle}.",
         shown,
         folded("The command that applies it, from the repository's root", fence(command, "shell")),
     )

@@ -10,20 +10,20 @@ from msgspec import Struct, structs
 
 from aeval.autonomy.records import Decision
 from aeval.forges import notes
-from aeval.forges.dialects import Dialect
 from aeval.forges.diff import Diff
-from aeval.forges.fixes import Fix, prepare_fix
+from aeval.forges.fixes import OfferedFix, prepare_fix
 from aeval.forges.markdown import code, paragraphs
 from aeval.forges.markers import FindingMarker, write_marker
 from aeval.forges.records import Discussion, Position
 from aeval.forges.resolution import why_resolved
 from aeval.forges.threads import Posted, Thread
+from aeval.forges.traits import ForgeTraits
 from aeval.records.result import Result, Suggestion
-from aeval.report.findings import Finding, findings, renamed, skills_by_path
+from aeval.report.findings import ReportedFinding, findings, renamed, skills_by_path
 from aeval.report.gone import trace_of
 
 
-class Start(Struct):
+class StartThread(Struct):
     body: str
     position: Position | None
     plain: str
@@ -32,7 +32,7 @@ class Start(Struct):
     """Where that goes."""
 
 
-class Reply(Struct):
+class ReplyInThread(Struct):
     discussion: str
     body: str
     plain: str
@@ -43,7 +43,7 @@ class SetResolved(Struct):
     resolved: bool
 
 
-Write = Start | Reply | SetResolved
+Write = StartThread | ReplyInThread | SetResolved
 
 
 def adopt_fingerprints(result: Result, posted: Posted) -> Result:
@@ -65,9 +65,9 @@ def adopt_fingerprints(result: Result, posted: Posted) -> Result:
 
 class Planner:
     def __init__(
-        self, result: Result, dialect: Dialect, diff: Diff | None, decisions: dict[str, Decision]
+        self, result: Result, traits: ForgeTraits, diff: Diff | None, decisions: dict[str, Decision]
     ) -> None:
-        self.result, self.dialect, self.diff, self.decisions = result, dialect, diff, decisions
+        self.result, self.traits, self.diff, self.decisions = result, traits, diff, decisions
         self.head = diff.head if diff else result.head or ""
         self.findings = findings(result)
         self.by_fingerprint = {each.suggestion.fingerprint: each.suggestion for each in self.findings}
@@ -81,34 +81,38 @@ class Planner:
             if thread := unreported.pop((finding.skill.path, finding.suggestion.fingerprint), None):
                 yield from self._finish_parts(finding, fix, thread)
                 yield from self._report_commit(finding, thread) or self._update(finding, fix, thread)
-            elif number < self.dialect.most_threads:
+            elif number < self.traits.most_threads:
                 yield from self._start(finding, fix, set())
         for thread in unreported.values():
             if thread.last.state == "present" and not (thread.last.fix and thread.last.fix in fixes):
                 yield from self._resolve(thread)
 
-    def _start(self, finding: Finding, fix: Fix, parts_posted: set[int]) -> Iterator[Start]:
+    def _start(
+        self, finding: ReportedFinding, fix: OfferedFix, parts_posted: set[int]
+    ) -> Iterator[StartThread]:
         found, skill, diff = finding.suggestion, finding.skill.path, self.diff
         line = diff.line_at_head(found.path, max(found.line, 1)) if diff else None
         elsewhere = diff.last_resort(found.path, skill) if diff else None
         if not fix.blocks and not parts_posted:
             body = self._body(finding, fix, notes.account(found))
-            yield Start(body, diff.place(found.path, line, skill) if diff else None, body, elsewhere)
+            yield StartThread(body, diff.place(found.path, line, skill) if diff else None, body, elsewhere)
         for part, block in enumerate(fix.blocks):
             if diff and part not in parts_posted:
                 position = diff.place_block(block, line if line and block.path == found.path else block.first)
                 button = notes.button(block, diff.label(block, position), fix) if position else ""
                 story = notes.account(found) if part == 0 else ""
                 plain = self._body(finding, fix, story, part)
-                yield Start(self._body(finding, fix, story, part, button), position, plain, elsewhere)
+                yield StartThread(self._body(finding, fix, story, part, button), position, plain, elsewhere)
 
-    def _finish_parts(self, finding: Finding, fix: Fix, thread: Thread) -> Iterator[Start]:
+    def _finish_parts(
+        self, finding: ReportedFinding, fix: OfferedFix, thread: Thread
+    ) -> Iterator[StartThread]:
         """An earlier job may have stopped between the parts of this fix."""
         never_updated = len(thread.said) == len(thread.discussions)
         if never_updated and thread.last.button and thread.last.fix == fix.digest:
             yield from self._start(finding, fix, {said.marker.part for said in thread.said})
 
-    def _report_commit(self, finding: Finding, thread: Thread) -> list[Reply]:
+    def _report_commit(self, finding: ReportedFinding, thread: Thread) -> list[ReplyInThread]:
         decision = self.decisions.get(finding.suggestion.fingerprint)
         if not decision or decision.commit in (None, *(said.marker.commit for said in thread.said)):
             return []
@@ -116,9 +120,9 @@ class Planner:
             thread.last, state="present", head=self.head, button=False, commit=decision.commit
         )
         body = paragraphs(write_marker(marker), notes.autonomy(decision))
-        return [Reply(thread.discussions[0].id, body, body)]
+        return [ReplyInThread(thread.discussions[0].id, body, body)]
 
-    def _update(self, finding: Finding, fix: Fix, thread: Thread) -> Iterator[Write]:
+    def _update(self, finding: ReportedFinding, fix: OfferedFix, thread: Thread) -> Iterator[Write]:
         found = finding.suggestion
         news, reopen = self._news(found, fix, thread)
         if not news:
@@ -129,11 +133,11 @@ class Planner:
         plain = self._body(finding, fix, story)
         for discussion in thread.discussions:
             if button := self._button_in(discussion, fix):
-                yield Reply(discussion.id, self._body(finding, fix, story, button=button), plain)
+                yield ReplyInThread(discussion.id, self._body(finding, fix, story, button=button), plain)
                 return
-        yield Reply(thread.discussions[0].id, plain, plain)
+        yield ReplyInThread(thread.discussions[0].id, plain, plain)
 
-    def _news(self, found: Suggestion, fix: Fix, thread: Thread) -> tuple[str, bool]:
+    def _news(self, found: Suggestion, fix: OfferedFix, thread: Thread) -> tuple[str, bool]:
         """What there is to say in the thread of a finding that is reported again, and whether it reopens."""
         last = thread.last
         buttons = [button for note in thread.offer for button in note.suggestions or []]
@@ -151,7 +155,7 @@ class Planner:
             return "The defect is still there, and this is its fix", True
         return "", False
 
-    def _button_in(self, discussion: Discussion, fix: Fix) -> str:
+    def _button_in(self, discussion: Discussion, fix: OfferedFix) -> str:
         """A reply shares its thread's position, which must still be current and fit the block."""
         position = discussion.notes[0].position
         if len(fix.blocks) != 1 or not self.diff or not position or position.head_sha != self.head:
@@ -168,21 +172,23 @@ class Planner:
             )
             marker = structs.replace(thread.last, state="gone", head=self.head, button=False, commit=None)
             body = paragraphs(write_marker(marker), f"✅ {reason}, as of {code(self.head[:8])}.")
-            yield Reply(thread.discussions[0].id, body, body)
+            yield ReplyInThread(thread.discussions[0].id, body, body)
 
-    def _body(self, finding: Finding, fix: Fix, story: str, part: int = 0, button: str = "") -> str:
+    def _body(
+        self, finding: ReportedFinding, fix: OfferedFix, story: str, part: int = 0, button: str = ""
+    ) -> str:
         found = finding.suggestion
         others = [self.by_fingerprint[name] for name in found.needs if name in self.by_fingerprint]
         return paragraphs(
             write_marker(self._marker(finding, fix, part, button=bool(button))),
             notes.heading(found),
             story,
-            button or notes.patch(found, fix, self.dialect),
+            button or notes.patch(found, fix, self.traits),
             notes.together(others if fix.digest else []),
             notes.autonomy(self.decisions.get(found.fingerprint) if part == 0 else None),
         )
 
-    def _marker(self, finding: Finding, fix: Fix, part: int, *, button: bool) -> FindingMarker:
+    def _marker(self, finding: ReportedFinding, fix: OfferedFix, part: int, *, button: bool) -> FindingMarker:
         found, path = finding.suggestion, finding.skill.path
         trace = trace_of(found, self.result, self.skills[path])
         return FindingMarker(

@@ -12,20 +12,20 @@ from typing import Any
 from msgspec import Struct, structs
 
 from aeval import __version__, store
-from aeval.autonomy.records import Job, Settlement
+from aeval.autonomy.records import CiJob, Settlement
 from aeval.autonomy.settle import settle
 from aeval.config.ci import Variables, read_variables
 from aeval.config.file import CONFIG_FILES, parse_config
 from aeval.errors import Unavailable, UsageError
 from aeval.forges.choice import connect, forge_of, offline_diff, report_url, show_in_job
-from aeval.forges.client import Conversation
-from aeval.forges.dialects import DIALECTS
+from aeval.forges.client import MergeRequestApi
 from aeval.forges.diff import Diff
 from aeval.forges.plan import Planner, adopt_fingerprints
 from aeval.forges.reactions import read_late_reactions, read_reactions
 from aeval.forges.records import Version
 from aeval.forges.summary import write_summary
 from aeval.forges.threads import Posted, read_posted
+from aeval.forges.traits import TRAITS
 from aeval.forges.writer import Printer, Writer
 from aeval.records.result import Result
 from aeval.report.findings import findings
@@ -37,7 +37,7 @@ MOST_BYTES = 64 * 2**20
 _FROM_A_FORK = "This result comes from a fork's own run, which could have altered it, so it changes no score."
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class PostOptions(Struct, frozen=True, kw_only=True):
     root: Path
     file: Path
     """The `result.json` to post."""
@@ -46,9 +46,9 @@ class Request(Struct, frozen=True, kw_only=True):
     say: Callable[[str], None]
 
 
-def post(request: Request) -> None:
+def post(request: PostOptions) -> None:
     variables = read_variables(forge_of(request.root))
-    dialect = DIALECTS[variables.forge]
+    traits = TRAITS[variables.forge]
     has_request = variables.merge_request or variables.relayed
     located = (
         variables.server and variables.project and (has_request or variables.under_review or variables.branch)
@@ -59,27 +59,27 @@ def post(request: Request) -> None:
         _preview(request, variables)
     elif not located:
         raise UsageError(
-            f"`aeval post` finds its {dialect.request} from {dialect.located_by}, which aren't set. "
-            f"Run it in a {dialect.request}'s pipeline, or use --dry-run."
+            f"`aeval post` finds its {traits.request} from {traits.located_by}, which aren't set. "
+            f"Run it in a {traits.request}'s pipeline, or use --dry-run."
         )
     elif not variables.token:
         request.say(
-            f"{dialect.token} isn't set, as in a fork, so nothing is posted. The gate and reports still hold."
+            f"{traits.token} isn't set, as in a fork, so nothing is posted. The gate and reports still hold."
         )
     elif has_request:
         _post_to_merge_request(request, variables)
     elif variables.under_review:
-        request.say(f"A merge queue has no {dialect.request} to post to.")
+        request.say(f"A merge queue has no {traits.request} to post to.")
     else:
         _record_branch(request, variables)
 
 
-def _post_to_merge_request(request: Request, variables: Variables) -> None:
+def _post_to_merge_request(request: PostOptions, variables: Variables) -> None:
     result, forge = _load(request.file), connect(variables)
     if not (number := forge.own_request(result.base)):
-        request.say(f"Nothing is posted: no open {forge.dialect.request} is at the commit that was tested.")
+        request.say(f"Nothing is posted: no open {forge.traits.request} is at the commit that was tested.")
         return
-    api, name = forge.conversation(number), f"{forge.dialect.sign}{number}"
+    api, name = forge.merge_request(number), f"{forge.traits.sign}{number}"
     variables = structs.replace(variables, merge_request=number)
     described, version = api.describe(), api.newest_version()
     # A fork's own run wrote this, so it may say anything. It is shown, and counts for nothing.
@@ -127,7 +127,7 @@ class _Publisher:
 
     def __init__(
         self,
-        api: Conversation,
+        api: MergeRequestApi,
         writer: Writer | Printer,
         result: Result,
         diff: Diff,
@@ -142,9 +142,9 @@ class _Publisher:
         posted = _read_posted(self.api)  # Afresh, since settling can take a while.
         # The summary goes first: it then heads the threads, and is there while they wait on the rate limit.
         if posted.summary or result.skills or result.removed or result.exit_code:
-            summary = write_summary(result, diff.dialect, diff.head, settlement, self.report)
+            summary = write_summary(result, diff.traits, diff.head, settlement, self.report)
             writer.summarise(summary, posted.summary)
-        planner = Planner(result, diff.dialect, diff, settlement.decisions)
+        planner = Planner(result, diff.traits, diff, settlement.decisions)
         self._done.update(writer.perform(list(planner.plan(posted))))
 
     def announce(self, settlement: Settlement) -> None:
@@ -158,7 +158,7 @@ class _Publisher:
         return ", ".join(counts) or "nothing to change"
 
 
-def _record_branch(request: Request, variables: Variables) -> None:
+def _record_branch(request: PostOptions, variables: Variables) -> None:
     """There is nothing to post to, but results count, and so do reactions after a last pipeline."""
     result = _load(request.file) if request.file.exists() else Result(id="", version=__version__, started="")
     reactions = read_late_reactions(connect(variables)) if variables.on_default_branch else []
@@ -167,10 +167,10 @@ def _record_branch(request: Request, variables: Variables) -> None:
     settlement = settle(result, _job(request, variables), reactions, autonomy, dry_run=request.dry_run)
     _show(request, result, settlement)
     threads = plural(len(reactions), "earlier thread")
-    request.say(f"No {DIALECTS[variables.forge].request} here. Read the reactions to {threads}.")
+    request.say(f"No {TRAITS[variables.forge].request} here. Read the reactions to {threads}.")
 
 
-def _preview(request: Request, variables: Variables) -> None:
+def _preview(request: PostOptions, variables: Variables) -> None:
     """What a first post would say, without asking the forge anything."""
     result, diff = _load(request.file), None
     head = result.source_head or result.head
@@ -178,12 +178,12 @@ def _preview(request: Request, variables: Variables) -> None:
         with contextlib.suppress(Unavailable):
             version = Version(result.base, result.base, head)
             diff = offline_diff(variables, request.root, version, result.head or head)
-    printer, dialect = Printer(request.say), DIALECTS[variables.forge]
-    printer.summarise(write_summary(result, dialect, head or "", Settlement(), None), None)
-    printer.perform(list(Planner(result, dialect, diff, {}).plan(Posted())))
+    printer, traits = Printer(request.say), TRAITS[variables.forge]
+    printer.summarise(write_summary(result, traits, head or "", Settlement(), None), None)
+    printer.perform(list(Planner(result, traits, diff, {}).plan(Posted())))
 
 
-def _read_posted(api: Conversation) -> Posted:
+def _read_posted(api: MergeRequestApi) -> Posted:
     return read_posted(api.discussions(), api.forge.user)
 
 
@@ -202,8 +202,8 @@ def _load(file: Path) -> Result:
     return result
 
 
-def _job(request: Request, variables: Variables) -> Job:
-    return Job(
+def _job(request: PostOptions, variables: Variables) -> CiJob:
+    return CiJob(
         root=request.root,
         token=variables.token,
         server=variables.server,
@@ -226,7 +226,7 @@ def _autonomy_settings(diff: Diff, target: str) -> tuple[dict[str, Any], list[st
     return {}, []
 
 
-def _show(request: Request, result: Result, settlement: Settlement) -> None:
+def _show(request: PostOptions, result: Result, settlement: Settlement) -> None:
     for warning in settlement.warnings:
         request.say(f"Warning: {warning}")
     if settlement.pools and not request.dry_run and request.file.with_name(HTML).exists():

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from aeval.autonomy.records import Reaction
-from aeval.forges.client import Conversation, Forge
+from aeval.forges.client import Forge, MergeRequestApi
 from aeval.forges.records import MergeRequest
 from aeval.forges.threads import Posted, Thread, read_posted
 
@@ -13,7 +13,7 @@ READERS = 6
 
 
 def read_reactions(
-    api: Conversation, request: MergeRequest, posted: Posted, present: set[str] | None
+    api: MergeRequestApi, request: MergeRequest, posted: Posted, present: set[str] | None
 ) -> list[Reaction]:
     """`present` holds the fingerprints found at the newest head; without it, the summary's are used."""
     bot, summary = api.forge.user, posted.summarised
@@ -45,6 +45,6 @@ def read_late_reactions(forge: Forge) -> list[Reaction]:
     """Those on merge requests that have lately been merged or closed, and so get no further pipeline."""
     reactions = []
     for request in forge.finished_since(datetime.now(UTC) - LOOK_BACK):
-        api = forge.conversation(request.iid)
+        api = forge.merge_request(request.iid)
         reactions += read_reactions(api, request, read_posted(api.discussions(), forge.user), None)
     return reactions

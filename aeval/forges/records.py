@@ -56,7 +56,7 @@ class Position(Struct, frozen=True, omit_defaults=True):
     """Where a thread stands on a range, which ends at `new_line`."""
 
 
-class Block(Struct, frozen=True):
+class SuggestionBlock(Struct, frozen=True):
     """A suggestion that replaces the lines `first` to `last` of the head."""
 
     path: str

@@ -13,7 +13,7 @@ def why_resolved(thread: Thread, result: Result, skills: list[SkillResult], diff
     if not skills and found.skill not in diff.skills:
         return "The skill is no longer there"
     if not skills and has_whole_change(result) and not diff.touches(found.skill):
-        return f"This {diff.dialect.request} no longer touches the skill"
+        return f"This {diff.traits.request} no longer touches the skill"
     for skill in skills:
         for each in skill.suppressed:
             if each.fingerprint == found.fingerprint:

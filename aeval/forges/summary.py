@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from aeval.autonomy.records import Settlement
-from aeval.forges.dialects import Dialect
 from aeval.forges.markdown import code, folded, paragraphs, prose, shortened, table
 from aeval.forges.markers import SummaryMarker, write_marker
 from aeval.forges.notes import place
+from aeval.forges.traits import ForgeTraits
 from aeval.records.result import Result, SkillResult
 from aeval.report import figures
-from aeval.report.findings import Finding, findings
+from aeval.report.findings import ReportedFinding, findings
 from aeval.text import plural
 
 ROWS = 50
@@ -20,9 +20,9 @@ _VERDICTS = {"fail": "⛔ fail", "error": "⚠️ error", "pass": "✅ pass", "s
 
 
 def write_summary(
-    result: Result, dialect: Dialect, head: str, settlement: Settlement, report: str | None
+    result: Result, traits: ForgeTraits, head: str, settlement: Settlement, report: str | None
 ) -> str:
-    found, most = findings(result), dialect.most_threads
+    found, most = findings(result), traits.most_threads
     skills = figures.worst_first(result.skills)
     present = [finding.suggestion.fingerprint[:64] for finding in found[:most]]
     icon = _ICONS[result.exit_code] if result.exit_code or figures.is_green(result) else "🔇"
@@ -44,7 +44,7 @@ def write_summary(
         _section("Not recorded", [prose(warning) for warning in settlement.warnings]),
     )
     footer = _footer(result, head, report)
-    return paragraphs(shortened(body, dialect.longest_note - len(footer.encode()) - 2), footer)
+    return paragraphs(shortened(body, traits.longest_note - len(footer.encode()) - 2), footer)
 
 
 def _rates(result: Result) -> str:
@@ -81,7 +81,7 @@ def _pools(result: Result) -> str:
     return table(head, rows) if rows else ""
 
 
-def _finding(finding: Finding, settlement: Settlement) -> str:
+def _finding(finding: ReportedFinding, settlement: Settlement) -> str:
     found = finding.suggestion
     line = f"**{found.level}** {place(found)}: {prose(found.title, 200)}"
     decision = settlement.decisions.get(found.fingerprint)

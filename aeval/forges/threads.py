@@ -6,7 +6,7 @@ from aeval.forges.markers import FindingMarker, SummaryMarker, read_marker
 from aeval.forges.records import Discussion, Note, User
 
 
-class Said(Struct):
+class MarkedNote(Struct):
     note: Note
     marker: FindingMarker
 
@@ -15,7 +15,7 @@ class Thread(Struct):
     """All that we have said about one finding. A fix in several parts has a discussion for each."""
 
     discussions: list[Discussion] = []
-    said: list[Said] = []
+    said: list[MarkedNote] = []
     """Oldest first."""
 
     @property
@@ -83,7 +83,7 @@ def read_posted(discussions: list[Discussion], bot: User) -> Posted:
             thread.discussions.append(discussion)
             for note in discussion.notes:
                 if isinstance(marker := read_marker(note, bot), FindingMarker):
-                    thread.said.append(Said(note, marker))
+                    thread.said.append(MarkedNote(note, marker))
     for thread in posted.threads.values():
         thread.said.sort(key=lambda said: said.note.id)
     return posted

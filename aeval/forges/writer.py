@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from aeval.errors import Unavailable
-from aeval.forges.client import Conversation, Outage, Refused
-from aeval.forges.plan import Reply, SetResolved, Start, Write
+from aeval.forges.client import MergeRequestApi, Outage, RequestRefused
+from aeval.forges.plan import ReplyInThread, SetResolved, StartThread, Write
 from aeval.forges.records import Note
 from aeval.forges.threads import duplicates
 
 
 class Writer:
-    def __init__(self, api: Conversation) -> None:
+    def __init__(self, api: MergeRequestApi) -> None:
         self.api = api
         self.failures: list[str] = []
 
@@ -23,24 +23,24 @@ class Writer:
 
     def perform(self, writes: Sequence[Write]) -> list[str]:
         """Returns what became of each thread. One that is refused doesn't keep the others back."""
-        new = [(each.body, each.position) for each in writes if isinstance(each, Start)]
+        new = [(each.body, each.position) for each in writes if isinstance(each, StartThread)]
         started = self.api.start_together(new)
         return [
-            _outcome(each) if isinstance(each, Start) and each.body in started else self._perform(each)
+            _outcome(each) if isinstance(each, StartThread) and each.body in started else self._perform(each)
             for each in writes
         ]
 
     def _perform(self, write: Write) -> str:
         try:
             match write:
-                case Start():
+                case StartThread():
                     self._start(write)
-                case Reply():
+                case ReplyInThread():
                     note = self.api.add_note(write.body, write.discussion)
                     self._check_button(write, note, write.discussion)
                 case SetResolved():
                     self.api.set_resolved(write.discussion, write.resolved)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             self.failures.append(str(refusal))
             return "refused"
         return _outcome(write)
@@ -51,10 +51,10 @@ class Writer:
             with contextlib.suppress(Unavailable):  # The other job got there first.
                 self.api.delete_note(note)
 
-    def _start(self, write: Start) -> None:
+    def _start(self, write: StartThread) -> None:
         try:
             thread = self.api.start_thread(write.body, write.position)
-        except (Refused, Outage):
+        except (RequestRefused, Outage):
             if write.position == write.elsewhere:
                 raise
             if not self.api.find(write.body):
@@ -62,7 +62,7 @@ class Writer:
         else:
             self._check_button(write, thread.notes[0], thread.id)
 
-    def _check_button(self, write: Start | Reply, note: Note, discussion: str) -> None:
+    def _check_button(self, write: StartThread | ReplyInThread, note: Note, discussion: str) -> None:
         """A forge may accept a block that it can't offer, and say so only by listing no suggestion."""
         if write.body != write.plain and not note.suggestions:
             self.api.add_note(write.plain, discussion)
@@ -81,12 +81,12 @@ class Printer:
 
     def _perform(self, write: Write) -> str:
         match write:
-            case Start(position=None):
+            case StartThread(position=None):
                 self._print("New thread, outside the diff", write.body)
-            case Start(position=position) if position:
+            case StartThread(position=position) if position:
                 line = f":{position.new_line}" if position.new_line else ""
                 self._print(f"New thread on {position.new_path}{line}", write.body)
-            case Reply():
+            case ReplyInThread():
                 self._print(f"Reply in thread {write.discussion[:8]}", write.body)
             case SetResolved():
                 self._print(f"Thread {write.discussion[:8]} {_outcome(write)}", "")
@@ -102,4 +102,4 @@ class Printer:
 def _outcome(write: Write) -> str:
     if isinstance(write, SetResolved):
         return "resolved" if write.resolved else "reopened"
-    return "started" if isinstance(write, Start) else "answered"
+    return "started" if isinstance(write, StartThread) else "answered"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from aeval.config.documents import load_document
 from aeval.config.nodes import Node
 from aeval.examine.catalogue import CONTRACT
-from aeval.examine.contracts.cases import Written, read_case
+from aeval.examine.contracts.cases import WrittenCase, read_case
 from aeval.examine.contracts.fakes import recording_of
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.spellings import CASE, read_fields
@@ -41,13 +41,13 @@ class GrowingContract:
             with suppress(OSError):
                 self._take_generated(generated_in / SAVED / self._skill.path / CONTRACT)
 
-    def source(self, id: str) -> Written | None:
+    def source(self, id: str) -> WrittenCase | None:
         """None for what came from no case, as in a review of recordings."""
         if id and id not in self._cases:
             raise NotKept(f"The case {id} is no longer in the contract. Run again.")
         return self._cases.get(id)
 
-    def surroundings(self, source: Written | None, inputs: list[Input]) -> Document:
+    def surroundings(self, source: WrittenCase | None, inputs: list[Input]) -> Document:
         """What that case has beyond the top of the contract, with these inputs among its files."""
         contract, shared = self.target.contract, self._shared
         asks = contract.credentials or contract.network or contract.requires.gpu or contract.requires.docker
@@ -100,7 +100,7 @@ class GrowingContract:
             contract = replace(contract, requires=replace(contract.requires, python=python))
             self.target = replace(self.target, contract=contract)
 
-    def _fakes(self, source: Written) -> Document:
+    def _fakes(self, source: WrittenCase) -> Document:
         """Its own and its recorded ones. Commands call no MCP server."""
         path = self._skill.in_repository(recording_of(source.case.id))
         nodes = [read_fields(source.node, CASE, strict=False).get("fakes")] if source.case.fakes else []

@@ -36,7 +36,7 @@ from aeval.runs.under_test import UnderTest
 _NO_LONGER_GENERATED = "The skill now has a contract, so none is generated. The last one is in {}."
 
 
-class Outcome(NamedTuple):
+class KeepResult(NamedTuple):
     state: Literal["Kept", "Already kept", "Left out", "Not kept", "Note"]
     what: str
     detail: str = ""
@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
 
 def keep(
     repository: Repository, result: Result, folder: Path, case_ids: tuple[str, ...], sandbox: str | None
-) -> Iterator[Outcome]:
+) -> Iterator[KeepResult]:
     """With `case_ids`, those cases' trials. Otherwise the findings."""
     known = {name: None for skill in result.skills for case in skill.cases for name in _names(skill, case)}
     for id in (id for id in case_ids if id not in known):
@@ -57,7 +57,7 @@ def keep(
                     keeper = Keeper(_examine(repository, skill, result), skill, folder, sandbox, stack)
                     yield from keeper.keep(cases)
                 except UsageError as error:  # one bad contract doesn't stop the others
-                    yield Outcome("Not kept", skill.path, str(error))
+                    yield KeepResult("Not kept", skill.path, str(error))
                 stack.close()
 
 
@@ -92,7 +92,7 @@ class Keeper:
         )
         self._manual = Manual(examination.bundle(target))
 
-    def keep(self, cases: list[CaseResult]) -> list[Outcome]:
+    def keep(self, cases: list[CaseResult]) -> list[KeepResult]:
         contract, path = self._contract, self._skill.path
         if cases:
             outcomes = [_outcome(f"{path}/{each.id}", partial(self._trial, each)) for each in cases]
@@ -105,13 +105,13 @@ class Keeper:
             contract.save()
             if self._skill.contract == "generated" and not contract.target.contract.tier:
                 saved = self._folder / "contracts" / path
-                outcomes.append(Outcome("Note", _NO_LONGER_GENERATED.format(saved)))
+                outcomes.append(KeepResult("Note", _NO_LONGER_GENERATED.format(saved)))
         return outcomes
 
-    def _finding(self, finding: Suggestion) -> Outcome:
+    def _finding(self, finding: Suggestion) -> KeepResult:
         contract, reproduction = self._contract, drafts.reproduction_of(finding)
         if (id := drafts.id_of(finding, reproduction)) in contract.ids:
-            return Outcome("Already kept", "", f"As {id}, in {contract.file}.")
+            return KeepResult("Already kept", "", f"As {id}, in {contract.file}.")
         source = contract.source(reproduction.case)
         around = contract.surroundings(source, reproduction.inputs)
         test = drafts.from_reproduction(reproduction, source.case.assertions if source else (), self._manual)
@@ -140,12 +140,12 @@ class Keeper:
             ("pass", "fail"): "It passes now, and fails without your changes.",
             ("pass", "pass"): "It passes now.",
         }.get((verdicts[0], verdicts[-1]), "It fails until the skill is mended.")
-        return Outcome("Kept", "", f"As {id}, in {contract.file}. {state}")
+        return KeepResult("Kept", "", f"As {id}, in {contract.file}. {state}")
 
-    def _trial(self, result: CaseResult) -> Outcome:
+    def _trial(self, result: CaseResult) -> KeepResult:
         contract, source = self._contract, self._contract.source(result.id)
         if (id := f"kept-{result.id}") in contract.ids:
-            return Outcome("Already kept", "", f"As {id}, in {contract.file}.")
+            return KeepResult("Already kept", "", f"As {id}, in {contract.file}.")
         if not source or source.case.commands or source.case.follow:
             raise NoNeed("It runs with no model already.")
         if not (passed := next((each for each in result.trials if each.verdict == "pass"), None)):
@@ -173,7 +173,7 @@ class Keeper:
             raise NotKept(f"Its steps don't pass by themselves, with no grant. {trial.reason}")
         contract.add(document)
         share = f"{len(met)} of the case's {len(source.case.assertions)} assertions"
-        return Outcome("Kept", "", f"As {id}, in {contract.file}. It passes, with {share}.")
+        return KeepResult("Kept", "", f"As {id}, in {contract.file}. It passes, with {share}.")
 
     def _versions(self) -> list[Bundle]:
         now, then = self._manual.bundle, self._examination.base_bundle(self._contract.target)
@@ -201,11 +201,11 @@ class Keeper:
         return Pipeline(run, self._stack.enter_context(start_services(settings)), Batch(run))
 
 
-def _outcome(what: str, attempt: Callable[[], Outcome]) -> Outcome:
+def _outcome(what: str, attempt: Callable[[], KeepResult]) -> KeepResult:
     try:
         return attempt()._replace(what=what)
     except (NotKept, UsageError) as error:
-        return Outcome("Left out" if isinstance(error, NoNeed) else "Not kept", what, str(error))
+        return KeepResult("Left out" if isinstance(error, NoNeed) else "Not kept", what, str(error))
 
 
 def _tidy(document: Document) -> Document:

@@ -40,7 +40,7 @@ class TurnEnd(Struct, frozen=True):
     """For any ending but `answered`: one clear message."""
 
 
-class Limits:
+class AgentLimits:
     """What one piece of work may spend. An agent and its delegates share one."""
 
     def __init__(self, steps: int = 50, seconds: float = math.inf, tokens: int = 5_000_000) -> None:
@@ -120,12 +120,12 @@ class Agent:
         model: str,
         system: str,
         tools: Sequence[Tool] = (),
-        limits: Limits | None = None,
+        limits: AgentLimits | None = None,
         *,
         on_text: Callable[[str], object] = lambda text: None,
         on_refused: Callable[[ToolCall, str], object] = lambda call, problem: None,
     ) -> None:
-        self.limits = limits or Limits()
+        self.limits = limits or AgentLimits()
         self.messages: list[Message] = []
         self._ask = ask
         self._model = model

@@ -17,7 +17,7 @@ MAX_HISTORY_BYTES = 200_000
 """For each conversation: how much we keep of its earlier versions, which a revert or another branch needs."""
 
 
-class Entry(Struct, array_like=True):
+class StoredReply(Struct, array_like=True):
     request: str
     """A digest of all that the model would see."""
     reply: Reply
@@ -41,15 +41,17 @@ class ReplyStore:
         with suppress(OSError, ValueError):
             checksum, _, data = self._path(name).read_bytes().partition(b"\n")
             if checksum.decode() == digest(data):
-                return {entry.request: entry.reply for entry in msgspec.json.decode(data, type=list[Entry])}
+                return {
+                    entry.request: entry.reply for entry in msgspec.json.decode(data, type=list[StoredReply])
+                }
         return {}
 
     def save(self, name: str, replies: dict[str, Reply]) -> None:
-        entries = [Entry(request, reply) for request, reply in replies.items()]
+        entries = [StoredReply(request, reply) for request, reply in replies.items()]
         room = MAX_HISTORY_BYTES
         for request, reply in self.load(name).items():
             if request not in replies and (room := room - len(msgspec.json.encode(reply))) >= 0:
-                entries.append(Entry(request, reply))
+                entries.append(StoredReply(request, reply))
         data = msgspec.json.encode(entries)
         with suppress(OSError):
             write_atomically(self._path(name), digest(data).encode() + b"\n" + data)

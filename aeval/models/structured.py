@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from aeval.errors import HarnessError
-from aeval.models.loop import Agent, Limits, Tool, ToolError
+from aeval.models.loop import Agent, AgentLimits, Tool, ToolError
 from aeval.records.messages import Ask
 from aeval.text import one_line
 
@@ -62,7 +62,7 @@ def ask_for(
         model,
         system,
         [*tools, submitting],
-        Limits(steps),
+        AgentLimits(steps),
         on_refused=lambda call, problem: note(problem),
     )
     while True:

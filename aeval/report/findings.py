@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from aeval.records.result import Result, SkillResult, Suggestion
 
 
-class Finding(Struct):
+class ReportedFinding(Struct):
     skill: SkillResult
     suggestion: Suggestion
 
@@ -42,14 +42,14 @@ def skills_by_path(result: Result) -> dict[str, list[SkillResult]]:
     return skills
 
 
-def findings(result: Result) -> list[Finding]:
+def findings(result: Result) -> list[ReportedFinding]:
     """The blocking ones first."""
     found = []
     for entries in skills_by_path(result).values():
         reported = [(skill, each) for skill in entries for each in skill.suggestions]
         first_in = {(each.fingerprint, each.level): skill for skill, each in reversed(reported)}
         for each in distinct(each for _, each in reported):
-            found.append(Finding(first_in[each.fingerprint, each.level], each))
+            found.append(ReportedFinding(first_in[each.fingerprint, each.level], each))
     return sorted(found, key=lambda finding: finding.suggestion.level)
 
 

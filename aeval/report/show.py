@@ -12,7 +12,7 @@ from aeval.report.console import GREY, badge, styled, wrapped
 from aeval.report.figures import remarks, with_cause
 from aeval.report.next_step import as_typed
 from aeval.report.terminal import suggestion_lines
-from aeval.report.timeline import Event, read_timeline, shortened
+from aeval.report.timeline import TimelineStep, read_timeline, shortened
 from aeval.report.trials import saved_files
 from aeval.store import OUTPUTS
 from aeval.text import one_line, plural, printable
@@ -111,7 +111,7 @@ def _trial(trial: TrialResult, folder: Path, full: bool) -> Iterator[str]:
         yield from (f"{_MARGIN}  {line}" for line in _cut(listed, _FEW_LINES, full))
 
 
-def _event(event: Event, full: bool) -> Iterator[str]:
+def _event(event: TimelineStep, full: bool) -> Iterator[str]:
     step, most = event.step, _MANY_LINES if event.failed or event.corrections else _FEW_LINES
     yield ""
     if event.left_out:

@@ -24,7 +24,7 @@ EDGE_STEPS = 60
 """Shown from each end of a long trial, besides those that are marked."""
 
 
-class Event(Struct):
+class TimelineStep(Struct):
     step: Step
     failed: bool = False
     corrections: list[Correction] = []
@@ -46,7 +46,7 @@ class Event(Struct):
 class Timeline(Struct):
     transcript: Transcript | None = None
     missing: str = ""
-    events: list[Event] = []
+    events: list[TimelineStep] = []
     corrections: list[Correction] = []
     replays: list[ReplayNote] = []
     """Both: those that belong to no step."""
@@ -102,7 +102,7 @@ class Timelines:
 
 def _arrange(timeline: Timeline, trial: TrialResult) -> None:
     steps = timeline.transcript.steps if timeline.transcript else []
-    events = {step.number: Event(step) for step in steps}
+    events = {step.number: TimelineStep(step) for step in steps}
     for number in events.keys() & _failed_steps(trial, steps):
         events[number].failed = True
     ends = {}
@@ -131,7 +131,7 @@ def _failed_steps(trial: TrialResult, steps: list[Step]) -> list[int]:
     return [each.failed_step for each in trial.corrections if each.failed_step is not None]
 
 
-def shortened(events: list[Event]) -> list[Event]:
+def shortened(events: list[TimelineStep]) -> list[TimelineStep]:
     shown, left_out = [], 0
     for index, event in enumerate(events):
         if event.failed or event.corrections or not EDGE_STEPS <= index < len(events) - EDGE_STEPS:

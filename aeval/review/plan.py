@@ -8,14 +8,14 @@ from msgspec import Struct
 from aeval.examine.catalogue import Catalogue
 from aeval.grade.review.evidence import render
 from aeval.review.files import read_recordings
-from aeval.review.uses import Use, uses_in
+from aeval.review.uses import RecordedUse, uses_in
 from aeval.sandbox.masking import MASK
 from aeval.text import plural
 
 
 class Plan(Struct):
     recordings: int = 0
-    uses: list[Use] = []
+    uses: list[RecordedUse] = []
     notes: list[str] = []
 
     @property
@@ -47,6 +47,6 @@ def plan_review(paths: tuple[str, ...], catalogue: Catalogue) -> Plan:
     return plan
 
 
-def _text_of(use: Use) -> str:
+def _text_of(use: RecordedUse) -> str:
     transcript = use.transcript
     return f"Task: {transcript.prompt}\n\n{render(transcript, {})}\n\nAnswer: {transcript.answer}"

@@ -18,7 +18,7 @@ from aeval.grade.trial import Trial, failed_to_run, grade_recording
 from aeval.records.contract import Assertion, Case, Target
 from aeval.records.messages import CALLER
 from aeval.records.result import SkillResult, Suggestion
-from aeval.review.uses import Use, case_ids
+from aeval.review.uses import RecordedUse, case_ids
 from aeval.runs.batch import Batch
 from aeval.runs.run import Run
 from aeval.runs.services import Services, start_services
@@ -26,7 +26,7 @@ from aeval.suggest.description import describe
 from aeval.suggest.suggestions import gather
 
 
-def review_uses(uses: list[Use], run: Run) -> None:
+def review_uses(uses: list[RecordedUse], run: Run) -> None:
     """Fills in the run's result."""
     run.settings = settings = replace(run.settings, runtime="literal", model=None, approve="allow")
     run.result.runtime, run.result.by_caller = "recorded", settings.grader == CALLER
@@ -37,7 +37,7 @@ def review_uses(uses: list[Use], run: Run) -> None:
 
 
 class Reviews:
-    def __init__(self, uses: list[Use], run: Run, services: Services, batch: Batch) -> None:
+    def __init__(self, uses: list[RecordedUse], run: Run, services: Services, batch: Batch) -> None:
         self._uses, self._ids = uses, case_ids(use.file for use in uses)
         self._examination, self._services, self._batch = run.examination, services, batch
         self._settings = replace(run.settings, runtime="builtin", trials=1, compare=None, merge_request=False)
@@ -70,7 +70,7 @@ class Reviews:
         case = Case("", "", (used,), offline=True, **revision.contracts.shared(target.skill)._asdict())
         return replace(case, fakes=Fixtures(revision.snapshot, target.skill, ()).with_bodies(case.fakes))
 
-    def _trial(self, target: Target, manual: Manual, case: Case, use: Use) -> Trial:
+    def _trial(self, target: Target, manual: Manual, case: Case, use: RecordedUse) -> Trial:
         installer, _, grader, gateway = self._services
         agent, judge = (
             gateway.conversation(f"{target.skill.path}|{use.file}|{role}") for role in ("", "grade")

@@ -27,7 +27,7 @@ _IN_A_SKILL = re.compile(r"((?:.*/)?skills/[^/]+)/[^/*]+|(.+)/SKILL\.md$")
 _LISTING = re.compile(r"\s*(ls|tree|stat|du|find|git)\s[^;&\n]*$")
 
 
-class Use(Struct):
+class RecordedUse(Struct):
     skill: Skill
     file: str
     transcript: Transcript
@@ -35,7 +35,7 @@ class Use(Struct):
     """What the grader must know of how this differs from a trial."""
 
 
-def uses_in(recording: Recording, catalogue: Catalogue, notes: list[str]) -> Iterator[Use]:
+def uses_in(recording: Recording, catalogue: Catalogue, notes: list[str]) -> Iterator[RecordedUse]:
     sightings: dict[str, list[tuple[int, Load]]] = {}
     for position, event in enumerate(recording.events):
         for load in _loads_in(event):
@@ -57,7 +57,9 @@ def uses_in(recording: Recording, catalogue: Catalogue, notes: list[str]) -> Ite
             continue
         skill, folders = catalogue.skill(path), {load.folder for _, load in seen if "/" in load.folder}
         transcript = _transcript(recording.events, seen[0][0], skill, folders)
-        yield Use(skill, recording.file, transcript, _note(recording.host, shares[path] < _SAME_VERSION))
+        yield RecordedUse(
+            skill, recording.file, transcript, _note(recording.host, shares[path] < _SAME_VERSION)
+        )
 
 
 def case_ids(files: Iterable[str]) -> dict[str, str]:

@@ -32,13 +32,13 @@ class Fate:
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class LoggedProcess:
     program: str
     arguments: list[bytes]
     cwd: str
     started: bool
     fate: Fate
-    parent: "Entry | None"
+    parent: "LoggedProcess | None"
 
 
 class ProcessLog:
@@ -47,11 +47,11 @@ class ProcessLog:
     def __init__(self, *unlisted: str) -> None:
         """Programs in the `unlisted` folders are left out, though not what they start."""
         self._unlisted = unlisted
-        self._entries: dict[Entry, bool] = {}
+        self._entries: dict[LoggedProcess, bool] = {}
         """In order, each with whether it names an installed skill."""
         self.before_start: Callable[[Process], None] | None = None
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LoggedProcess) -> None:
         if is_within(entry.program, *self._unlisted):
             return
         if self.before_start:
@@ -61,12 +61,14 @@ class ProcessLog:
         if len(self._entries) > 2 * MOST_PROCESSES:
             self._thin()
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: LoggedProcess) -> None:
         self._entries.pop(entry, None)
 
     def records(self, clean: Callable[[str], str]) -> list[Process]:
         self._thin()
-        positions: dict[Entry | None, int] = {entry: number for number, entry in enumerate(self._entries)}
+        positions: dict[LoggedProcess | None, int] = {
+            entry: number for number, entry in enumerate(self._entries)
+        }
         records = []
         for entry in self._entries:
             status, exit_code, ended_by = entry.fate.status, None, None

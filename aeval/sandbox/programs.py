@@ -26,7 +26,7 @@ _ELF_64, _LOADER = b"\x7fELF\x02", 3
 Prospect = Literal["starts", "refused", "absent"]
 
 
-class Execution:
+class ExecCall:
     def __init__(self, call: SystemCall, *, at: bool) -> None:
         """`at`: the call is `execveat`, whose first argument is a folder."""
         self._call, self._argv = call, 1 + at
@@ -63,7 +63,7 @@ class Programs:
         self._policy = policy
         self._binaries: set[tuple[int, int, int]] = set()
 
-    def prospect(self, execution: Execution, pid: int) -> Prospect:
+    def prospect(self, execution: ExecCall, pid: int) -> Prospect:
         if execution.by_descriptor:
             return "starts"
         root = os.open(f"/proc/{pid}/root", os.O_PATH)

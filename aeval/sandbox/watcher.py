@@ -21,8 +21,8 @@ from aeval.records.transcript import Process
 from aeval.sandbox import endings, linux, processes
 from aeval.sandbox.notifications import SystemCall
 from aeval.sandbox.policy import Policy
-from aeval.sandbox.process_log import Entry, Fate, ProcessLog
-from aeval.sandbox.programs import Execution, Programs
+from aeval.sandbox.process_log import Fate, LoggedProcess, ProcessLog
+from aeval.sandbox.programs import ExecCall, Programs
 
 _MOST_FOLLOWED = 500  # each takes one of our descriptors
 _MOST_GROUPS = 10_000
@@ -32,9 +32,9 @@ _WRAPPER = [b"bash", b"-c"]
 @dataclass(slots=True)
 class _Followed:
     log: ProcessLog
-    entry: Entry | None
+    entry: LoggedProcess | None
     """The program that it is running, or else its nearest ancestor's."""
-    failed: Entry | None = None
+    failed: LoggedProcess | None = None
     fate: Fate = field(default_factory=Fate)
     next_log: ProcessLog | None = None
     """For the command whose shell it is about to start."""
@@ -70,7 +70,7 @@ class Watcher:
     def starting(self, call: SystemCall, *, at: bool) -> None:
         """Notes an `execve` that is paused."""
         with self._lock:
-            execution = Execution(call, at=at)
+            execution = ExecCall(call, at=at)
             prospect = self._programs.prospect(execution, call.pid)
             self.settle()
             followed = self._followed.get(call.pid)
@@ -89,7 +89,7 @@ class Watcher:
                 and self._begins_command(call.pid, followed)
             ):
                 return
-            entry = Entry(
+            entry = LoggedProcess(
                 program, arguments, execution.cwd, prospect == "starts", followed.fate, followed.entry
             )
             followed.log.add(entry)

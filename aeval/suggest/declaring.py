@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Sequence
 
 from aeval import pep723
+from aeval.differences import tree_differences
 from aeval.documented.manual import Manual
 from aeval.fixes import Fix, with_texts
-from aeval.hunks import tree_differences
 from aeval.records.skill import File
 
 NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")

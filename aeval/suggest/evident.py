@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from aeval.differences import tree_differences
 from aeval.documented.calls import RUNNERS
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.slots import similarity
@@ -13,7 +14,6 @@ from aeval.examine.frontmatter import mend_frontmatter
 from aeval.fixes import Fix, with_texts
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, unknown_words
-from aeval.hunks import tree_differences
 from aeval.paths import stem
 from aeval.records.layout import WORKSPACE
 from aeval.records.skill import File

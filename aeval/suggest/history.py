@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from aeval.differences import share_of_common_lines, tree_differences
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.fixes import Fix, with_texts
-from aeval.hunks import share_of_common_lines, tree_differences
 from aeval.patches import Edit, FilePatch
 from aeval.paths import stem
 from aeval.records.skill import Bundle, Tree

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aeval.aice import pools
-from aeval.aice.agent import Agent
+from aeval.aice.agent import RatedAgent
 from aeval.aice.ledger import CACHE, open_ledger
-from aeval.aice.records import DOMAINS, Rating, Runtime
+from aeval.aice.records import DOMAINS, ModelSetting, Rating
 from aeval.aice.views import pool_views
 from tests.support.scores import derived_files, identity
 
@@ -17,7 +17,7 @@ _ids = itertools.count()
 
 @pytest.fixture
 def agent(tmp_path):
-    made = Agent(tmp_path, "a")
+    made = RatedAgent(tmp_path, "a")
     made.register(identity())
     return made
 
@@ -84,7 +84,7 @@ def test_warmup_ends_at_forty_with_six_in_every_domain_and_the_caps_narrow(agent
 
 
 def test_the_grader_leaves_warmup_at_forty_in_one_domain(tmp_path):
-    grader = Agent(tmp_path, "g")
+    grader = RatedAgent(tmp_path, "g")
     grader.register(identity(role="grader"))
     for _ in range(39):
         rate(grader, domain="JUDGMENT")
@@ -114,7 +114,7 @@ def test_a_clock_that_is_behind_does_not_reopen_the_caps(agent):
     ],
 )
 def test_the_pool_key_drops_the_provider_and_claude(model, key):
-    assert Runtime(model, "high").pool_key == key
+    assert ModelSetting(model, "high").pool_key == key
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_json_rebuilt_from_the_logs_equals_the_stored_json(tmp_path_factory, sit
     assert derived_files(folder) == stored
     for name, data in stored.items():
         for domain, state in json.loads(data).get("domains", {}).items():
-            log = Agent(folder, name.parent.name).ratings.lines
+            log = RatedAgent(folder, name.parent.name).ratings.lines
             assert state["score"] == 50 + sum(entry.delta for entry in log if entry.domain == domain)
     for view in filter(lambda view: view.trend, views):
         assert (view.trend[-1].score, view.trend[-1].interval) == (view.score, view.interval)

@@ -1,12 +1,12 @@
 import pytest
 
 from aeval.aice.ledger import Ledger
-from aeval.aice.records import Confidence, DomainState, Runtime
+from aeval.aice.records import Confidence, DomainState, ModelSetting
 from aeval.autonomy import learning
-from aeval.autonomy.config import Config, Learning, read_config
 from aeval.autonomy.decide import decide, level_for
-from aeval.autonomy.history import AuditLine, Fix, History
+from aeval.autonomy.history import AuditLine, DecisionHistory, OwnFix
 from aeval.autonomy.risk import band
+from aeval.config.autonomy import AutonomyConfig, Learning, read_config
 from aeval.errors import UsageError
 from aeval.report.gone import Trace
 from tests.support.scores import finding, patch_of, skill
@@ -23,7 +23,7 @@ def audit_line(number):
 
 @pytest.fixture
 def history(tmp_path):
-    return History(Ledger(tmp_path))
+    return DecisionHistory(Ledger(tmp_path))
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def decided(history):
     """Decides for a grader whose last 40 suggestions were applied, unless it is `new`."""
 
     def make(patch=WORDING, *, config=None, new=False, warmup=False, of=None, **details):
-        grader = Confidence(agent_id="g", pool_key="m|off", runtime=Runtime("m"), evaluated_by="human")
+        grader = Confidence(agent_id="g", pool_key="m|off", runtime=ModelSetting("m"), evaluated_by="human")
         if not new:
             grader.domains["JUDGMENT"], grader.warmup.active = DomainState(65, 0, 40), warmup
             for number in range(40):
@@ -59,11 +59,11 @@ def decided(history):
     ],
 )
 def test_worked_examples_and_bounds(confidence, risk, level):
-    assert level_for(confidence, risk, Config(), 0.8)[0] == level
+    assert level_for(confidence, risk, AutonomyConfig(), 0.8)[0] == level
 
 
 def test_full_needs_more_than_the_validated_threshold_however_low_learning_has_gone():
-    assert [level_for(sure, 0.1, Config(), 0.5)[0] for sure in (0.7, 0.71)] == ["consult", "full"]
+    assert [level_for(sure, 0.1, AutonomyConfig(), 0.5)[0] for sure in (0.7, 0.71)] == ["consult", "full"]
 
 
 def test_bands():
@@ -200,7 +200,7 @@ def test_every_twentieth_outcome_brings_a_review_and_a_new_setting_starts_afresh
     for number in range(20):
         assert history.threshold(config) == pytest.approx(0.8 - number / 1000)
         trace = Trace(fingerprint=str(number), runtime="literal")
-        fix = Fix(decided=audit_line(number), commit="c", before={}, skill="a", trace=trace)
+        fix = OwnFix(decided=audit_line(number), commit="c", before={}, skill="a", trace=trace)
         history.record(fix.decided, "committing", fix=fix)
         history.learn(fix, "stayed", config)
     assert history.threshold(config) == 0.73

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from aeval.calibrate.specimens import specimens
+from aeval.calibrate.prose_trials import prose_trials
 from tests.support.model_server import Fault, ModelServer, call, judge
 from tests.support.reviewing import accuse, second_opinion, submit
 
@@ -23,7 +23,7 @@ def oracle(statement, chat):
     paged = "[Page 1 of" in chat.prompt
     (specimen,) = [
         each
-        for each in specimens()
+        for each in prose_trials()
         if (len(each.transcript.steps) > 100 if paged else shown(each.transcript, chat))
     ]
     return next(claim.holds for claim in specimen.claims if claim.statement == statement)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from aeval.config.ci import read_variables
 from aeval.forges import markdown, reactions
 from aeval.forges.choice import connect
-from aeval.forges.gitlab.client import Client
+from aeval.forges.gitlab.client import GitLabClient
 from aeval.forges.gitlab.diagnose import diagnose
 from aeval.records.result import AssertionChange, Comparison, Explanation, Reliability
 from aeval.records.transcript import Usage
@@ -118,7 +118,7 @@ def test_reactions_after_the_last_pipeline_are_read_on_the_default_branch(projec
     request.merge()
     for name, value in project.gitlab.default_branch_variables().items():
         monkeypatch.setenv(name, value)
-    seen = reactions.read_late_reactions(Client(read_variables()))
+    seen = reactions.read_late_reactions(GitLabClient(read_variables()))
     assert [(each.applied, each.thumbs_up, each.dismissed, each.thumbs_down) for each in seen] == [
         (True, False, False, False),
         (False, True, False, False),

@@ -1,7 +1,7 @@
 import pytest
 from msgspec import Struct
 
-from aeval.models.loop import Agent, Limits, Tool, ToolError
+from aeval.models.loop import Agent, AgentLimits, Tool, ToolError
 from tests.support.grading import MODELS, gateway_for
 from tests.support.model_server import Call, Fault, ModelServer, Say, call
 
@@ -80,14 +80,14 @@ def test_a_truncated_call_never_runs_and_a_truncated_answer_goes_on(work):
     ],
 )
 def test_work_that_cannot_end_well_says_how_it_ended(work, step, limits, ending):
-    outcome, ran, _ = work(lambda chat: step, Limits(**limits))
+    outcome, ran, _ = work(lambda chat: step, AgentLimits(**limits))
     assert outcome.ending == ending
     assert outcome.detail
     assert len(ran) <= limits.get("steps", 10)
 
 
 def test_limits_are_shared_between_agents(work):
-    limits, script = Limits(steps=3), [call("echo", text="a"), call("echo", text="b"), "Finished."]
+    limits, script = AgentLimits(steps=3), [call("echo", text="a"), call("echo", text="b"), "Finished."]
     assert [work(script, limits)[0].ending for _ in range(2)] == ["answered", "step_limit"]
 
 

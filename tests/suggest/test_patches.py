@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aeval.hunks import tree_differences
+from aeval.differences import tree_differences
 from aeval.patches import apply_patch, make_patch, parse_patch, stays_inside
 from aeval.records.skill import File
 from aeval.shrink import shrink

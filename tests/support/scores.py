@@ -2,7 +2,7 @@
 
 import json
 
-from aeval.aice.records import Identity, Runtime
+from aeval.aice.records import Identity, ModelSetting
 from aeval.patches import make_patch
 from aeval.records.result import CaseResult, TrialResult
 from aeval.records.skill import File
@@ -12,7 +12,7 @@ SONNET = "anthropic/claude-sonnet-4-5"
 
 
 def identity(model=SONNET, thinking="high", evaluated_by="owner", **details):
-    return Identity(runtime=Runtime(model, thinking), evaluated_by=evaluated_by, **details)
+    return Identity(runtime=ModelSetting(model, thinking), evaluated_by=evaluated_by, **details)
 
 
 def case(name="main", verdict="pass", **trial):

@@ -33,7 +33,7 @@ class Known(Protocol):
     def has_skill(self, name: str) -> bool: ...
 
 
-class Written(NamedTuple):
+class WrittenCase(NamedTuple):
     """A case whose fixtures haven't been read, since most cases that are parsed aren't run."""
 
     case: Case
@@ -69,7 +69,7 @@ class Shared(NamedTuple):
 
 def read_case(
     node: Node, default_id: str, skill: Skill, shared: Shared, known: Known, *, strict: bool
-) -> Written:
+) -> WrittenCase:
     fields = read_fields(node, CASE, strict=strict)
     follow = tuple(heading.strip() for heading in texts_of(fields, "follow"))
     commands = _commands(fields) if strict else ()  # another tool's `commands` may mean anything
@@ -104,7 +104,9 @@ def read_case(
         known_failure=_reason(text_of(fields, "known_failure")),
         **shared.plus(fields)._asdict(),
     )
-    return Written(case, node, items_of(fields, "files"), [value for value in values.values() if value.null])
+    return WrittenCase(
+        case, node, items_of(fields, "files"), [value for value in values.values() if value.null]
+    )
 
 
 def _commands(fields: Fields) -> tuple[str, ...]:

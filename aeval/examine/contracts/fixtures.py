@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from aeval.config.grants import parse_host
 from aeval.config.nodes import Node, nearest
 from aeval.examine.catalogue import CENTRAL, EVALS, fold
-from aeval.examine.contracts.cases import Written
+from aeval.examine.contracts.cases import WrittenCase
 from aeval.examine.contracts.spellings import INLINE_FILE, read_fields
 from aeval.examine.contracts.workspace import workspace_path
 from aeval.examine.snapshots import Snapshot
@@ -30,7 +30,7 @@ class Fixtures:
             self.folders[2:2] = [f"{home}/{CENTRAL}", home]
         self._read: dict[str, Tree] = {}
 
-    def attach(self, written: Written) -> Case:
+    def attach(self, written: WrittenCase) -> Case:
         """Raises for the first thing that the case still lacks."""
         case = written.case
         tests: Tree = {}
@@ -51,7 +51,7 @@ class Fixtures:
         fakes = self.with_bodies(case.fakes)
         return replace(case, assertions=tuple(assertions), files=files, check_files=tests, fakes=fakes)
 
-    def spelt_out(self, written: Written) -> list[dict[str, str]]:
+    def spelt_out(self, written: WrittenCase) -> list[dict[str, str]]:
         """Its `files`, so that each goes to the same place whatever a case's words are."""
         placed, named = [], {}
         for node in written.files:
@@ -75,7 +75,7 @@ class Fixtures:
             raise node.error(f"{entry.file} is a folder. Name the file that is the answer.")
         return replace(entry, body=file.data)
 
-    def _placed(self, written: Written) -> Tree:
+    def _placed(self, written: WrittenCase) -> Tree:
         files: Tree = {}
         sources: dict[str, tuple[Node, Tree]] = {}
         for node in written.files:
@@ -147,7 +147,7 @@ def _name_of(source: str) -> str:
     return "/".join(part for part in source.split("/") if part not in ("", ".", ".."))
 
 
-def _fake_named(name: str, written: Written) -> str:
+def _fake_named(name: str, written: WrittenCase) -> str:
     """Of a fake that isn't there, a negated `called` would always hold."""
     names = [fake.name for fake in written.case.fakes]
     for known in (name, parse_host(name)):

@@ -13,10 +13,10 @@ from aeval.config.documents import load_document
 from aeval.config.grants import VARIABLE, parse_host
 from aeval.config.nodes import DocumentError, Node, plain_key
 from aeval.examine.catalogue import CENTRAL, CONTRACT, EVALS, Catalogue, fold
-from aeval.examine.contracts.cases import Shared, Written, read_case
+from aeval.examine.contracts.cases import Shared, WrittenCase, read_case
 from aeval.examine.contracts.fakes import joined, read_fakes, recording_of
 from aeval.examine.contracts.fixtures import Fixtures
-from aeval.examine.contracts.foreign.shelf import Shelf
+from aeval.examine.contracts.foreign.files import ForeignFiles
 from aeval.examine.contracts.spellings import (
     CASE,
     CREDENTIAL,
@@ -49,7 +49,7 @@ LISTS_CASES = re.compile(rb'(?m)^\W{0,3}evals:|"evals"\s*:')
 class Parsed(NamedTuple):
     contract: Contract
     """Without its cases."""
-    cases: list[Written]
+    cases: list[WrittenCase]
 
 
 class ContractReader:
@@ -133,7 +133,7 @@ class ContractReader:
             top = _top_level(load_document(data, path), strict=_is_ours(path))
             contract, shared = self._add_requests(contract, top, skill.path), shared.plus(top)
             listed.append((path, items_of(top, "evals")))
-        cases: dict[str, Written] = {}
+        cases: dict[str, WrittenCase] = {}
         for path, nodes in listed:
             file_tag = [posixpath.basename(path).lower()] if tier == "skill" else []
             self._add_cases(cases, nodes, skill, shared._replace(tags=(*shared.tags, *file_tag)))
@@ -144,16 +144,16 @@ class ContractReader:
         return Parsed(contract, [self.with_fakes(written, skill, contract) for written in cases.values()])
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return Shelf(self.catalogue)
+    def foreign(self) -> ForeignFiles:
+        return ForeignFiles(self.catalogue)
 
     def _add_foreign(
-        self, cases: dict[str, Written], skill: Skill, contract: Contract, shared: Shared
+        self, cases: dict[str, WrittenCase], skill: Skill, contract: Contract, shared: Shared
     ) -> Contract:
         """Other tools' cases add to ours, and get what our contract's top level gives."""
-        if skill.path in self.shelf.problems:
-            raise self.shelf.problems[skill.path]
-        found = self.shelf.cases.get(skill.path, [])
+        if skill.path in self.foreign.problems:
+            raise self.foreign.problems[skill.path]
+        found = self.foreign.cases.get(skill.path, [])
         for number, foreign in enumerate(found, 1):
             written = foreign.read(skill, shared)
             id = written.case.id or str(number)
@@ -184,7 +184,7 @@ class ContractReader:
         case = Case("", "", **self._shared._asdict())
         return replace(case, fakes=Fixtures(self.snapshot, skill, ()).with_bodies(case.fakes))
 
-    def with_fakes(self, written: Written, skill: Skill, contract: Contract) -> Written:
+    def with_fakes(self, written: WrittenCase, skill: Skill, contract: Contract) -> WrittenCase:
         """Adds what `--record` kept. Credentials get made-up values, which a fake takes like any other."""
         case, path = written.case, skill.in_repository(recording_of(written.case.id))
         if path in self.snapshot.entries and (data := self.snapshot.follow(path)):
@@ -194,7 +194,9 @@ class ContractReader:
             case = replace(case, env=made_up | case.env)
         return written._replace(case=case)
 
-    def _add_cases(self, cases: dict[str, Written], nodes: list[Node], skill: Skill, shared: Shared) -> None:
+    def _add_cases(
+        self, cases: dict[str, WrittenCase], nodes: list[Node], skill: Skill, shared: Shared
+    ) -> None:
         """Adds one file's cases by their ids, which only in our own files must differ already."""
         for number, node in enumerate(nodes, 1):
             name, strict = posixpath.basename(node.file), _is_ours(node.file)

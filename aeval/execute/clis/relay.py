@@ -22,7 +22,7 @@ _HEADERS = re.compile(
 _CLIENT_TOOLS = ("custom", "function", "namespace", "local_shell", "tool_search")
 
 
-class Rejected(Exception):
+class RelayError(Exception):
     """The CLI gets this as an HTTP error: the provider's own `body`, or else our message."""
 
     def __init__(self, message: str, status: int = 400, body: bytes = b"") -> None:
@@ -48,7 +48,7 @@ def serve(
                 named = ((name.lower(), mask(value)) for name, value in headers.items())
                 answer = send(body, {name: value for name, value in named if _is_passed_on(name, value)})
                 status, kind = 200, "text/event-stream" if body.get("stream") else kind
-            except Rejected as error:
+            except RelayError as error:
                 status, answer = error.status, error.body
         head = f"HTTP/1.1 {status} Relayed\r\ncontent-type: {kind}\r\ncontent-length: {len(answer)}\r\n"
         outgoing.write(f"{head}connection: close\r\n\r\n".encode() + answer)

@@ -20,7 +20,7 @@ IN_CLI = "AEVAL_IN_CLI"
 STOPPED = "[Stopped: the command was still running when its share of the time ran out.]"
 
 
-class Observer:
+class ObserverLink:
     def __init__(self, address: str) -> None:
         host, port = address.split(":")
         self._line = _socket.socket()
@@ -40,7 +40,7 @@ class Observer:
             return answers.readline()
 
 
-def shell(observer: Observer, text: str) -> int:
+def shell(observer: ObserverLink, text: str) -> int:
     for name in [name for name in os.environ if name.startswith(SAVED)]:
         # The CLI's own settings for reaching the model mustn't hide what the operator granted the skill.
         os.environ.pop(name.removeprefix(SAVED), None)
@@ -98,4 +98,4 @@ def stop(pid: int) -> None:
 
 
 if __name__ == "__main__":
-    os._exit(shell(Observer(sys.argv[1]), sys.argv[2]))
+    os._exit(shell(ObserverLink(sys.argv[1]), sys.argv[2]))

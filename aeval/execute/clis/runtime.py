@@ -169,18 +169,18 @@ class CliRuntime(Runtime):
             self._allowance.start()  # again, since the CLI's own start-up isn't the agent's time
         self._stopped = self._stopped or self._reason_to_stop()
         if self._stopped:
-            raise relay.Rejected(OVER)
+            raise relay.RelayError(OVER)
         try:
             with self._waiting():
                 reply, stream, status, problem = self._forward(body, headers)
                 self._allowance.count(reply)
         except AevalError as error:
             self._stopped = TurnEnd("outage", detail=str(error))
-            raise relay.Rejected(OVER) from None
+            raise relay.RelayError(OVER) from None
         self._rejected = cut_short(reply, self._task.models[0])
         if problem:
             self._rejected = self._rejected or TurnEnd("outage", detail=problem)
-            raise relay.Rejected(problem, status, stream)
+            raise relay.RelayError(problem, status, stream)
         if reply.message.text:
             self._observer.said = reply.message.text.replace(str(self._task.installation.root), TRIAL)
             self._main.on_text("", reply.message.text)

@@ -19,7 +19,7 @@ UNSTATED_WAIT = 60.0
 _GRAPHQL_STATUS = {"FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403, "NOT_FOUND": 404, "UNPROCESSABLE": 422}
 
 
-class Api:
+class GitHubApi:
     """Each method makes one attempt, apart from waiting out a rate limit, which has written nothing."""
 
     def __init__(self, variables: Variables, timeout: float) -> None:

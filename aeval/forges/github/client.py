@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from aeval.config.ci import Variables
-from aeval.forges.client import Conversation, Forge, HttpError
-from aeval.forges.github.api import Api
+from aeval.forges.client import Forge, HttpError, MergeRequestApi
+from aeval.forges.github.api import GitHubApi
 from aeval.forges.github.diff import GitHubDiff
-from aeval.forges.github.records import Account, Finished, Page, Permission, Pull
+from aeval.forges.github.records import Account, Finished, NodeList, Permission, Pull
 from aeval.forges.records import MergeRequest, User
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ _FINISHED = """query($owner: String!, $name: String!) { repository(owner: $owner
 } }"""
 
 
-class Client(Forge):
-    dialect = GitHubDiff.dialect
+class GitHubClient(Forge):
+    traits = GitHubDiff.traits
     remedies = {
         401: "GITHUB_TOKEN is wrong or has expired.",
         403: "GITHUB_TOKEN needs the permissions `pull-requests: write` and `contents: write`.",
@@ -33,7 +33,7 @@ class Client(Forge):
 
     def __init__(self, variables: Variables) -> None:
         super().__init__(variables)
-        self.api = Api(variables, self.timeout)
+        self.api = GitHubApi(variables, self.timeout)
         self.may_push = functools.cache(self._may_push)
         self.read_file = functools.cache(self._read_file)
 
@@ -64,7 +64,7 @@ class Client(Forge):
         login = self.query("name the token's user", "query { viewer { login } }", Account).login
         return User(login, bot=login.endswith("[bot]"))
 
-    def conversation(self, number: int) -> Conversation:
+    def merge_request(self, number: int) -> MergeRequestApi:
         from aeval.forges.github.pull import PullRequest
 
         return PullRequest(self, number)
@@ -81,7 +81,7 @@ class Client(Forge):
         ]
         if len(numbers) > 1:  # One branch, proposed to several targets.
             numbers = [
-                each for each in numbers if self.conversation(each).newest_version().base_commit_sha == base
+                each for each in numbers if self.merge_request(each).newest_version().base_commit_sha == base
             ]
         return numbers[0] if numbers else None
 
@@ -95,7 +95,7 @@ class Client(Forge):
                 pull.head_ref_oid,
                 merge_commit_sha=pull.merge_commit.oid if pull.merge_commit else None,
             )
-            for pull in self.query("list pull requests", _FINISHED, Page[Finished]).nodes
+            for pull in self.query("list pull requests", _FINISHED, NodeList[Finished]).nodes
             if datetime.fromisoformat(pull.updated_at) >= since
             and (pull.merge_commit or not pull.is_cross_repository)
             and any(review.author and review.author.login == own for review in pull.reviews.nodes)

@@ -11,7 +11,7 @@ from aeval.records.doctor import Check
 GATE = "aeval:verdict"
 
 
-class _Repository(Struct):
+class _RepoSettings(Struct):
     default_branch: str
     permissions: dict[str, bool] = {}
 
@@ -48,11 +48,11 @@ def diagnose() -> list[Check]:
         )
         return [Check(None, "GITHUB_TOKEN or GITHUB_REPOSITORY isn't set; workflows have their own", remedy)]
 
-    from aeval.forges.github.client import Client
+    from aeval.forges.github.client import GitHubClient
 
     try:
-        client = Client(variables)
-        user, repository = client.user, client.get("", _Repository)
+        client = GitHubClient(variables)
+        user, repository = client.user, client.get("", _RepoSettings)
         branch = quote(repository.default_branch)
         # A check is required by a ruleset, or by a branch protection rule.
         rules = client.get_all(f"/rules/branches/{branch}", list[_Rule])

@@ -4,16 +4,16 @@ import functools
 
 from msgspec import structs
 
-from aeval.forges.dialects import DIALECTS
 from aeval.forges.diff import Diff
-from aeval.forges.records import Block, Position, Version
+from aeval.forges.records import Position, SuggestionBlock, Version
+from aeval.forges.traits import TRAITS
 from aeval.git import Git
 from aeval.paths import is_within
 from aeval.unified import read_hunks, sections
 
 
 class GitHubDiff(Diff):
-    dialect = DIALECTS["github"]
+    traits = TRAITS["github"]
     renames = "-M50%"
 
     def __init__(self, git: Git, version: Version, evaluated: str, patches: dict[str, str] | None) -> None:
@@ -31,13 +31,13 @@ class GitHubDiff(Diff):
         file = path if path in self._files else self._nearest_file(skill)
         return self.on_file(file) if file else None
 
-    def obstacle(self, block: Block) -> str:
+    def obstacle(self, block: SuggestionBlock) -> str:
         return "" if self.place_block(block, block.first) else "its lines aren't within one hunk of the diff"
 
-    def place_block(self, block: Block, line: int) -> Position | None:
+    def place_block(self, block: SuggestionBlock, line: int) -> Position | None:
         return self._on_range(block.path, block.first, block.last)
 
-    def label(self, block: Block, position: Position) -> str:
+    def label(self, block: SuggestionBlock, position: Position) -> str:
         return "suggestion" if (position.first_line, position.new_line) == (block.first, block.last) else ""
 
     def _on_range(self, path: str, first: int, last: int) -> Position | None:

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from aeval.autonomy.records import Settlement
 from aeval.forges import notes
-from aeval.forges.dialects import DIALECTS
 from aeval.forges.fixes import prepare_fix
 from aeval.forges.markdown import paragraphs
 from aeval.forges.summary import write_summary
+from aeval.forges.traits import TRAITS
 from aeval.records.result import Result, Suggestion
 from aeval.report.figures import explanation
 from aeval.report.findings import findings
@@ -44,11 +44,11 @@ def _annotation(kind: str, found: Suggestion) -> str:
 
 def _page(result: Result, report: str | None, room: int) -> bytes:
     """The summary, then as many findings as fit, each with its patch."""
-    dialect, head = DIALECTS["github"], result.source_head or result.head or ""
-    page = bytearray(f"\n{write_summary(result, dialect, head, Settlement(), report)}\n".encode())
+    traits, head = TRAITS["github"], result.source_head or result.head or ""
+    page = bytearray(f"\n{write_summary(result, traits, head, Settlement(), report)}\n".encode())
     for finding in findings(result):
         found = finding.suggestion
-        fix = notes.patch(found, prepare_fix(finding, None), dialect)
+        fix = notes.patch(found, prepare_fix(finding, None), traits)
         section = f"\n---\n\n{paragraphs(notes.heading(found), notes.account(found), fix)}\n".encode()
         if len(page) + len(section) > room:
             break

@@ -10,16 +10,24 @@ from markdown_it import MarkdownIt
 
 from aeval.aice.remote import origin_of
 from aeval.errors import Unavailable
-from aeval.forges.client import Conversation, Outage, Refused
+from aeval.forges.client import MergeRequestApi, Outage, RequestRefused
 from aeval.forges.github.diff import GitHubDiff
-from aeval.forges.github.records import ChangedFile, Comment, Comparison, Page, Pull, Reaction, ThreadState
+from aeval.forges.github.records import (
+    ChangedFile,
+    Comment,
+    CommitRange,
+    Emoji,
+    NodeList,
+    Pull,
+    ThreadState,
+)
 from aeval.forges.records import Button, Discussion, MergeRequest, Note, Position, User, Version
 from aeval.git import Git
 from aeval.patches import split_lines
 from aeval.text import plural
 
 if TYPE_CHECKING:
-    from aeval.forges.github.client import Client
+    from aeval.forges.github.client import GitHubClient
 
 PER_REVIEW = 30
 """More at once trip GitHub's secondary rate limit."""
@@ -36,10 +44,10 @@ _RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { t
 _MARKDOWN = MarkdownIt("commonmark").disable("inline")
 
 
-class PullRequest(Conversation):
+class PullRequest(MergeRequestApi):
     """A discussion's id is that of its first comment."""
 
-    def __init__(self, client: "Client", number: int) -> None:
+    def __init__(self, client: "GitHubClient", number: int) -> None:
         super().__init__(client)
         self.client, self.api, self.number = client, client.api, number
         self.path, self.issue = f"/pulls/{number}", f"/issues/{number}"
@@ -64,7 +72,7 @@ class PullRequest(Conversation):
 
     def newest_version(self) -> Version:
         target, head = self._pull.base.sha, self._pull.head.sha
-        compared = self.client.get(f"/compare/{target}...{head}", Comparison, per_page=1)
+        compared = self.client.get(f"/compare/{target}...{head}", CommitRange, per_page=1)
         return Version(compared.merge_base_commit.sha, target, head)
 
     def diff(self, root: Path, version: Version, evaluated: str) -> GitHubDiff:
@@ -78,7 +86,7 @@ class PullRequest(Conversation):
         if note.id not in self._with_thumbs:
             return set()
         ways = {"+1": "up", "-1": "down"}
-        reactions = self.client.get_all(f"{_address(note)}/reactions", list[Reaction])
+        reactions = self.client.get_all(f"{_address(note)}/reactions", list[Emoji])
         return {
             ways[each.content]
             for each in reactions
@@ -101,7 +109,9 @@ class PullRequest(Conversation):
         except Outage:
             raise
         except Unavailable as refusal:  # Without `contents: write`, a reply can still say it.
-            raise Refused(f"{refusal} Until then, {what} by hand where aeval's reply says so.") from None
+            raise RequestRefused(
+                f"{refusal} Until then, {what} by hand where aeval's reply says so."
+            ) from None
 
     def start_together(self, threads: Sequence[tuple[str, Position | None]]) -> set[str]:
         """A review takes no comment on a whole file, and one bad line fails all of it."""
@@ -112,7 +122,7 @@ class PullRequest(Conversation):
             bodies = [body for body, _ in batch]
             try:
                 self._create(bodies[0], functools.partial(self._post_review, batch), object, lambda *_: None)
-            except (Refused, Outage):
+            except (RequestRefused, Outage):
                 landed = self._unseen()  # Even a refusal may have written it.
                 bodies = [body for body in bodies if body.partition("\n")[0] in landed]
             started.update(bodies)
@@ -129,7 +139,7 @@ class PullRequest(Conversation):
 
     def _post_thread(self, body: str, position: Position | None) -> object:
         if not position:
-            raise Refused("The pull request changes no file that a thread could stand on.")
+            raise RequestRefused("The pull request changes no file that a thread could stand on.")
         data = _comment(body, position) | {"commit_id": self._pull.head.sha}
         posted = msgspec.convert(self.api.rest("POST", f"{self.path}/comments", data), Comment)
         return Discussion(str(posted.id), [self._note(posted, posted)])
@@ -158,7 +168,7 @@ class PullRequest(Conversation):
         after = None
         while True:
             page = self.client.query(
-                "list threads", _THREADS, Page[ThreadState], number=self.number, after=after
+                "list threads", _THREADS, NodeList[ThreadState], number=self.number, after=after
             )
             yield from page.nodes
             if not (page.page_info and page.page_info.has_next_page):

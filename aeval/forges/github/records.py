@@ -11,7 +11,7 @@ class Account(Struct):
     login: str
 
 
-class Repository(Struct):
+class Repo(Struct):
     id: int
     full_name: str
 
@@ -19,7 +19,7 @@ class Repository(Struct):
 class Side(Struct):
     sha: str
     ref: str
-    repo: Repository | None = None
+    repo: Repo | None = None
 
 
 class Pull(Struct):
@@ -29,12 +29,12 @@ class Pull(Struct):
     base: Side
 
 
-class Commit(Struct):
+class CommitId(Struct):
     sha: str
 
 
-class Comparison(Struct):
-    merge_base_commit: Commit
+class CommitRange(Struct):
+    merge_base_commit: CommitId
 
 
 class ChangedFile(Struct):
@@ -65,7 +65,7 @@ class Comment(Struct):
     original_start_line: int | None = None
 
 
-class Reaction(Struct):
+class Emoji(Struct):
     content: str
     user: Account | None = None
 
@@ -82,7 +82,7 @@ class PageInfo(Struct, rename="camel"):
     end_cursor: str | None = None
 
 
-class Page(Struct, Generic[T], rename="camel"):
+class NodeList(Struct, Generic[T], rename="camel"):
     nodes: list[T]
     page_info: PageInfo | None = None
 
@@ -96,10 +96,10 @@ class ThreadState(Struct, rename="camel"):
     is_resolved: bool
     is_outdated: bool
     resolved_by: Account | None
-    comments: Page[CommentId]
+    comments: NodeList[CommentId]
 
 
-class Review(Struct):
+class PullReview(Struct):
     author: Account | None
 
 
@@ -113,4 +113,4 @@ class Finished(Struct, rename="camel"):
     is_cross_repository: bool
     head_ref_oid: str
     merge_commit: Merge | None
-    reviews: Page[Review]
+    reviews: NodeList[PullReview]

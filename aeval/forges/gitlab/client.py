@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from aeval.config.ci import Variables
 from aeval.errors import Unavailable
-from aeval.forges.client import RETRY, Conversation, Forge, HttpError, attempts
+from aeval.forges.client import RETRY, Forge, HttpError, MergeRequestApi, attempts
 from aeval.forges.gitlab.diff import GitLabDiff
 from aeval.forges.records import Discussion, MergeRequest, Note, Position, User, Version
 from aeval.git import Git
@@ -26,8 +26,8 @@ class _Award(Struct):
     user: User
 
 
-class Client(Forge):
-    dialect = GitLabDiff.dialect
+class GitLabClient(Forge):
+    traits = GitLabDiff.traits
     remedies = {
         401: "GITLAB_TOKEN is wrong or has expired; set it to a token with the `api` scope.",
         403: "GITLAB_TOKEN needs the `api` scope and the Developer role.",
@@ -64,7 +64,7 @@ class Client(Forge):
     def user(self) -> User:
         return self.get("/user", User)
 
-    def conversation(self, number: int) -> Conversation:
+    def merge_request(self, number: int) -> MergeRequestApi:
         return _MergeRequest(self, number)
 
     def finished_since(self, since: datetime) -> list[MergeRequest]:
@@ -74,8 +74,8 @@ class Client(Forge):
         return [each for requests in lists for each in requests if each.user_notes_count != 0]
 
 
-class _MergeRequest(Conversation):
-    def __init__(self, client: Client, iid: int) -> None:
+class _MergeRequest(MergeRequestApi):
+    def __init__(self, client: GitLabClient, iid: int) -> None:
         super().__init__(client)
         self.client, self.api = client, client.api
         self.path = f"{client.project}/merge_requests/{iid}"

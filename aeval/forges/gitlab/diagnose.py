@@ -34,10 +34,10 @@ def diagnose() -> list[Check]:
         remedy = "Run this in a pipeline, or set CI_SERVER_URL and CI_PROJECT_ID (a number or group/name)."
         return [Check(None, "GITLAB_TOKEN is set, but no project is named to try it on", remedy)]
 
-    from aeval.forges.gitlab.client import Client
+    from aeval.forges.gitlab.client import GitLabClient
 
     try:
-        client = Client(variables)
+        client = GitLabClient(variables)
         project = client.get(client.project, _Project)
         client.user  # noqa: B018  A public project can be read with a token that is good for nothing else.
     except Unavailable as error:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aeval.differences import tree_differences
 from aeval.documented.manual import Manual
 from aeval.fixes import Fix
 from aeval.grade.findings import places_of
 from aeval.grade.review.dossier import skill_file
 from aeval.grade.review.forms import Promise, Replacement
-from aeval.hunks import tree_differences
 from aeval.records.reproduction import Quotation
 from aeval.records.skill import File
 

@@ -6,11 +6,11 @@ import re
 import tempfile
 from contextlib import suppress
 
+from aeval.differences import share_of_common_lines
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import contains_word
 from aeval.grade.attempt import Attempt
 from aeval.grade.observed.scripts import call_of, path_run_by, within_skill
-from aeval.hunks import share_of_common_lines
 from aeval.install.installer import Installation
 from aeval.paths import is_within, relative
 from aeval.records.layout import TRIAL

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from aeval.differences import tree_differences
 from aeval.documented.manual import Manual
 from aeval.fixes import Fix, mended
 from aeval.grade.attempt import Attempt
@@ -14,7 +15,6 @@ from aeval.grade.rules.calls import as_documented, nearest_entry, used_words
 from aeval.grade.rules.diagnosis import diagnose_replay
 from aeval.grade.rules.edited import Versions, copying_steps
 from aeval.grade.symptoms import Symptom
-from aeval.hunks import tree_differences
 from aeval.records.reproduction import Reproduction
 from aeval.records.result import Correction
 from aeval.records.skill import Bundle, Tree

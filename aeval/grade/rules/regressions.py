@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from aeval.differences import tree_differences
 from aeval.documented.manual import Manual, contains_word
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
@@ -10,7 +11,6 @@ from aeval.grade.proving.proof import prove
 from aeval.grade.rules.calls import used_words
 from aeval.grade.rules.diagnosis import diagnose_replay
 from aeval.grade.symptoms import Symptom
-from aeval.hunks import tree_differences
 
 
 def regression(attempt: Attempt) -> Finding | None:

@@ -9,26 +9,26 @@ from aeval.review.formats.tools import add_result, step_of
 from aeval.review.recording import Event, Load, Said, from_the_user, text_in, those_that_fit
 
 
-class Call(Struct):
+class ToolUse(Struct):
     tool_call_id: str
     function_name: str
     arguments: dict[str, Any] = {}
 
 
-class Answer(Struct):
+class ToolResult(Struct):
     source_call_id: str | None = None
     content: Any = None
 
 
-class Observation(Struct):
-    results: list[Answer] = []
+class ToolResults(Struct):
+    results: list[ToolResult] = []
 
 
 class Turn(Struct):
     source: str
     message: Any = None
-    tool_calls: list[Call] | None = None
-    observation: Observation | None = None
+    tool_calls: list[ToolUse] | None = None
+    observation: ToolResults | None = None
     is_copied_context: bool | None = None
 
 

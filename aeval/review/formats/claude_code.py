@@ -10,7 +10,7 @@ from aeval.review.formats.tools import add_result, step_of
 from aeval.review.recording import Event, Load, Said, from_the_user, text_in, those_that_fit
 
 
-class Block(Struct):
+class ContentPart(Struct):
     type: str
     text: str = ""
     id: str = ""
@@ -21,13 +21,13 @@ class Block(Struct):
     is_error: bool | None = None
 
 
-class Message(Struct):
+class RowMessage(Struct):
     content: str | list[Any]
 
 
 class Row(Struct):
     type: Literal["user", "assistant"]
-    message: Message
+    message: RowMessage
     parent_tool_use_id: str | None = None
     isSidechain: bool = False
     isMeta: bool = False
@@ -40,7 +40,11 @@ def read(rows: list[dict[str, Any]], delegates: Mapping[str, list[Event]]) -> It
     for row in those_that_fit(rows, Row):
         agent = "subagent" if row.parent_tool_use_id or row.isSidechain else ""
         content = row.message.content
-        for block in [Block("text", content)] if isinstance(content, str) else those_that_fit(content, Block):
+        for block in (
+            [ContentPart("text", content)]
+            if isinstance(content, str)
+            else those_that_fit(content, ContentPart)
+        ):
             if block.type == "tool_use" and (step := step_of(block.name, block.input, agent)):
                 waiting[block.id] = step
                 yield step

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from aeval.config.nodes import DocumentError, Node
 from aeval.examine.catalogue import Catalogue
 from aeval.examine.contracts.assertions import described, prose, read_pattern, unsupported
-from aeval.examine.contracts.cases import Shared, Written, numbered
+from aeval.examine.contracts.cases import Shared, WrittenCase, numbered
 from aeval.paths import is_within
 from aeval.records.contract import Assertion, Case
 from aeval.records.skill import Skill
@@ -39,7 +39,7 @@ class ForeignCase(ABC):
         """What it needs and a trial can't give it."""
 
     @abstractmethod
-    def read(self, skill: Skill, shared: Shared) -> Written: ...
+    def read(self, skill: Skill, shared: Shared) -> WrittenCase: ...
 
     def may_use(self, path: str) -> bool:
         """Whether a file could be one of its fixtures."""
@@ -72,7 +72,7 @@ class ForeignCase(ABC):
         at = self.node.file, self.node.line
         return [Node({key: Node(text, *at) for key, text in fields.items()}, *at)]
 
-    def written(self, case: Case, files: list[Node], shared: Shared) -> Written:
+    def written(self, case: Case, files: list[Node], shared: Shared) -> WrittenCase:
         """Their limits count other things than ours do, so they only ever raise ours."""
         assertions = list(case.assertions)
         if self.lacking:  # without that, a failure would say nothing of the skill
@@ -87,7 +87,7 @@ class ForeignCase(ABC):
             max_steps=max(case.max_steps, _DEFAULT.max_steps),
             **shared._replace(tags=(*shared.tags, self.tag, *case.tags))._asdict(),
         )
-        return Written(case, Node({}, self.node.file, self.node.line), files, [])
+        return WrittenCase(case, Node({}, self.node.file, self.node.line), files, [])
 
     def first_skill(self, names: Iterable[str]) -> str | None:
         return next(filter(None, (self.catalogue.named(name, self.folder) for name in names)), None)

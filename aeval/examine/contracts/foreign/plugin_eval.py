@@ -11,7 +11,7 @@ from aeval.config.documents import load_document, load_markdown
 from aeval.config.nodes import Node
 from aeval.examine.catalogue import Catalogue, fold
 from aeval.examine.contracts.assertions import prose
-from aeval.examine.contracts.cases import Shared, Written, read_seconds
+from aeval.examine.contracts.cases import Shared, WrittenCase, read_seconds
 from aeval.examine.contracts.fakes import joined
 from aeval.examine.contracts.foreign.case import ForeignCase, claim, javascript_pattern, tool_check
 from aeval.examine.contracts.foreign.mocks import MOCKS, read_mocks
@@ -61,7 +61,7 @@ class PluginCase(ForeignCase):
             self._skills, key=lambda path: spoken.count(fold(posixpath.basename(path))), default=None
         )
 
-    def read(self, skill: Skill, shared: Shared) -> Written:
+    def read(self, skill: Skill, shared: Shared) -> WrittenCase:
         fields, graders = self._load()
         if not (prompt := text_of(fields, "prompt")):
             raise self.node.error("this case has no prompt. Write it in prompt.md.")

@@ -8,7 +8,7 @@ from functools import partial
 from aeval.config.nodes import Node, plain_key
 from aeval.examine.catalogue import Catalogue
 from aeval.examine.contracts.assertions import prose
-from aeval.examine.contracts.cases import Shared, Written, read_seconds
+from aeval.examine.contracts.cases import Shared, WrittenCase, read_seconds
 from aeval.examine.contracts.foreign.case import ForeignCase, javascript_pattern, tool_check
 from aeval.examine.contracts.spellings import (
     VALLY,
@@ -56,7 +56,7 @@ class Stimulus(ForeignCase):
             or self.first_skill([*texts_of(fields_of(top.get("tags")), "skill"), *required, *names])
         )
 
-    def read(self, skill: Skill, shared: Shared) -> Written:
+    def read(self, skill: Skill, shared: Shared) -> WrittenCase:
         own, files = self._own, []
         for fields in self._environments:
             files += self._files(fields, skill)

@@ -38,7 +38,7 @@ class Learning(_Section, frozen=True):
             raise ValueError("min_threshold is above max_threshold")
 
 
-class Config(_Section, frozen=True):
+class AutonomyConfig(_Section, frozen=True):
     enabled: bool = True
     default_level: Level = "validated"
     """The highest level granted until the grader has left warmup."""
@@ -49,9 +49,11 @@ class Config(_Section, frozen=True):
     always_autonomous: tuple[str, ...] = ()
 
 
-def read_config(section: dict[str, Any]) -> Config:
+def read_config(section: dict[str, Any]) -> AutonomyConfig:
     try:
-        return msgspec.convert({key: value for key, value in section.items() if value is not None}, Config)
+        return msgspec.convert(
+            {key: value for key, value in section.items() if value is not None}, AutonomyConfig
+        )
     except msgspec.ValidationError as error:
         problem = re.sub(r"`\$", "`autonomy", str(error))
         raise UsageError(f"aeval.yaml: the `autonomy` section is wrong ({problem}). Mend it.") from None

@@ -17,8 +17,8 @@ from aeval.documented.manual import PYTHON_LANGUAGES, Documented, Manual
 from aeval.documented.shell import PLACEHOLDER
 from aeval.documented.slots import Argument
 from aeval.examine.catalogue import EVALS
-from aeval.examine.needs import needs_of, service_of
-from aeval.examine.requests import example_requests, occasion
+from aeval.examine.drafting.requests import example_requests, occasion
+from aeval.examine.drafting.services import needs_of, service_of
 from aeval.paths import is_within
 from aeval.records.skill import Bundle
 
@@ -39,7 +39,7 @@ _FILE_NAME = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.(?!(com|org|net|io|ai|dev)$)[A
 _SOMEBODYS_PATH = re.compile(r"(.*/)?path/to/.*|([A-Z]+_)*(FILE|PATH|DIR|INPUT|OUTPUT)(_[A-Z]+){0,9}")
 
 
-def sketch_contract(bundle: Bundle) -> dict[str, Any]:
+def draft_from_examples(bundle: Bundle) -> dict[str, Any]:
     manual = Manual(bundle)
     needs = needs_of(manual)
     fenced = [

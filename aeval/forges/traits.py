@@ -5,7 +5,7 @@ from msgspec import Struct
 from aeval.config.ci import ForgeName
 
 
-class Dialect(Struct, frozen=True, kw_only=True):
+class ForgeTraits(Struct, frozen=True, kw_only=True):
     name: str
     request: str
     sign: str
@@ -22,8 +22,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     most_threads: int
 
 
-DIALECTS: dict[ForgeName, Dialect] = {
-    "gitlab": Dialect(
+TRAITS: dict[ForgeName, ForgeTraits] = {
+    "gitlab": ForgeTraits(
         name="GitLab",
         request="merge request",
         sign="!",
@@ -34,7 +34,7 @@ DIALECTS: dict[ForgeName, Dialect] = {
         longest_patch=200_000,
         most_threads=1000,  # It takes 5,000 notes on a merge request, and each thread may need replies.
     ),
-    "github": Dialect(
+    "github": ForgeTraits(
         name="GitHub",
         request="pull request",
         sign="#",

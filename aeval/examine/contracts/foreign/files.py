@@ -25,7 +25,7 @@ _BY_KEY = {b"tasks": "waza or skillgrade", b"scenarios": "skill-validator"}
 _BY_NAME = {"promptfooconfig.yaml": "promptfoo", "promptfooconfig.yml": "promptfoo", "criteria.json": "Tessl"}
 
 
-class Shelf:
+class ForeignFiles:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._snapshot = catalogue, catalogue.snapshot
         self.cases: dict[str, list[ForeignCase]] = {}

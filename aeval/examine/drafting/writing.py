@@ -1,4 +1,4 @@
-"""`aeval init PATH`: a first eval.config, for the author to edit and keep."""
+"""Writes each skill's draft, by a model or from its examples, and says what is left to do."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -9,9 +9,9 @@ from aeval.errors import UsageError
 from aeval.examine.catalogue import CONTRACT
 from aeval.examine.configuration import read_config
 from aeval.examine.contracts.writer import to_yaml
+from aeval.examine.drafting.examples import UNWRITTEN, draft_from_examples
 from aeval.examine.repository import Repository
 from aeval.examine.revision import Revision
-from aeval.examine.sketch import UNWRITTEN, sketch_contract
 from aeval.examine.snapshots import WorkingTree
 from aeval.examine.targets import skills_at
 from aeval.records.settings import Settings
@@ -55,7 +55,7 @@ def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Se
 @contextmanager
 def _drafter(settings: Settings) -> Iterator[Callable[[Bundle], dict[str, Any]]]:
     if not (model := settings.model):
-        yield sketch_contract
+        yield draft_from_examples
         return
     from aeval.examine.generated import as_document, propose
     from aeval.models.gateway import Gateway

@@ -1,0 +1,1 @@
+"""`aeval init PATH`: a first eval.config, for the author to edit and keep."""
