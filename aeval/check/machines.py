@@ -1,20 +1,19 @@
 """What works here and breaks on other machines. It blocks only for a platform that `aeval.yaml` names."""
 
-import ast
 import posixpath
 import re
 import shlex
-import warnings
 from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import lru_cache, partial
+from functools import partial
 
 from aeval.check import reading
 from aeval.check.probing import Probe, ProbeResult, Request, shell_arguments
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
+from aeval.check.used import scripts_in_use
 from aeval.differences import tree_differences
 from aeval.documented.manual import Documented
 from aeval.examine.line_endings import ATTRIBUTES
@@ -26,15 +25,15 @@ from aeval.suggest.rewording import other_runner, reworded
 _PINS_LF = "*.sh text eol=lf\n"
 _ES_PROJECT = shlex.quote('{"type": "module"}')
 _SHEBANG = re.compile(r"#! ?(?:/usr/bin/env |/(?:usr/)?bin/)(bash|sh|python3|node)\r?\n")
-_SETS_ENCODING = re.compile(r"reconfigure\(|PYTHONIOENCODING|PYTHONUTF8|TextIOWrapper\(|getwriter\(|-X ?utf8")
 _POWERSHELL_TEXT = re.compile(
     r"""(?s)<#.*?(?:#>|\Z)|#[^\n]*|@(["'])\s.*?(?:\n\1@|\Z)|"(?:`.|[^"`])*+"|'[^']*+'"""
 )
 _CURLY = {'"': "“”„", "'": "‘’‚"}
 _NEW_BASH = re.compile(
     r"\b(?:mapfile|readarray) |\b(?:declare|local|typeset) -[a-z]{0,3}[An]\b|\$\{\w+(?:,,|\^\^?)\}"
-    r"|&>>|\bwait -n\b|\bshopt -s globstar"
+    r"|&>>|(?<!\w )\bwait -n\b|\bshopt -s globstar|\$\{\w+(?:\[-1\]|@[QULu])\}|\[\[ (?:! )?-v "
 )
+_ASKS_FOR_BASH = re.compile(r"(?i)\bbash\W{0,3}(version |v|>= ?|≥ ?)?[45]")
 
 
 def _run_by_the_text(subject: Subject, names: list[str]) -> list[str]:
@@ -97,46 +96,6 @@ def _is_pinned(subject: Subject, name: str) -> bool:
     return False
 
 
-def needs_utf8(subject: Subject) -> Iterator[Finding]:
-    """On Windows, Python writes cp1252 to a pipe, and an agent reads through one."""
-    for name in _run_by_the_text(subject, shipped_scripts(subject, ".py")):
-        text = subject.files[name].text
-        if _fits(text) or _SETS_ENCODING.search(text) or _SETS_ENCODING.search(subject.manual.text):
-            continue
-        if printed := _unprintable(text):
-            sign = next(each for each in printed[1] if not _fits(each))
-            title = f"`{name}` prints `{sign}`, which crashes it on Windows"
-            advice = 'Start it with `sys.stdout.reconfigure(encoding="utf-8")`.'
-            sure = "windows" in subject.revision.platforms
-            yield fault_at(
-                (name, printed[0]), "cp1252", title, advice, key=f"{name}: cp1252", sure=sure, slip="cp1252"
-            )
-
-
-def _fits(text: str) -> bool:
-    return len(text.encode("cp1252", "ignore")) == len(text)
-
-
-@lru_cache(maxsize=64)  # each fix that is tried has the same scripts
-def _unprintable(source: str) -> tuple[int, str] | None:
-    return next((each for each in _printed_texts(source) if not _fits(each[1])), None)
-
-
-def _printed_texts(source: str) -> Iterator[tuple[int, str]]:
-    """To standard output, with their lines. Standard error escapes what it can't encode."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return
-    for call in ast.walk(tree):
-        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "print":
-            given = call.args if all(each.arg != "file" for each in call.keywords) else []
-            for part in (part for each in given for part in getattr(each, "values", [each])):
-                if isinstance(part, ast.Constant) and isinstance(part.value, str):
-                    yield call.lineno, part.value
-
-
 def needs_byte_order_mark(subject: Subject) -> Iterator[Finding]:
     """Without one, Windows PowerShell reads a script as cp1252, and it takes curly quotes for quotes."""
     for name in _run_by_the_text(subject, shipped_scripts(subject, ".ps1")):
@@ -157,9 +116,8 @@ def needs_byte_order_mark(subject: Subject) -> Iterator[Finding]:
 
 def needs_new_bash(subject: Subject) -> Iterator[Finding]:
     """macOS comes with bash 3.2."""
-    for name in _run_by_the_text(subject, shipped_scripts(subject, ".sh")):
-        text = subject.files[name].text
-        if "BASH_VERSI" in text or re.search(r"(?i)\bbash (version |v|>= ?)?[45]", subject.manual.text):
+    for name, _, text in scripts_in_use(subject, "shell"):
+        if "BASH_VERSI" in text or _ASKS_FOR_BASH.search(subject.manual.text + subject.readmes):
             continue
         uses = (
             each

@@ -45,6 +45,8 @@ class Request(Struct, frozen=True):
     placeholders: tuple[str, ...] = ()
     go_on: bool = False
     """Let it run on once its parser has accepted the arguments."""
+    encoding: str = ""
+    """Of its standard output, where that isn't this machine's."""
 
 
 class Probe(NamedTuple):

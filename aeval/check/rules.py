@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from aeval.check import (
     blocks,
+    checkouts,
     host_text,
     links,
     loading,
@@ -11,7 +12,11 @@ from aeval.check import (
     manifests,
     options,
     parts,
+    platforms,
+    python_slips,
+    pythons,
     references,
+    shell_slips,
     siblings,
     starting,
 )
@@ -20,6 +25,16 @@ from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
 from aeval.grade.findings import Finding
 
+_FOR_BOTH = (
+    python_slips.certain_errors,
+    shell_slips.certain_errors,
+    platforms.in_code,
+    platforms.in_shells,
+    pythons.needs_utf8_output,
+    pythons.needs_utf8_files,
+    pythons.needs_newer_python,
+    checkouts.unfit_names,
+)
 _FOR_SKILLS = (
     loading.frontmatter_flaws,
     loading.irregular_name,
@@ -40,7 +55,6 @@ _FOR_SKILLS = (
     starting.uncompilable,
     machines.needs_modes,
     machines.needs_lf,
-    machines.needs_utf8,
     machines.needs_byte_order_mark,
     machines.needs_new_bash,
 )
@@ -51,6 +65,7 @@ _FOR_PLUGINS = (
     host_text.unreplaced_variables,
     host_text.arguments_not_allowed,
     parts.unquoted_roots,
+    platforms.programs_of_hooks,
     parts.unrooted_scripts,
     parts.imports_by_folder_name,
     parts.commands_in_folders,
@@ -64,7 +79,7 @@ _FOR_PLUGINS = (
 def text_faults(subject: Subject) -> list[Finding]:
     """The findings of every rule that needs no sandbox."""
     rules = _FOR_PLUGINS if subject.skill.is_plugin else _FOR_SKILLS
-    return [fault for rule in rules for fault in rule(subject)]
+    return [fault for rule in (*rules, *_FOR_BOTH) for fault in rule(subject)]
 
 
 def experiments(subject: Subject, tried: list[Documented], *, everything: bool) -> Iterator[Probe]:
@@ -73,6 +88,7 @@ def experiments(subject: Subject, tried: list[Documented], *, everything: bool) 
     if subject.skill.is_plugin:
         return
     yield from machines.elsewhere(subject, tried)
+    yield from pythons.with_windows_output(subject, tried)
     yield from starting.starts(subject, tried, subject.files if everything else subject.edited)
     if everything:
         yield from loading.run_by_the_host(subject)

@@ -17,6 +17,7 @@ from aeval.check.imports import judge_import
 from aeval.check.probing import Probe, ProbeResult, Request, under_watch
 from aeval.check.sightings import fault_at, line_at, rewritten
 from aeval.check.subject import Subject
+from aeval.check.used import NOT_RUN
 from aeval.documented.calls import Place, split_call
 from aeval.documented.manual import Documented
 from aeval.documented.markdown import Block
@@ -24,11 +25,6 @@ from aeval.documented.shell import parse
 from aeval.grade.findings import Finding
 from aeval.paths import stem
 
-_NOT_RUN = re.compile(
-    r"(^|/)(\.\.|node_modules|vendor|\.?venv|tests?|fixtures?|examples?|samples?|templates?|assets|references?|docs?)/"
-    r"|(^|/)(test_|conftest)|template|[._]test\.",
-    re.IGNORECASE,
-)
 _TYPESCRIPT = (".ts", ".mts", ".cts")
 _GIVEN_BY_RUNNERS = {"require", "module", "exports", "__dirname", "__filename", "Bun", "Deno"}
 _HELP_TEXT = re.compile(r"""\bhelp=\(?(?:\s*+f?(?:"[^"\n]*+"|'[^'\n]*+'))+""")
@@ -42,7 +38,10 @@ def shipped_scripts(subject: Subject, *suffixes: str) -> list[str]:
     return [
         name
         for name in files
-        if name.endswith(suffixes) and not files[name].link and not _NOT_RUN.search(name)
+        if name.endswith(suffixes)
+        and not files[name].link
+        and not name.startswith("../")
+        and not NOT_RUN.search(name)
     ]
 
 

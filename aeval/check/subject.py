@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -65,6 +65,13 @@ class Subject:
     def hook_env(self) -> dict[str, str]:
         """Hooks and MCP servers, unlike an agent's commands, do get the host's variables."""
         return text_variables(self.skill) if self.skill.is_plugin else {}
+
+    @cached_property
+    def readmes(self) -> str:
+        """The skill's, its plugin's and the repository's, where people say what must be installed."""
+        folders = {self.skill.path, self.skill.plugin or ".", "."}
+        texts = (self.revision.snapshot.follow(posixpath.normpath(f"{at}/README.md")) for at in folders)
+        return b"\n".join(filter(None, texts)).decode(errors="replace")
 
     def is_in_plugin(self, path: str) -> bool:
         """Whether this path of the repository is installed with the skill's plugin."""

@@ -47,6 +47,7 @@ class Command(Struct, kw_only=True):
     """Its failure is expected and handled: it is a condition, or stands before `||`."""
     captured: bool = False
     """It is inside `$(…)`."""
+    in_function: bool = False
 
     @property
     def program(self) -> str:
@@ -103,6 +104,7 @@ class _Reader:
             after = child.next_sibling.type if child.next_sibling else ""
             for command in self.commands(child):
                 command.captured |= node.type in {"command_substitution", "process_substitution"}
+                command.in_function |= node.type in {"function_definition", "ERROR"}  # which may be one
                 command.tested |= after == "||" or child in condition
                 yield command
 

@@ -40,11 +40,18 @@ Defect = Literal[
     "autocrlf",
     "old_bash",
     "spaced_path",
+    "encoding",
+    "unix_only",
+    "not_on_macos",
+    "macos_only",
+    "old_python",
+    "checkout",
 ]
 
 
 OTHER_MACHINES: tuple[Defect, ...] = (
     "stripped_modes", "symlinked", "es_module_project", "cp1252", "autocrlf", "old_bash", "spaced_path",
+    "encoding", "unix_only", "not_on_macos", "macos_only", "old_python", "checkout",
 )  # fmt: skip
 
 

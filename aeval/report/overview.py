@@ -28,6 +28,12 @@ _KINDS = {
     "autocrlf": "Windows checkouts",
     "old_bash": "macOS bash",
     "spaced_path": "spaces in paths",
+    "encoding": "Windows text files",
+    "unix_only": "not on Windows",
+    "not_on_macos": "not on macOS",
+    "macos_only": "not on Linux",
+    "old_python": "older Pythons",
+    "checkout": "files' names",
 }
 
 

@@ -131,6 +131,8 @@ def _run_python(request: Record, others: dict[int, list[str]], stubbed: set[str]
     sys.argv = [script, *request["arguments"]]
     sys.path[:0] = request["path"]
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    if request["encoding"]:
+        sys.stdout = open(1, "w", encoding=request["encoding"], closefd=False)  # noqa: SIM115
     sys.meta_path.append(stubs.Finder(stubbed, job["click"]))
     parsers.watch_argparse(others, go_on=request["go_on"])
     watch.stop_before_the_job(job["skills"])

@@ -1,0 +1,56 @@
+"""Lines of a shell script that never do what they look like, whatever the input."""
+
+import re
+from collections.abc import Iterator
+
+from aeval.check.sightings import fault_at, line_at
+from aeval.check.subject import Subject
+from aeval.check.used import Script, scripts_in_use, shell_commands
+from aeval.grade.findings import Finding
+
+_EXITS_ON_ERROR = re.compile(r"(?m)^set -[a-z]*e|^set -o errexit")
+_COUNTS_UP = re.compile(r"(?m)(?:^|;|\bthen|\belse|\bdo|&&)[ \t]*(\(\( ?(\w+)\+\+ ?\)\))[ \t]*(?:;|$)")
+# The pattern, what the script then does, and the remedy.
+_SLIPS = (
+    (
+        r"""(grep -[a-zA-Z]{0,4}c[a-zA-Z]{0,4}) (?!''|"")[^|\n]{0,200}\|\| *echo ["']?0["']?\)""",
+        "gets two lines of `0` from `grep -c … || echo 0` where nothing matches",
+        "`grep -c` prints its own 0. Use `|| true`.",
+    ),
+    (
+        r"(?m)(?<!\|)\| *((?:python3?|node)(?: -(?: [^|<\n]{0,200})?)? *<<)(?!<)",
+        "pipes data to a program that a here-document takes the input of",
+        "The data never arrives. Pass it in a file or a variable.",
+    ),
+    (
+        r"""(?m)^[^#\n]{0,200}(?:\bpython3? -c +"|\bpython3? (?:- )?<<-? ?[A-Z]+\n)(?:[^"]|\\"){0,2000}?"""
+        r"""(loads\((?:'''|\\"\\"\\"|')\$\{?\w+)""",
+        "pastes JSON into Python's source, where a quote or a backslash in it breaks it",
+        "Pass it on standard input, or in the environment.",
+    ),
+)
+
+
+def certain_errors(subject: Subject) -> Iterator[Finding]:
+    for script in scripts_in_use(subject, "shell"):
+        code = re.sub(r"(?m)^[ \t]*#.*", lambda comment: " " * len(comment[0]), script.text)
+        slips = [(use.start(1), what, how) for each, what, how in _SLIPS if (use := re.search(each, code))]
+        for at, what, advice in (*slips, *_ends_at_one(code), *_local_at_top(script)):
+            title = f"`{script.name}` {what}"
+            yield fault_at((script.name, line_at(code, at)), "crash", title, advice, key=title, slip=what)
+
+
+def _ends_at_one(code: str) -> Iterator[tuple[int, str, str]]:
+    """`((n++))` has the value that `n` had, and 0 is a failure."""
+    for use in _COUNTS_UP.finditer(code) if _EXITS_ON_ERROR.search(code) and "set +e" not in code else ():
+        if re.search(rf"\b{use[2]}=0\b", code) and "&&" not in use[0]:
+            advice = f"From bash 4.1, `{use[1]}` fails at 0. Write `{use[2]}=$(({use[2]} + 1))`."
+            yield use.start(1), "ends at its first count, because of `set -e`", advice
+            return
+
+
+def _local_at_top(script: Script) -> Iterator[tuple[int, str, str]]:
+    for command in shell_commands(script.text) if "local " in script.text else ():
+        if command.program == "local" and not command.in_function:
+            yield command.start, "has `local` outside a function, which bash refuses", "Leave the word out."
+            return
