@@ -24,7 +24,14 @@ def find_faults(subject: Subject, installer: Installer, only: Collection[str] | 
         except AevalError:
             for fault in undeclared:
                 fault.proven = False
-    return [*faults, *text_faults(subject)]
+    # What a script was seen to crash on needn't be read out of it as well.
+    seen = {(it.file, it.line) for fault in faults for it in fault.symptoms if it.defect == "crash"}
+    read = text_faults(subject)
+    return faults + [
+        each
+        for each in read
+        if each.symptom.defect != "crash" or (each.symptom.file, each.symptom.line) not in seen
+    ]
 
 
 def one_for_each_cause(faults: Iterable[Finding]) -> list[Finding]:

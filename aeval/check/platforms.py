@@ -148,8 +148,8 @@ def in_shells(subject: Subject) -> Iterator[Finding]:
             yield from _in_command(subject, _SHELL, command, place, script.text)
     for entry in subject.manual.commands if subject.skill.is_plugin else ():
         if entry.block.language == HOOK:
-            place = entry.file, entry.line
-            yield from _in_command(subject, _SHELL + _IN_A_HOOK, entry.command, place, entry.block.text)
+            place, lacks = (entry.file, entry.line), _SHELL + _IN_A_HOOK * ("hooks" in entry.file)
+            yield from _in_command(subject, lacks, entry.command, place, entry.block.text)
 
 
 def _in_command(

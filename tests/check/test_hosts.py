@@ -10,7 +10,7 @@ from tests.support.repos import Repo
 
 RUN = fenced("python scripts/convert.py in.txt")
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
-IF_MAIN = "if (import.meta.url == `file://${process.argv[1]}`) console.log(1)"
+IF_MAIN = "if (import.meta.url.endsWith(process.argv[1])) console.log(1)"
 SAYS_OK = "#!/bin/sh\necho ok\n"
 
 
@@ -175,7 +175,7 @@ CASES = {
         plugged(
             "selfish",
             "",
-            beside=hooks(f'python3 "{ROOT}/hooks/a.py"')
+            beside=hooks(f'python3 "{ROOT}/hooks/a.py" || python "{ROOT}/hooks/a.py"')
             | {"core/b.py": ""}
             | {"hooks/a.py": "try:\n    import selfish.core.b\nexcept ImportError:\n    pass"},
         ),
@@ -252,7 +252,7 @@ SOUND = {
         {"scripts/convert2.py": ""},
         {"scripts/convert.py": "import shared" + CONVERT, "scripts/shared.py": "", "notes.md": ""}
         | {"agents/helper.md": fenced("python scripts/theirs.py")}
-        | hooks('python3 "$CLAUDE_PLUGIN_ROOT/hooks/stop.py"')
+        | hooks('python3 "$CLAUDE_PLUGIN_ROOT/hooks/stop.py" || py "$CLAUDE_PLUGIN_ROOT/hooks/stop.py"')
         | {"hooks/stop.py": "import os\nos.environ['CLAUDE_PLUGIN_ROOT']"},
     ),
     "neighbour": skill("neighbour", RUN + "The percent skill has `convert.py --percent` for that."),
