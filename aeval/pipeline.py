@@ -184,7 +184,7 @@ class Pipeline:
         )
         findings = gather(mender, graded)
         # Autonomy commits a fix at its `validated` level only after a new trial, which is otherwise a waste.
-        if settings.merge_request and settings.autonomy and settings.autonomy.get("enabled", True):
+        if settings.merge_request and settings.autonomy:
             confirm(mender, findings)
         proposer.keep()
         skill.kept.save(manual, findings, tuple(mender.secrets))

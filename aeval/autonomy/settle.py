@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from aeval.aice.branch import BRANCH, LedgerBranch, open_branch
 from aeval.aice.feed import SKILL, Occasion, grader_agent, rate_skills
@@ -17,8 +16,8 @@ from aeval.autonomy.decide import decide
 from aeval.autonomy.feedback import follow_fixes, take_reaction
 from aeval.autonomy.history import AuditLine, DecisionHistory, situation
 from aeval.autonomy.records import CiJob, Decision, Reaction, Settlement
-from aeval.config.autonomy import AutonomyConfig, Learning, read_config
-from aeval.errors import AevalError, UsageError
+from aeval.config.autonomy import AutonomyConfig
+from aeval.errors import AevalError
 from aeval.git import Git
 from aeval.records.result import Result, Suggestion
 from aeval.report.findings import findings, skills_by_path
@@ -32,30 +31,22 @@ def settle(
     result: Result,
     job: CiJob,
     reactions: list[Reaction],
-    autonomy: dict[str, Any],
+    config: AutonomyConfig,
     *,
     apply: bool = False,
     dry_run: bool = False,
     announce: Announce = lambda settlement: None,
 ) -> Settlement:
     """Trouble with git or the ledger comes back as warnings: it changes no verdict."""
-    warnings = []
+    settler = _Settler(result, job, reactions, config)
     try:
-        config = read_config(autonomy)
-    except UsageError as error:
-        config = AutonomyConfig(enabled=False, learning=Learning(enabled=False))
-        warnings.append(f"{error} Until then aeval commits nothing.")
-    review = _Settler(result, job, reactions, config)
-    try:
-        settlement = review.on_branch(announce, apply=apply, dry_run=dry_run)
+        return settler.on_branch(announce, apply=apply, dry_run=dry_run)
     except (AevalError, OSError) as error:
-        warnings.append(
+        warning = (
             f"AICE scores and autonomy decisions weren't recorded on the branch {BRANCH}, and no fix was "
             f"committed: {error}. The token must be allowed to push to that branch."
         )
-        settlement = review.unrecorded()
-    settlement.warnings[:0] = warnings
-    return settlement
+        return Settlement(decisions=settler.unrecorded(), warnings=[warning])
 
 
 class _Settler:
@@ -99,7 +90,7 @@ class _Settler:
                 settlement.pools = pool_views(ledger)
         return settlement
 
-    def unrecorded(self) -> Settlement:
+    def unrecorded(self) -> dict[str, Decision]:
         """The decisions as far as we got with the ledger, or else as with no history."""
         if not self.candidates:
             with tempfile.TemporaryDirectory() as folder, open_ledger(Path(folder)) as ledger:
@@ -107,7 +98,7 @@ class _Settler:
         for decision in self._decisions().values():
             if decision.earned and not decision.commit:
                 decision.note = "The ledger couldn't be written."
-        return Settlement(decisions=self._decisions())
+        return self._decisions()
 
     def _rate(self, ledger: Ledger, history: DecisionHistory, git: Git) -> list[ScoreChange]:
         job = self.job

@@ -49,7 +49,7 @@ class AutonomyConfig(_Section, frozen=True):
     always_autonomous: tuple[str, ...] = ()
 
 
-def read_config(section: dict[str, Any]) -> AutonomyConfig:
+def read_autonomy(section: dict[str, Any]) -> AutonomyConfig:
     try:
         return msgspec.convert(
             {key: value for key, value in section.items() if value is not None}, AutonomyConfig

@@ -5,43 +5,25 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
+from aeval.config.autonomy import AutonomyConfig, read_autonomy
 from aeval.config.documents import load_document
 from aeval.config.models import check_option, read_prices
 from aeval.config.nodes import Node, nearest, plain_key, unknown_key
+from aeval.config.options import OPTIONS, one_of, read_option
 from aeval.errors import UsageError
 from aeval.hosts import Host, Platform
-from aeval.records.settings import THINKING_LEVELS, RuntimeName, SandboxKind
+from aeval.records.settings import THINKING_LEVELS
 
 CONFIG_FILES = ("aeval.yaml", "aeval.yml")
-OPTIONS = (
-    "runtime",
-    "model",
-    "grader",
-    "thinking",
-    "sandbox",
-    "jobs",
-    "trials",
-    "budget",
-    "compare",
-    "approve",
-)
 CONTRACT_KEYS = (
     "credentials", "network", "requires", "skills_dir", "include", "env", "environment",
     "setup", "teardown", "tags", "fakes",
 )  # fmt: skip
 SECTIONS = ("prices", "autonomy", "exclude", "suppress", "hosts", "platforms")
-_MOST = {"jobs": 256, "trials": 1000}
-_CHOICES = {
-    "runtime": get_args(RuntimeName),
-    "sandbox": get_args(SandboxKind),
-    "thinking": THINKING_LEVELS,
-    "compare": ("base", "none"),
-    "approve": ("allow", "ask", "deny"),
-}
 
 
 class Config(Struct, frozen=True):
-    options: dict[str, Node] = {}
+    options: dict[str, str | int] = {}
     """What flags and variables can override."""
     defaults: dict[str, Node] = {}
     """Top-level contract keys, for every skill."""
@@ -54,45 +36,11 @@ class Config(Struct, frozen=True):
     platforms: tuple[Platform, ...] = ()
     """Besides Linux."""
     prices: dict[str, Any] = {}
-    autonomy: dict[str, Any] = {}
+    autonomy: AutonomyConfig | None = None
 
 
 def parse_config(data: bytes, file: str = CONFIG_FILES[0]) -> Config:
-    """`file` is its name, with more words if it is from an earlier commit. No change can mend that one, so
-    if it is unreadable the defaults stand in: or it would block its own repair."""
-    try:
-        config = _read(data, file)
-        _check_values(config)
-    except UsageError:
-        if file in CONFIG_FILES:
-            raise
-        return Config()
-    return config
-
-
-def _check_values(config: Config) -> None:
-    """Also those that this command has no use for, or the one that has would find them only once merged."""
-    for key, node in config.options.items():
-        text = node.text().strip().lower()
-        if key in _MOST and text:
-            node.count(_MOST[key])
-        elif key in _CHOICES and text and text not in _CHOICES[key]:
-            raise node.error(f"`{key}` can't be {node.text()!r}. {nearest(text, _CHOICES[key])}")
-        elif (key, text) == ("sandbox", "none"):
-            raise node.error("`sandbox` can't turn the sandbox off. Use --sandbox none or AEVAL_SANDBOX.")
-        elif key in ("model", "grader", "budget") and text:
-            try:
-                check_option(key, node.text().strip())
-            except UsageError as error:
-                raise node.error(str(error)) from None
-    read_prices(config.prices)
-    if config.autonomy:
-        from aeval.config.autonomy import read_config
-
-        read_config(config.autonomy)
-
-
-def _read(data: bytes, file: str) -> Config:
+    """Checks every value, even one that this command doesn't use, so that no mistake is merged unseen."""
     given = {plain_key(key): node for key, node in load_document(data, file).mapping().items()}
     for key, node in given.items():
         if key == "allow":
@@ -103,16 +51,31 @@ def _read(data: bytes, file: str) -> Config:
     def section(name: str) -> dict[str, Any]:
         return {key: node.data() for key, node in given[name].mapping().items()} if name in given else {}
 
+    read_prices(prices := section("prices"))
+    options = {key: node for key, node in given.items() if key in OPTIONS and not node.null}
     return Config(
-        options={key: node for key, node in given.items() if key in OPTIONS and not node.null},
+        options={key: _option(key, node) for key, node in options.items() if node.text().strip()},
         defaults={key: node for key, node in given.items() if key in CONTRACT_KEYS and not node.null},
         exclude=given["exclude"].texts() if "exclude" in given else (),
         suppress=_reasons(given["suppress"]) if "suppress" in given else {},
         hosts=_listed(given.get("hosts"), get_args(Host)),
         platforms=_listed(given.get("platforms"), (*get_args(Platform), "linux")),
-        prices=section("prices"),
-        autonomy=section("autonomy"),
+        prices=prices,
+        autonomy=read_autonomy(autonomy) if (autonomy := section("autonomy")) else None,
     )
+
+
+def _option(key: str, node: Node) -> str | int:
+    text, where = node.text().strip(), f"{node.file}:{node.key_line}: `{key}`"
+    if (key, text.lower()) == ("sandbox", "none"):
+        raise UsageError(f"{where} can't turn the sandbox off. Use --sandbox none or AEVAL_SANDBOX.")
+    if key == "thinking":
+        return one_of(THINKING_LEVELS, text, where)
+    try:
+        check_option(key, text)
+    except UsageError as error:
+        raise node.error(str(error)) from None
+    return read_option(key, text, where)
 
 
 def _listed(section: Node | None, choices: tuple[str, ...]) -> tuple[Any, ...]:

@@ -33,9 +33,10 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def check_option(key: str, text: str) -> None:
+    """Raises UsageError for a model, a grader or a budget that is wrongly written."""
     if key == "budget":
         parse_budget(text)
-    elif (key, text.lower()) != ("grader", "none") and text != CALLER:
+    elif key in ("model", "grader") and (key, text.lower()) != ("grader", "none") and text != CALLER:
         parse_model(text)
 
 

@@ -20,7 +20,10 @@ def read_config(repository: Repository, base: str | None) -> Config:
         if entry := repository.git("ls-tree", commit, "--", name).split():
             linked = entry[0] == LINK
             data = Committed(repository, commit).follow(name) if linked else repository.blob(entry[2])
-            return parse_config(data or b"", f"{name} (at the base, {commit[:8]})")
+            try:
+                return parse_config(data or b"", name)
+            except UsageError:  # No change can mend the base's file, so it mustn't block its own repair.
+                return Config()
     # The change that adds the file may say how to run, since nothing else does, but it excuses nothing yet.
     first = _in_working_tree(repository)
     return Config(options=first.options, prices=first.prices, defaults=first.defaults)

@@ -7,13 +7,13 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, structs
 
 from aeval import __version__, store
 from aeval.autonomy.records import CiJob, Settlement
 from aeval.autonomy.settle import settle
+from aeval.config.autonomy import AutonomyConfig, Learning
 from aeval.config.ci import Variables, read_variables
 from aeval.config.file import CONFIG_FILES, parse_config
 from aeval.errors import Unavailable, UsageError
@@ -34,6 +34,7 @@ from aeval.report.write import HTML, write_reports
 from aeval.text import plural
 
 MOST_BYTES = 64 * 2**20
+_OFF = AutonomyConfig(enabled=False, learning=Learning(enabled=False))
 _FROM_A_FORK = "This result comes from a fork's own run, which could have altered it, so it changes no score."
 
 
@@ -46,38 +47,38 @@ class PostOptions(Struct, frozen=True, kw_only=True):
     say: Callable[[str], None]
 
 
-def post(request: PostOptions) -> None:
-    variables = read_variables(forge_of(request.root))
+def post(options: PostOptions) -> None:
+    variables = read_variables(forge_of(options.root))
     traits = TRAITS[variables.forge]
     has_request = variables.merge_request or variables.relayed
     located = (
         variables.server and variables.project and (has_request or variables.under_review or variables.branch)
     )
-    if located and not (request.dry_run or variables.relayed) and request.file.exists():
-        show_in_job(variables, _load(request.file))
-    if request.dry_run and not (located and variables.token):
-        _preview(request, variables)
+    if located and not (options.dry_run or variables.relayed) and options.file.exists():
+        show_in_job(variables, _load(options.file))
+    if options.dry_run and not (located and variables.token):
+        _preview(options, variables)
     elif not located:
         raise UsageError(
             f"`aeval post` finds its {traits.request} from {traits.located_by}, which aren't set. "
             f"Run it in a {traits.request}'s pipeline, or use --dry-run."
         )
     elif not variables.token:
-        request.say(
+        options.say(
             f"{traits.token} isn't set, as in a fork, so nothing is posted. The gate and reports still hold."
         )
     elif has_request:
-        _post_to_merge_request(request, variables)
+        _post_to_merge_request(options, variables)
     elif variables.under_review:
-        request.say(f"A merge queue has no {traits.request} to post to.")
+        options.say(f"A merge queue has no {traits.request} to post to.")
     else:
-        _record_branch(request, variables)
+        _record_branch(options, variables)
 
 
-def _post_to_merge_request(request: PostOptions, variables: Variables) -> None:
-    result, forge = _load(request.file), connect(variables)
+def _post_to_merge_request(options: PostOptions, variables: Variables) -> None:
+    result, forge = _load(options.file), connect(variables)
     if not (number := forge.own_request(result.base)):
-        request.say(f"Nothing is posted: no open {forge.traits.request} is at the commit that was tested.")
+        options.say(f"Nothing is posted: no open {forge.traits.request} is at the commit that was tested.")
         return
     api, name = forge.merge_request(number), f"{forge.traits.sign}{number}"
     variables = structs.replace(variables, merge_request=number)
@@ -87,37 +88,37 @@ def _post_to_merge_request(request: PostOptions, variables: Variables) -> None:
     evaluated, newest = result.source_head or result.head or "no commit", version.head_commit_sha
     if evaluated != newest:
         if not hearsay:
-            stale = structs.replace(_job(request, variables), current=False)  # It still rates the skills.
-            _show(request, result, settle(result, stale, [], {}, dry_run=request.dry_run))
-        request.say(f"Nothing is posted: the result is for {evaluated[:12]}, but {name} is at {newest[:12]}.")
+            stale = structs.replace(_job(options, variables), current=False)  # It still rates the skills.
+            _show(options, result, settle(result, stale, [], AutonomyConfig(), dry_run=options.dry_run))
+        options.say(f"Nothing is posted: the result is for {evaluated[:12]}, but {name} is at {newest[:12]}.")
         return
 
-    diff, posted = api.diff(request.root, version, result.head or newest), _read_posted(api)
+    diff, posted = api.diff(options.root, version, result.head or newest), _read_posted(api)
     result = adopt_fingerprints(result, posted)
-    writer = Printer(request.say) if request.dry_run else Writer(api)
-    publisher = _Publisher(api, writer, result, diff, report_url(variables, request.root, request.file))
+    writer = Printer(options.say) if options.dry_run else Writer(api)
+    publisher = _Publisher(api, writer, result, diff, report_url(variables, options.root, options.file))
     if hearsay:
         settlement = Settlement(warnings=[_FROM_A_FORK])
     else:
         present = {finding.suggestion.fingerprint for finding in findings(result)}
         reactions = read_reactions(api, described, posted, present)
-        autonomy, problems = _autonomy_settings(diff, described.target_branch)
+        autonomy, problems = _autonomy_of_target(diff, described.target_branch)
         settlement = settle(
             result,
             structs.replace(
-                _job(request, variables), branch=described.source_branch, writable=described.writable
+                _job(options, variables), branch=described.source_branch, writable=described.writable
             ),
             reactions,
             autonomy,
-            apply=request.apply and not problems,
-            dry_run=request.dry_run,
+            apply=options.apply,
+            dry_run=options.dry_run,
             announce=publisher.announce,
         )
         settlement.warnings += problems
-    _show(request, result, settlement)
+    _show(options, result, settlement)
     publisher.publish(settlement)
     writer.finish()
-    request.say(f"{'Dry run for' if request.dry_run else 'Posted to'} {name}. Threads: {publisher.tally()}.")
+    options.say(f"{'Dry run for' if options.dry_run else 'Posted to'} {name}. Threads: {publisher.tally()}.")
     if writer.failures:
         raise Unavailable(f"{plural(len(writer.failures), 'write')} failed. {writer.failures[0]}")
 
@@ -158,27 +159,28 @@ class _Publisher:
         return ", ".join(counts) or "nothing to change"
 
 
-def _record_branch(request: PostOptions, variables: Variables) -> None:
+def _record_branch(options: PostOptions, variables: Variables) -> None:
     """There is nothing to post to, but results count, and so do reactions after a last pipeline."""
-    result = _load(request.file) if request.file.exists() else Result(id="", version=__version__, started="")
+    result = _load(options.file) if options.file.exists() else Result(id="", version=__version__, started="")
     reactions = read_late_reactions(connect(variables)) if variables.on_default_branch else []
-    own = [path for name in CONFIG_FILES if (path := request.root / name).is_file()]
-    autonomy = parse_config(own[0].read_bytes()).autonomy if own and variables.on_default_branch else {}
-    settlement = settle(result, _job(request, variables), reactions, autonomy, dry_run=request.dry_run)
-    _show(request, result, settlement)
+    own = {name: path.read_bytes() for name in CONFIG_FILES if (path := options.root / name).is_file()}
+    autonomy, problems = _autonomy(own.get) if variables.on_default_branch else (AutonomyConfig(), [])
+    settlement = settle(result, _job(options, variables), reactions, autonomy, dry_run=options.dry_run)
+    settlement.warnings += problems
+    _show(options, result, settlement)
     threads = plural(len(reactions), "earlier thread")
-    request.say(f"No {TRAITS[variables.forge].request} here. Read the reactions to {threads}.")
+    options.say(f"No {TRAITS[variables.forge].request} here. Read the reactions to {threads}.")
 
 
-def _preview(request: PostOptions, variables: Variables) -> None:
+def _preview(options: PostOptions, variables: Variables) -> None:
     """What a first post would say, without asking the forge anything."""
-    result, diff = _load(request.file), None
+    result, diff = _load(options.file), None
     head = result.source_head or result.head
     if result.base and head and not result.dirty:
         with contextlib.suppress(Unavailable):
             version = Version(result.base, result.base, head)
-            diff = offline_diff(variables, request.root, version, result.head or head)
-    printer, traits = Printer(request.say), TRAITS[variables.forge]
+            diff = offline_diff(variables, options.root, version, result.head or head)
+    printer, traits = Printer(options.say), TRAITS[variables.forge]
     printer.summarise(write_summary(result, traits, head or "", Settlement(), None), None)
     printer.perform(list(Planner(result, traits, diff, {}).plan(Posted())))
 
@@ -202,9 +204,9 @@ def _load(file: Path) -> Result:
     return result
 
 
-def _job(request: PostOptions, variables: Variables) -> CiJob:
+def _job(options: PostOptions, variables: Variables) -> CiJob:
     return CiJob(
-        root=request.root,
+        root=options.root,
         token=variables.token,
         server=variables.server,
         pipeline=variables.pipeline,
@@ -213,21 +215,26 @@ def _job(request: PostOptions, variables: Variables) -> CiJob:
     )
 
 
-def _autonomy_settings(diff: Diff, target: str) -> tuple[dict[str, Any], list[str]]:
+def _autonomy_of_target(diff: Diff, target: str) -> tuple[AutonomyConfig, list[str]]:
     """From the target branch, so that a merge request can't widen what aeval does to it."""
     if not (commit := diff.target_tip(target)):
-        return {}, [f"{target} can't be fetched to read its aeval.yaml, so no fix is committed."]
+        return _OFF, [f"{target} can't be fetched to read its aeval.yaml, so no fix is committed."]
+    return _autonomy(lambda name: diff.read(name, commit))
+
+
+def _autonomy(read: Callable[[str], bytes | None]) -> tuple[AutonomyConfig, list[str]]:
+    """The section of `aeval.yaml`, and warnings. A mistake in the file turns autonomy off."""
     for name in CONFIG_FILES:
-        if (data := diff.read(name, commit)) is not None:
+        if (data := read(name)) is not None:
             try:
-                return parse_config(data, f"{name} (on {target})").autonomy, []
+                return parse_config(data, name).autonomy or AutonomyConfig(), []
             except UsageError as error:
-                return {}, [f"{error} No fix is committed."]
-    return {}, []
+                return _OFF, [f"{error} No fix is committed until that is mended on the target branch."]
+    return AutonomyConfig(), []
 
 
-def _show(request: PostOptions, result: Result, settlement: Settlement) -> None:
+def _show(options: PostOptions, result: Result, settlement: Settlement) -> None:
     for warning in settlement.warnings:
-        request.say(f"Warning: {warning}")
-    if settlement.pools and not request.dry_run and request.file.with_name(HTML).exists():
-        write_reports(result, request.file.parent, settlement.pools)
+        options.say(f"Warning: {warning}")
+    if settlement.pools and not options.dry_run and options.file.with_name(HTML).exists():
+        write_reports(result, options.file.parent, settlement.pools)

@@ -67,5 +67,5 @@ class Settings(Struct, frozen=True, kw_only=True):
     """This is a merge request's pipeline."""
     prices: dict[str, Any] = {}
     """The `prices` section of `aeval.yaml`, which `models` validates."""
-    autonomy: dict[str, Any] = {}
-    """The `autonomy` section, which `autonomy` validates."""
+    autonomy: bool = False
+    """`aeval.yaml` has an `autonomy` section, which doesn't turn it off."""

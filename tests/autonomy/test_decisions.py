@@ -6,7 +6,7 @@ from aeval.autonomy import learning
 from aeval.autonomy.decide import decide, level_for
 from aeval.autonomy.history import AuditLine, DecisionHistory, OwnFix
 from aeval.autonomy.risk import band
-from aeval.config.autonomy import AutonomyConfig, Learning, read_config
+from aeval.config.autonomy import AutonomyConfig, Learning, read_autonomy
 from aeval.errors import UsageError
 from aeval.report.gone import Trace
 from tests.support.scores import finding, patch_of, skill
@@ -37,7 +37,7 @@ def decided(history):
             for number in range(40):
                 history.record(audit_line(number), "accepted")
         found = finding(patch=patch, **details)
-        return decide(found, skill(found, **of or {}), read_config(config or {}), history, grader)
+        return decide(found, skill(found, **of or {}), read_autonomy(config or {}), history, grader)
 
     return make
 
@@ -167,7 +167,7 @@ def test_switched_off_it_still_decides_but_never_commits(decided):
 )
 def test_a_wrong_section_is_named(section):
     with pytest.raises(UsageError, match=f"aeval.yaml.*{next(iter(section))}"):
-        read_config(section)
+        read_autonomy(section)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_review_of_twenty_never_moves_it_the_other_way(before, successes, afte
 
 
 def test_every_twentieth_outcome_brings_a_review_and_a_new_setting_starts_afresh(history):
-    config = read_config({"learning": {"adjustment_rate": 0.001}})
+    config = read_autonomy({"learning": {"adjustment_rate": 0.001}})
     for number in range(20):
         assert history.threshold(config) == pytest.approx(0.8 - number / 1000)
         trace = Trace(fingerprint=str(number), runtime="literal")
@@ -204,5 +204,5 @@ def test_every_twentieth_outcome_brings_a_review_and_a_new_setting_starts_afresh
         history.record(fix.decided, "committing", fix=fix)
         history.learn(fix, "stayed", config)
     assert history.threshold(config) == 0.73
-    assert history.threshold(read_config({"thresholds": {"autonomous": 0.9}})) == 0.9
-    assert history.threshold(read_config({"learning": {"enabled": False}})) == 0.8
+    assert history.threshold(read_autonomy({"thresholds": {"autonomous": 0.9}})) == 0.9
+    assert history.threshold(read_autonomy({"learning": {"enabled": False}})) == 0.8

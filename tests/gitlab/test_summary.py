@@ -166,6 +166,15 @@ def test_autonomy_is_configured_by_the_target_branch_alone(project):
     assert any("aeval committed this fix" in note["body"] for note in request.threads[0]["notes"])
 
 
+@pytest.mark.parametrize("mistake", ["autonomy: {always_escalte: [skills]}", "jobs: many"])
+def test_a_mistake_in_the_target_branchs_settings_is_reported_and_turns_autonomy_off(project, mistake):
+    request = project.open({"aeval.yaml": mistake}, {MANIFEST: project.text(_10="broken")})
+    project.save(skill(suggestion(line=10, patch=project.patch("broken", "mended"))))
+    status, printed = project.run_post("--apply")
+    assert status == 0 and "aeval.yaml" in printed and "No fix is committed" in printed
+    assert "No fix is committed" in request.summary
+
+
 @pytest.mark.parametrize(
     ("user", "gate", "expected"),
     [("aeval-bot", True, [True, True]), ("reporter", False, [False, False]), ("nobody", True, [False])],
