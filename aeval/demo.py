@@ -12,7 +12,7 @@ import click
 
 from aeval import store
 from aeval.errors import HarnessError, Unavailable, UsageError
-from aeval.examine.repository import open_repository
+from aeval.examine.repository import repository_if_any
 from aeval.examine.settings import load_settings
 from aeval.records.result import Result
 
@@ -107,12 +107,8 @@ class Scratch:
 def _run_options(model: str | None, sandbox: str | None) -> list[str]:
     """Variables reach the scratch repository by themselves, but the user's `aeval.yaml` does not."""
     grader = None
-    try:
-        repository = open_repository(Path.cwd())
-    except UsageError:
-        pass
-    else:
-        settings = load_settings(repository, base=None, model=model, needs_runtime=False)
+    if repository := repository_if_any():
+        settings = load_settings(repository, model=model, needs_runtime=False)
         model, grader = settings.model, "none" if settings.rules_only else settings.grader
     chosen = {"--model": model, "--grader": grader if grader != model else None, "--sandbox": sandbox}
     return [word for flag, value in chosen.items() if value for word in (flag, value)]

@@ -36,13 +36,13 @@ def examine_machine() -> Iterator[Check]:
     git = _program("git", needed=True, remedy="Install git.")
     yield git
     try:
-        repository = open_repository(Path.cwd()) if git.ok else None
+        repository = open_repository() if git.ok else None
     except AevalError as error:
         repository = None
         yield Check(None, "aeval can't test skills in this folder", str(error))
     with tempfile.TemporaryDirectory(prefix="aeval-") as folder:
         try:
-            settings = load_settings(repository, base=None, needs_runtime=False, out=folder)
+            settings = load_settings(repository, needs_runtime=False, out=folder)
         except AevalError as error:
             settings = Settings(out=Path(folder), cache=Path(folder))
             yield Check(False, "The settings can't be read", str(error))

@@ -1,7 +1,6 @@
 """Runs git, through GitPython: with a time limit, and with no hook, prompt or housekeeping."""
 
 import os
-import posixpath
 import re
 import tempfile
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aeval.errors import Unavailable
-from aeval.paths import is_manifest
+from aeval.paths import is_manifest, parent
 from aeval.text import one_line
 
 TIMEOUT = 120
@@ -123,7 +122,7 @@ class Git:
     def skill_folders(self, commit: str) -> set[str]:
         """Those with a SKILL.md, in any letter case. The root is `.`."""
         paths = self("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit).split("\0")
-        return {posixpath.dirname(path) or "." for path in paths if is_manifest(path)}
+        return {parent(path) for path in paths if is_manifest(path)}
 
     def remote_tip(self, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"

@@ -9,8 +9,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from aeval.records.skill import File, Tree
-from aeval.unified import Hunk, ended, read_hunks, sections, split_header
-from aeval.unified import split_lines as split_lines
+from aeval.unified import Hunk, ended, read_hunks, sections, split_header, split_lines
 
 _HEADER = re.compile(r"diff --git a/(.+) b/\1\n")
 _MODE = re.compile(r"(old mode|new mode|new file mode|deleted file mode) (100644|100755|120000)\n")

@@ -9,6 +9,11 @@ def is_within(path: str, *folders: str) -> bool:
     return any(folder in (".", path) or path.startswith(folder.rstrip("/") + "/") for folder in folders)
 
 
+def parent(path: str) -> str:
+    """The folder that holds a relative path. For one at the top, that is `.`."""
+    return posixpath.dirname(path) or "."
+
+
 def ancestors(path: str) -> Iterator[str]:
     """The folders that hold a relative path, nearest first, ending with `.`."""
     while path != ".":

@@ -19,6 +19,16 @@ TRANSCRIPT = "transcript.json"
 OUTPUTS = "outputs"
 
 
+def project_root() -> Path:
+    """Found without git, since some commands also work on downloaded artifacts, outside any repository."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("AEVAL_OUT", "").strip() or project_root() / DEFAULT_FOLDER)
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, whenever we are killed and however full the disk is."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,8 +58,9 @@ def make_ignored(folder: Path) -> None:
         write_atomically(folder / ".gitignore", b"*\n")
 
 
-def encode(result: Result) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(result)) + b"\n"
+def encode(value: object) -> bytes:
+    """As indented JSON."""
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
 def save(result: Result, folder: Path) -> None:
@@ -57,7 +68,9 @@ def save(result: Result, folder: Path) -> None:
     write_atomically(folder / RESULT, encode(result))
 
 
-def locate(path: Path) -> Path:
+def locate(path: Path | None) -> Path:
+    """A `result.json`, given the file or its folder. By default, the last run's."""
+    path = path or default_folder()
     return path / RESULT if path.is_dir() or path.suffix != ".json" else path
 
 

@@ -19,6 +19,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def without_middle(text: str, limit: int, gap: str = "…") -> str:
+    """Keeps both ends of a long text, since errors are usually at one."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}{gap}{text[-limit // 2 :]}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 

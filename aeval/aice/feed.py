@@ -76,8 +76,6 @@ class _Fault(Struct, kw_only=True):
 
 def record_run(result: Result, root: Path) -> list[str]:
     """Rates a local run in the ledger under `.aeval/`. Returns warnings: scores never change a verdict."""
-    if not result.skills:
-        return []
     folder = local_folder(root)
     commit = None if result.dirty else result.head
     try:

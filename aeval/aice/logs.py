@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from aeval.store import write_atomically
+from aeval.store import encode, write_atomically
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ def read(path: Path) -> bytes:
 
 
 def write_json(path: Path, value: object) -> None:
-    data = msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+    data = encode(value)
     if read(path) != data:
         write_atomically(path, data)
 

@@ -6,7 +6,6 @@ from msgspec import Meta, Raw, Struct, field
 
 Domain = Literal["TECH", "OPS", "JUDGMENT", "COMMS", "ORCH"]
 Severity = Literal["leve", "medio", "grave", "critico"]
-Outcome = Literal["correct", "error"]
 Score = Annotated[float, Meta(ge=-100, le=100)]
 Count = Annotated[int, Meta(ge=0)]
 
@@ -51,7 +50,7 @@ class LoggedRating(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=
     id: str
     timestamp: str
     domain: Domain
-    result: Outcome
+    result: Literal["correct", "error"]
     severity: Severity | None
     category: str | None
     delta: float

@@ -11,7 +11,8 @@ from aeval.aice.ledger import Ledger, local_folder, open_ledger
 from aeval.aice.remote import origin_of
 from aeval.errors import UsageError
 from aeval.git import Git
-from aeval.report.location import project_root
+from aeval.report.console import warn
+from aeval.store import project_root
 
 T = TypeVar("T")
 
@@ -19,8 +20,6 @@ T = TypeVar("T")
 class LedgerSource(Struct):
     folder: Path | None
     branch: bool
-    warn: Callable[[str], None]
-    """Is told of each damaged line."""
 
     def use(self, job: Callable[[Ledger], T], *, change: str | None = None) -> T:
         """`change` says what the job writes, if it does."""
@@ -39,7 +38,7 @@ class LedgerSource(Struct):
         """The branch, unless a folder was named or there is no `origin`."""
         if self.folder or not Git(project_root()).ask("remote", "get-url", "origin"):
             return self
-        return LedgerSource(None, True, self.warn)
+        return LedgerSource(None, True)
 
     def _naming_damage(self, job: Callable[[Ledger], T], prefix: str) -> Callable[[Ledger], T]:
         def watched(ledger: Ledger) -> T:
@@ -47,6 +46,6 @@ class LedgerSource(Struct):
                 return job(ledger)
             finally:
                 for line in ledger.damage:
-                    self.warn(prefix + line)
+                    warn(prefix + line)
 
         return watched

@@ -21,12 +21,9 @@ class ScoreChange(Struct, kw_only=True):
     before: float
     after: float
     interval: float
-    domains: dict[Domain, float]
-    """The change in each domain that was rated."""
 
 
 class Point(Struct):
-    time: str
     evaluations: int
     score: float
     interval: float
@@ -38,9 +35,6 @@ class PoolView(Struct, kw_only=True):
     interval: float
     evaluations: int
     tier: str
-    members: int
-    """The active ones."""
-    domains: dict[Domain, float | None]
     trend: list[Point]
 
 
@@ -60,7 +54,6 @@ def score_change(agent: RatedAgent, name: str, run: str) -> ScoreChange | None:
         before=scoring.tenths(before / sum(state.weights.values())),
         after=state.global_score,
         interval=pools.interval(state.evaluations),
-        domains=deltas,
     )
 
 
@@ -76,8 +69,6 @@ def pool_views(ledger: Ledger) -> list[PoolView]:
                 interval=pool.maturity.confidence_interval,
                 evaluations=pool.maturity.total_evaluations,
                 tier=pool.maturity.tier,
-                members=sum(member.active for member in pool.members),
-                domains=pools.domain_scores(members),
                 trend=_trend([ledger.agent(member.agent_id) for member in pool.members]),
             )
         )
@@ -112,10 +103,10 @@ def _trend(agents: list[RatedAgent]) -> list[Point]:
     steps.sort(key=lambda step: step[0])
     shown = {1 + (len(steps) - 1) * point // (TREND_POINTS - 1) for point in range(TREND_POINTS)}
     points = []
-    for number, (time, added, active) in enumerate(steps, 1):
+    for number, (_, added, active) in enumerate(steps, 1):
         total += added
         weight += active
         if number in shown:
             score = scoring.tenths(total / weight) if weight else START
-            points.append(Point(time, evaluations + number, score, pools.interval(evaluations + number)))
+            points.append(Point(evaluations + number, score, pools.interval(evaluations + number)))
     return points

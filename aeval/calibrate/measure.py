@@ -2,10 +2,10 @@
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from aeval.calibrate.prose_trials import ProseTrial, prose_trials
 from aeval.calibrate.review_trials import SKILL, ReviewTrial, review_trials
 from aeval.documented.manual import Manual
 from aeval.errors import Unavailable, UsageError
-from aeval.examine.repository import open_repository
+from aeval.examine.repository import repository_if_any
 from aeval.examine.settings import load_settings
 from aeval.execute.recorder import Recorder
 from aeval.grade.attempt import Attempt
@@ -37,15 +37,8 @@ SCREENING = 3
 CAUSAL_QUESTION = "The skill wasn't at fault"
 
 
-def settings_for(
-    *, grader: str | None, thinking: str | None, jobs: int | None, budget: str | None
-) -> Settings:
-    repository = None
-    with suppress(UsageError):  # a repository would only add its aeval.yaml
-        repository = open_repository(Path.cwd())
-    settings = load_settings(
-        repository, base=None, grader=grader, thinking=thinking, jobs=jobs, budget=budget, needs_runtime=False
-    )
+def settings_for(**flags: Any) -> Settings:
+    settings = load_settings(repository_if_any(), needs_runtime=False, **flags)
     if not settings.grader:
         raise UsageError("There is no grader to calibrate. Give --grader anthropic/NAME or openai/NAME.")
     return replace(settings, model=None, runtime="literal", fresh=True)

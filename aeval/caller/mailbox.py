@@ -12,8 +12,7 @@ from msgspec import Struct
 
 from aeval.errors import UsageError
 from aeval.records.messages import Message, Request
-from aeval.report.location import default_folder
-from aeval.store import make_ignored, write_atomically
+from aeval.store import default_folder, make_ignored, write_atomically
 
 POLL_SECONDS = 0.05
 ASKER, DETACHED = "asker.lock", "detached.lock"

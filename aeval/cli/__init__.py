@@ -71,8 +71,8 @@ class Commands(click.Group):
             sys.exit(130)
         except click.UsageError:
             if ctx.invoked_subcommand in ("run", "check") and not any("--out" in word for word in sys.argv):
-                from aeval.report.location import default_folder
                 from aeval.runs.unfinished import set_last_result_aside
+                from aeval.store import default_folder
 
                 set_last_result_aside("run" if ctx.invoked_subcommand == "run" else "check", default_folder())
             raise

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-import msgspec
 
 from aeval.aice import tables
 from aeval.aice.ledger import Ledger
 from aeval.aice.pools import index_of
 from aeval.aice.records import DOMAINS, Domain, Identity, ModelSetting, Rating, Severity
 from aeval.aice.source import LedgerSource
+from aeval.report.console import echo_json
 from aeval.text import printable
 
 
@@ -23,14 +23,6 @@ def ledger_options(function: Callable[..., None]) -> Callable[..., None]:
         "--branch", is_flag=True, help="Use the ledger that CI keeps on a branch of origin."
     )
     return ledger(branch(function))
-
-
-def source_of(ledger: Path | None, branch: bool) -> LedgerSource:
-    return LedgerSource(ledger, branch, lambda line: click.echo(f"aeval: {printable(line)}", err=True))
-
-
-def echo_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
 
 
 def _text(context: click.Context, parameter: click.Parameter, value: Any) -> str | None:
@@ -47,7 +39,7 @@ def command(context: click.Context, ledger: Path | None, branch: bool) -> None:
 
     The ledger is .aeval/aice, unless an option names another.
     """
-    context.obj = source_of(ledger, branch)
+    context.obj = LedgerSource(ledger, branch)
 
 
 @command.command()

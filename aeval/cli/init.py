@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import get_args
 
 import click
@@ -6,7 +5,7 @@ import click
 from aeval.cli.calling import detachable
 from aeval.config.ci import ForgeName
 from aeval.examine.repository import open_repository
-from aeval.text import printable
+from aeval.report.console import say
 
 
 @click.command()
@@ -21,17 +20,17 @@ def command(paths: tuple[str, ...], model: str | None, forge: ForgeName | None) 
 
     Without a model, the draft is made from the skill's own examples. Nothing is overwritten.
     """
-    repository = open_repository(Path.cwd())
+    repository = open_repository()
     if not paths:
         from aeval.forges.setup import write_ci
 
         for line in write_ci(repository.root, forge):
-            click.echo(printable(line))
+            say(line)
         return
 
     from aeval.examine.drafting.writing import draft_contracts
     from aeval.examine.settings import load_settings
 
-    settings = load_settings(repository, base=None, model=model, grader="none", needs_runtime=False)
+    settings = load_settings(repository, model=model, grader="none", needs_runtime=False)
     for line in draft_contracts(repository, paths, settings):
-        click.echo(printable(line))
+        say(line)

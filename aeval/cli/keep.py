@@ -4,12 +4,13 @@ from pathlib import Path
 import click
 
 from aeval import store
+from aeval.cli import options
 
 
 @click.command()
-@click.argument("result", required=False, type=click.Path(path_type=Path))
+@options.result
 @click.option("--case", "cases", multiple=True, metavar="ID", help="Keep this case's passing trial instead.")
-@click.option("--sandbox", metavar="KIND", help="As for `aeval run`.")
+@options.sandbox
 def command(result: Path | None, cases: tuple[str, ...], sandbox: str | None) -> None:
     """Add the proven findings of the last run, or of RESULT, to their skills' contracts.
 
@@ -19,13 +20,12 @@ def command(result: Path | None, cases: tuple[str, ...], sandbox: str | None) ->
     from aeval.examine.repository import open_repository
     from aeval.keep.keeper import keep
     from aeval.report.console import echo, wrapped
-    from aeval.report.location import default_folder
     from aeval.report.next_step import after_keep
     from aeval.text import one_line, printable
 
-    file = store.locate(result or default_folder())
+    file = store.locate(result)
     loaded, states = store.load(file), set()
-    for outcome in keep(open_repository(Path.cwd()), loaded, file.parent, cases, sandbox):
+    for outcome in keep(open_repository(), loaded, file.parent, cases, sandbox):
         states.add(outcome.state)
         heading = printable(one_line(f"{outcome.state}: {outcome.what}", 400))
         echo("\n".join([heading, *wrapped(outcome.detail, 6), ""]))

@@ -4,14 +4,12 @@ from pathlib import Path
 import click
 
 from aeval import store
-from aeval.report.console import echo
+from aeval.report.console import echo, echo_json, say
 from aeval.report.figures import figures_by_pool
 from aeval.report.findings import without_repeats
-from aeval.report.location import default_folder
 from aeval.report.merge import merge
 from aeval.report.terminal import render
 from aeval.report.write import write_reports
-from aeval.text import printable
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -25,14 +23,14 @@ def command(results: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
 
     Each RESULT is a result.json or its folder. The exit code is the joined result's.
     """
-    out = out or default_folder()
+    out = out or store.default_folder()
     result = merge(results, out)
     write_reports(result, out)
     if as_json:
-        click.echo(store.encode(result), nl=False)
+        echo_json(result)
     else:
         echo(render(without_repeats(result), out) + "\n")
         for pool, own in figures_by_pool(result).items():
             rates = f"first attempt {own.first_attempt}, final {own.final}, causal share {own.causal_share}"
-            echo(printable(f"{pool}: {rates}\n"))
+            say(f"{pool}: {rates}")
     sys.exit(result.exit_code)

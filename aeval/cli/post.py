@@ -3,12 +3,11 @@ from pathlib import Path
 import click
 
 from aeval import store
-from aeval.report.location import default_folder, project_root
-from aeval.text import printable
+from aeval.cli import options
 
 
 @click.command()
-@click.argument("result", required=False, type=click.Path(path_type=Path))
+@options.result
 @click.option("--dry-run", is_flag=True, help="Print the notes, and change nothing.")
 @click.option("--apply", is_flag=True, help="Commit the fixes that have earned it to the source branch.")
 def command(result: Path | None, dry_run: bool, apply: bool) -> None:
@@ -19,8 +18,4 @@ def command(result: Path | None, dry_run: bool, apply: bool) -> None:
     """
     from aeval.forges.post import PostOptions, post
 
-    def say(text: str) -> None:
-        click.echo(printable(text))
-
-    file = store.locate(result or default_folder())
-    post(PostOptions(root=project_root(), file=file, dry_run=dry_run, apply=apply, say=say))
+    post(PostOptions(root=store.project_root(), file=store.locate(result), dry_run=dry_run, apply=apply))

@@ -3,13 +3,14 @@ from pathlib import Path
 import click
 
 from aeval import store
+from aeval.cli import options
 from aeval.errors import AevalError
+from aeval.report.console import warn
 from aeval.report.labels import write_labels
-from aeval.report.location import default_folder, project_root
 
 
 @click.command()
-@click.argument("result", required=False, type=click.Path(path_type=Path))
+@options.result
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write them here instead."
 )
@@ -18,7 +19,7 @@ from aeval.report.location import default_folder, project_root
 )
 def command(result: Path | None, out: Path | None, labels: bool) -> None:
     """Write the last run, or RESULT, as report.html, junit.xml and codequality.json, beside result.json."""
-    file = store.locate(result or default_folder())
+    file = store.locate(result)
     loaded = store.load(file)
     if labels:
         click.echo(b"".join(write_labels(loaded)), nl=False)
@@ -28,9 +29,9 @@ def command(result: Path | None, out: Path | None, labels: bool) -> None:
     from aeval.report.write import write_reports
 
     try:
-        pools = local_pools(project_root())
+        pools = local_pools(store.project_root())
     except (AevalError, OSError) as error:
-        click.echo(f"aeval: the report has no AICE scores: {error}", err=True)
+        warn(f"the report has no AICE scores: {error}")
         pools = []
     for path in write_reports(loaded, file.parent, pools, out):
         click.echo(path)

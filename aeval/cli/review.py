@@ -1,11 +1,11 @@
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
+from aeval.cli import options
 from aeval.cli.calling import detachable
-from aeval.cli.options import carry_out
+from aeval.cli.running import carry_out
 from aeval.errors import Unavailable, UsageError
 
 
@@ -14,14 +14,14 @@ from aeval.errors import Unavailable, UsageError
 @click.option("--grader", metavar="NAME", help="PROVIDER/NAME, or `caller`. Default: the configured one.")
 @detachable
 @click.option("--dry-run", is_flag=True, help="Print what the grader would get of them, and send nothing.")
-@click.option("--thinking", metavar="LEVEL", help="As for `aeval run`.")
+@options.thinking
 @click.option("--fresh", is_flag=True, help="Reuse no model reply.")
-@click.option("--budget", metavar="AMOUNT", help="Stop at this many dollars (2.50) or tokens (500k).")
-@click.option("--json", "as_json", is_flag=True, help="Print result.json alone.")
-@click.option("--out", metavar="DIR", help="Store the result here. Default: .aeval")
+@options.budget
+@options.json_result
+@options.out
 @click.option("--jobs", "-j", type=int, metavar="N", help="How many to review at once.")
-@click.option("--sandbox", metavar="KIND", help="As for `aeval run`.")
-def command(recordings: tuple[str, ...], dry_run: bool, **options: Any) -> None:
+@options.sandbox
+def command(recordings: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
     """Have the grader review recorded uses of this repository's skills, and prove what it suspects.
 
     PATH is a recording of Claude Code or Codex, an ATIF file, or a folder of them. Nothing recorded is run
@@ -32,19 +32,19 @@ def command(recordings: tuple[str, ...], dry_run: bool, **options: Any) -> None:
     from aeval.examine.repository import open_repository
     from aeval.examine.settings import load_settings
     from aeval.records.settings import Selection
-    from aeval.report.console import echo
+    from aeval.report.console import echo, say, warn
     from aeval.review.plan import plan_review
     from aeval.text import printable
 
-    repository = open_repository(Path.cwd())
-    grader = load_settings(repository, base=None, grader=options["grader"], needs_runtime=False).grader
+    repository = open_repository()
+    grader = load_settings(repository, grader=flags["grader"], needs_runtime=False).grader
     if not grader and not dry_run:
         raise UsageError("A review needs a grader. Give --grader anthropic/NAME, openai/NAME or caller.")
     plan = plan_review(recordings, Examination(repository, Selection(), Base()).now.catalogue)
     for text in plan.in_full() if dry_run else ():
-        echo(f"{printable(text)}\n")
+        say(text)
     for note in plan.notes:
-        echo(f"aeval: {printable(note)}\n", err=True)
+        warn(note)
     if not plan.uses:
         raise Unavailable(plan.summary(""))
     echo(f"{printable(plan.summary(grader or 'the grader'))}\n", err=True)
@@ -53,4 +53,4 @@ def command(recordings: tuple[str, ...], dry_run: bool, **options: Any) -> None:
 
         paths = tuple(str(repository.root / path) for path in plan.skills)
         work = partial(review_uses, plan.uses)
-        carry_out("review", work, paths=paths, everything=False, base=None, shard=None, **options)
+        carry_out("review", work, paths=paths, everything=False, base=None, shard=None, **flags)

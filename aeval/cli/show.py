@@ -4,7 +4,6 @@ import click
 
 from aeval import store
 from aeval.report.console import echo
-from aeval.report.location import default_folder
 
 
 @click.command()
@@ -21,6 +20,6 @@ def command(case: str | None, trial: int | None, full: bool, result: Path | None
     """
     from aeval.report.show import show
 
-    file = store.locate(result or default_folder())
+    file = store.locate(result)
     for line in show(store.load(file), file.parent, case, trial, full=full):
         echo(line + "\n")

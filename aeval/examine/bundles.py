@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from aeval.examine.catalogue import EVALS
 from aeval.examine.contracts.reader import ContractReader
 from aeval.examine.shipments import Shipments
-from aeval.examine.snapshots import LINK
 from aeval.examine.trees import gather
 from aeval.paths import is_within
 from aeval.records.contract import Contract
@@ -79,10 +78,9 @@ class Bundler:
     @cached_property
     def _linked_keys(self) -> set[str]:
         """Contracts that are kept elsewhere, with a link in their usual place."""
-        links = (path for path, entry in self.snapshot.entries.items() if entry.mode == LINK)
         return {
             real
-            for link in links
+            for link in self.snapshot.links
             if (link.endswith(("eval.config", "evals.json", EVALS)) and self.catalogue.is_answer_key(link))
             and (real := self.snapshot.resolve(link))
             and not any(is_within(folder, real) for folder in self.catalogue.paths)
@@ -98,7 +96,7 @@ class Bundler:
         }
         if not tests:
             return []
-        text = self.snapshot.follow(skill.in_repository(skill.manifest)) or b""
+        text = self.snapshot.content(skill.in_repository(skill.manifest))
         untold = [skill.in_repository(test) for test in tests if test.encode() not in text]
         return [path for test in untold for path in [test, *self.snapshot.under(test)]]
 

@@ -10,9 +10,9 @@ from functools import cached_property
 from aeval.errors import UsageError
 from aeval.examine.frontmatter import Frontmatter, read_frontmatter
 from aeval.examine.plugins import Plugins
-from aeval.examine.snapshots import LINK, Snapshot
+from aeval.examine.snapshots import Snapshot
 from aeval.hosts import EVERY_HOST, Audience, Host
-from aeval.paths import ancestors, is_manifest, relative
+from aeval.paths import ancestors, is_manifest, parent, relative
 from aeval.records.skill import LoadProblem, Skill
 
 CONTRACT = "eval.config"
@@ -87,6 +87,11 @@ class Catalogue:
         found = self.by_folder.get(fold(name)) or self.by_name.get(fold(name))
         return closest(found, near) if found else None
 
+    def named_by_path(self, file: str) -> str | None:
+        """The skill that holds an eval file, or after which the file or a folder above it is named."""
+        names = filter(None, (posixpath.basename(at).partition(".")[0] for at in (file, *ancestors(file))))
+        return self.owner(file) or next(filter(None, (self.named(name, file) for name in names)), None)
+
     def is_answer_key(self, path: str) -> bool:
         """Whether this is a contract, or anything in any skill's `evals/`."""
         parts = path.lower().split("/")
@@ -107,7 +112,7 @@ class Catalogue:
 
     def _frontmatter(self, path: str, audience: Audience = EVERY_HOST) -> Frontmatter:
         try:
-            return read_frontmatter(self.snapshot.follow(path.removeprefix("./")) or b"", audience)
+            return read_frontmatter(self.snapshot.content(path.removeprefix("./")), audience)
         except UsageError as error:
             return Frontmatter(problem=LoadProblem(1, str(error)))
 
@@ -115,7 +120,7 @@ class Catalogue:
         found: dict[str, str] = {}
         for path in sorted(path for path in self.snapshot.entries if is_manifest(path)):
             folder, _, name = path.rpartition("/")
-            if self.snapshot.entries[path].mode == LINK and self._is_mere_link(path):
+            if path in self.snapshot.links and self._is_mere_link(path):
                 continue
             # In another letter case, it may be a page about skills.
             if name == "SKILL.md" or self._frontmatter(path).description:
@@ -127,8 +132,8 @@ class Catalogue:
         real = self.snapshot.resolve(path)
         if real is None or real not in self.snapshot.entries:
             return True
-        beside = self.snapshot.under(posixpath.dirname(path) or ".")
-        only_links = all(self.snapshot.entries[other].mode == LINK for other in beside)
+        beside = self.snapshot.under(parent(path))
+        only_links = self.snapshot.links.issuperset(beside)
         return is_manifest(real) and (only_links or "/" not in path)
 
     def is_fixture(self, path: str) -> bool:

@@ -58,7 +58,7 @@ def find_renames(before: Catalogue, now: Catalogue, gone: list[str], new: list[s
 
 
 def _lines(catalogue: Catalogue, skill: Skill) -> set[bytes]:
-    return _lines_in(catalogue.snapshot.follow(skill.in_repository(skill.manifest)) or b"")
+    return _lines_in(catalogue.snapshot.content(skill.in_repository(skill.manifest)))
 
 
 def _lines_in(text: bytes) -> set[bytes]:

@@ -10,7 +10,7 @@ from aeval.examine.contracts.reader import central_name
 from aeval.examine.mentions import builds_path, invoked_names, is_script, written_paths
 from aeval.examine.name_index import Name, NameIndex
 from aeval.examine.revision import Revision
-from aeval.paths import ancestors, is_within
+from aeval.paths import ancestors, is_within, parent
 from aeval.records.skill import Skill
 
 # Through these, one skill runs or ships another's code, so a change travels on to its own users.
@@ -128,7 +128,7 @@ class _Search:
 
     def _meant(self, written: str, user: str, file: str, in_code: bool) -> str | None:
         """The repository path that a written one stands for: the skill's own file, if it has one."""
-        for start in (posixpath.dirname(file) or ".", user):
+        for start in (parent(file), user):
             if self._exists(path := posixpath.normpath(f"{start}/{written}")):
                 return path
         if written.startswith("../") or not ("/" in written.rstrip("/") or in_code):

@@ -7,7 +7,6 @@ from aeval.examine.catalogue import CONTRACT, is_excluded
 from aeval.examine.changes import is_alike
 from aeval.examine.contracts.reader import LISTS_CASES
 from aeval.examine.examination import Examination
-from aeval.examine.snapshots import LINK
 from aeval.paths import ancestors, is_manifest, stem
 from aeval.records.result import Cause, SkillResult
 from aeval.records.skill import Skill
@@ -69,14 +68,10 @@ def _without_manifest(examination: Examination, gone: list[Skill]) -> Iterator[t
         if skill.path not in examination.removed or not before:
             continue
         manifest = skill.in_repository(skill.manifest)
-        if (
-            manifest in files.entries
-            and files.entries[manifest].mode == LINK
-            and files.follow(manifest) is None
-        ):
+        if manifest in files.links and files.follow(manifest) is None:
             yield skill.path, f"{manifest} is a link that leads to no file in the repository. Mend the link."
             continue
-        text = before.snapshot.follow(manifest) or b""
+        text = before.snapshot.content(manifest)
         left = [
             path
             for path in files.under(skill.path)
@@ -87,7 +82,7 @@ def _without_manifest(examination: Examination, gone: list[Skill]) -> Iterator[t
             for path in left
             if path in examination.changed and posixpath.dirname(path) == posixpath.dirname(manifest)
         )
-        if misnamed := next((path for path in new if is_alike(text, files.follow(path) or b"")), None):
+        if misnamed := next((path for path in new if is_alike(text, files.content(path))), None):
             yield skill.path, f"No host loads {misnamed}. Name it SKILL.md again."
         elif skill.path != "." and any(path.startswith(f"{skill.path}/scripts/") for path in left):
             remedy = f"Restore it, delete the rest, {_OR_EXCLUDE}"
@@ -109,11 +104,9 @@ def _mislaid_contracts(examination: Examination) -> Iterator[tuple[str, str]]:
         for path in examination.changed
         if path in now.snapshot.entries and path not in before.snapshot.entries
     ]
-    texts = {
-        path: now.snapshot.follow(path) or b"" for path in sorted(new) if not now.contracts.is_contract(path)
-    }
+    texts = {path: now.snapshot.content(path) for path in sorted(new) if not now.contracts.is_contract(path)}
     for path in lost:
-        owner, old = before.catalogue.owner(path), before.snapshot.follow(path) or b""
+        owner, old = before.catalogue.owner(path), before.snapshot.content(path)
         if owner in examination.removed or not (owner or before.contracts.governed_by(path)):
             continue
         if moved := next((at for at, text in texts.items() if is_alike(old, text)), None):
@@ -151,4 +144,4 @@ def _contracts_of_nothing(examination: Examination, everything: bool) -> Iterato
 
 
 def _has_cases(examination: Examination, path: str) -> bool:
-    return bool(LISTS_CASES.search(examination.now.snapshot.follow(path) or b""))
+    return bool(LISTS_CASES.search(examination.now.snapshot.content(path)))

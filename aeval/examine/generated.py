@@ -19,6 +19,7 @@ from aeval.config.nodes import DocumentError
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.examine.catalogue import CONTRACT
 from aeval.examine.contracts.assertions import prose
+from aeval.examine.contracts.cases import unused_id
 from aeval.examine.contracts.fakes import joined, read_fakes
 from aeval.examine.contracts.workspace import fill
 from aeval.examine.contracts.writer import to_yaml
@@ -209,9 +210,7 @@ def _tidied(proposal: ProposedContract, package: Package) -> ProposedContract:
     """A package is installed only if the skill itself names it."""
     cases: dict[str, ProposedCase] = {}
     for number, case in enumerate(proposal.evals, 1):
-        id = "-".join(re.findall(r"\w+", case.id.lower()))[:60] or str(number)
-        while id in cases:
-            id = f"{id}-{number}"
+        id = unused_id("-".join(re.findall(r"\w+", case.id.lower()))[:60] or str(number), cases, number)
         files = [ProposedFile(posixpath.normpath(file.path), file.content) for file in case.files]
         cases[id] = replace(case, id=id, prompt=case.prompt.strip(), files=files)
     texts = (file.text for name, file in package.files.items() if name.lower().endswith(".md"))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from aeval.errors import UsageError
 from aeval.examine.catalogue import fold
 from aeval.examine.revision import Revision
-from aeval.examine.snapshots import LINK
 
 SEARCHES_PER_SPLIT = 20
 """Splitting a text into words takes as long as searching it for this many."""
@@ -28,11 +27,8 @@ class Name(NamedTuple):
 
 class NameIndex:
     def __init__(self, revision: Revision) -> None:
-        self.catalogue, self.contracts, self.snapshot = (
-            revision.catalogue,
-            revision.contracts,
-            revision.snapshot,
-        )
+        self.catalogue, self.contracts = revision.catalogue, revision.contracts
+        self.snapshot = revision.snapshot
         self._holders: dict[bytes, list[str]] = {}
         """The files that hold each word that has been looked for."""
         self._searches = 0
@@ -68,8 +64,7 @@ class NameIndex:
     @cached_property
     def links(self) -> dict[str, str]:
         """Every symbolic link's target."""
-        links = (path for path, entry in self.snapshot.entries.items() if entry.mode == LINK)
-        return {path: self._read(path).decode(errors="replace") for path in links}
+        return {path: self._read(path).decode(errors="replace") for path in self.snapshot.links}
 
     def _look_for(self, words: set[bytes]) -> None:
         """One pass over all the text, a file at a time."""
@@ -95,7 +90,7 @@ class NameIndex:
     def _text_files(self) -> list[str]:
         paths = {path for skill in self.catalogue.paths for path in self.snapshot.under(skill)}
         skipped = (*_NOT_TEXT, "eval.config", "evals.json")
-        return sorted(path for path in paths - self.links.keys() if not path.endswith(skipped))
+        return sorted(path for path in paths - self.snapshot.links if not path.endswith(skipped))
 
     @cached_property
     def _contract_paths(self) -> dict[str, list[tuple[str, str | None, str]]]:

@@ -24,7 +24,7 @@ def built_programs(revision: Revision) -> frozenset[str]:
     snapshot, names = revision.snapshot, list[str]()
     for path in snapshot.entries:
         if (patterns := _NAMED_IN.get(posixpath.basename(path))) and _is_built(revision, path):
-            text = (snapshot.follow(path) or b"").decode(errors="replace").replace("\r", "")
+            text = snapshot.content(path).decode(errors="replace").replace("\r", "")
             names += [
                 name for part in re.findall(patterns[0], text) for name in re.findall(patterns[1], part)
             ]
@@ -37,7 +37,7 @@ def program_sources(revision: Revision) -> bytes:
     `_`, since parsers make `--dry-run` of `dry_run` and `dryRun`."""
     snapshot = revision.snapshot
     paths = sorted(path for path in snapshot.entries if _SOURCE.search(path) and _is_built(revision, path))
-    return b"\n".join((snapshot.follow(path) or b"").lower().translate(None, b"-_") for path in paths)
+    return b"\n".join(snapshot.content(path).lower().translate(None, b"-_") for path in paths)
 
 
 def _is_built(revision: Revision, path: str) -> bool:

@@ -96,7 +96,9 @@ class Repository:
         return bool(self.status.uncommitted)
 
 
-def open_repository(start: Path) -> Repository:
+def open_repository(start: Path | None = None) -> Repository:
+    """The one that holds `start`, or else the current folder."""
+    start = start or Path.cwd()
     try:
         return Repository(Path(Git(start)("rev-parse", "--show-toplevel")))
     except GitFailed as error:
@@ -106,3 +108,11 @@ def open_repository(start: Path) -> Repository:
             f"{start} isn't in a git repository. Run aeval inside the one that holds your skills; "
             "if they have none, `git init` in their folder makes it."
         ) from None
+
+
+def repository_if_any() -> Repository | None:
+    """For commands that work anywhere, and to which a repository only adds its `aeval.yaml`."""
+    try:
+        return open_repository()
+    except UsageError:
+        return None

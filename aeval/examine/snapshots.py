@@ -15,6 +15,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from aeval.config.ci import in_ci
+from aeval.config.documents import load_document
+from aeval.config.nodes import Node
 from aeval.errors import UsageError
 from aeval.examine.line_endings import ATTRIBUTES, crlf_paths, with_crlf
 from aeval.examine.repository import DELETED, UNTRACKED, Repository
@@ -95,6 +97,19 @@ class Snapshot(ABC):
         """The content of the file that a path leads to, if there is one."""
         real = self.resolve(path)
         return self.read(real) if real in self.entries else None
+
+    def content(self, path: str) -> bytes:
+        """As `follow`, but empty where there is no such file."""
+        return self.follow(path) or b""
+
+    def document(self, path: str) -> Node:
+        """A YAML or JSON file. Raises DocumentError."""
+        return load_document(self.content(path), path)
+
+    @cached_property
+    def links(self) -> set[str]:
+        """The paths of the symbolic links."""
+        return {path for path, entry in self.entries.items() if entry.mode == LINK}
 
     def under(self, folder: str) -> list[str]:
         if folder == ".":

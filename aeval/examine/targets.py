@@ -22,8 +22,7 @@ from aeval.examine.names import find_losses, skills_naming
 from aeval.examine.plugin_changes import plugins_to_check, skills_of_changed_plugins
 from aeval.examine.revision import Revision
 from aeval.examine.shards import share
-from aeval.examine.snapshots import LINK
-from aeval.paths import ancestors, is_manifest, is_within
+from aeval.paths import ancestors, is_manifest, is_within, parent
 from aeval.records.contract import Case, Target
 from aeval.records.settings import Selection
 from aeval.records.skill import Skill
@@ -130,11 +129,10 @@ def skills_at(revision: Revision, given: str) -> list[str]:
 
 def _find_moves(examination: Examination) -> list[Skill]:
     """Notes which skills moved and which were removed, and returns both as they were."""
-    touched = {os.path.dirname(path) or "." for path in examination.changed if is_manifest(path)}
+    touched = {parent(path) for path in examination.changed if is_manifest(path)}
     now = examination.now.catalogue
     # What a link leads to can go while the link stays as it was.
-    links = (path for path, entry in now.snapshot.entries.items() if entry.mode == LINK and is_manifest(path))
-    touched |= {os.path.dirname(path) or "." for path in links if examination.changed}
+    touched |= {parent(path) for path in now.snapshot.links if is_manifest(path) and examination.changed}
     if any(path not in now.manifests for path in touched) and examination.before:
         before = examination.before.catalogue
         gone = sorted(path for path in touched if path in before.paths and path not in now.manifests)
@@ -148,7 +146,7 @@ def _find_moves(examination: Examination) -> list[Skill]:
 def _keep_central_contracts(examination: Examination) -> None:
     """A skill that has lost its contract's name is still tested with it."""
     now, before = examination.now, examination.before
-    touched = (os.path.dirname(path) or "." for path in examination.changed if is_manifest(path))
+    touched = (parent(path) for path in examination.changed if is_manifest(path))
     for path in touched if now.contracts.central else ():
         skill = now.catalogue.skill(path) if path in now.catalogue.paths else None
         if skill and not now.contracts.locate(skill)[0] and before and (old := examination.at_base(skill)):

@@ -7,14 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import msgspec
-
 from aeval.execute.snapshot import BULK
 from aeval.install.installer import Installation
 from aeval.records.transcript import Transcript
 from aeval.sandbox import files
 from aeval.sandbox.masking import cleaned_record, mask
-from aeval.store import OUTPUTS, TRANSCRIPT, write_atomically
+from aeval.store import OUTPUTS, TRANSCRIPT, encode, write_atomically
 
 MAX_FILES = 1000
 MAX_BYTES = 32 << 20
@@ -28,7 +26,7 @@ def save_outputs(
     secrets = tuple(secrets)
     # What was observed is masked already, but not what a contract or a model wrote.
     stored = cleaned_record(transcript, secrets, _NAMES) if secrets else transcript
-    write_atomically(folder / TRANSCRIPT, msgspec.json.format(msgspec.json.encode(stored)) + b"\n")
+    write_atomically(folder / TRANSCRIPT, encode(stored))
     files.remove_tree(folder / OUTPUTS)
     written = islice(_written(installation.workspace, transcript), MAX_FILES)
     if paths := [path for path in written if mask(path, secrets) == path]:

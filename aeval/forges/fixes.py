@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from aeval.forges.diff import Diff
 from aeval.forges.records import SuggestionBlock
-from aeval.patches import Edit, FilePatch, parse_patch, split_lines, stays_inside
+from aeval.patches import Edit, FilePatch, parse_patch, stays_inside
 from aeval.report.findings import ReportedFinding
 from aeval.text import printable
+from aeval.unified import split_lines
 
 NEAR = 8
 """Edits with no more lines than this between them share a block, and so one click."""

@@ -28,6 +28,7 @@ from aeval.forges.threads import Posted, read_posted
 from aeval.forges.traits import TRAITS
 from aeval.forges.writer import Printer, Writer
 from aeval.records.result import Result
+from aeval.report.console import say
 from aeval.report.findings import findings
 from aeval.report.merge import refuse_callers
 from aeval.report.write import HTML, write_reports
@@ -44,7 +45,6 @@ class PostOptions(Struct, frozen=True, kw_only=True):
     """The `result.json` to post."""
     dry_run: bool
     apply: bool
-    say: Callable[[str], None]
 
 
 def post(options: PostOptions) -> None:
@@ -64,13 +64,11 @@ def post(options: PostOptions) -> None:
             f"Run it in a {traits.request}'s pipeline, or use --dry-run."
         )
     elif not variables.token:
-        options.say(
-            f"{traits.token} isn't set, as in a fork, so nothing is posted. The gate and reports still hold."
-        )
+        say(f"{traits.token} isn't set, as in a fork, so nothing is posted. The gate and reports still hold.")
     elif has_request:
         _post_to_merge_request(options, variables)
     elif variables.under_review:
-        options.say(f"A merge queue has no {traits.request} to post to.")
+        say(f"A merge queue has no {traits.request} to post to.")
     else:
         _record_branch(options, variables)
 
@@ -78,7 +76,7 @@ def post(options: PostOptions) -> None:
 def _post_to_merge_request(options: PostOptions, variables: Variables) -> None:
     result, forge = _load(options.file), connect(variables)
     if not (number := forge.own_request(result.base)):
-        options.say(f"Nothing is posted: no open {forge.traits.request} is at the commit that was tested.")
+        say(f"Nothing is posted: no open {forge.traits.request} is at the commit that was tested.")
         return
     api, name = forge.merge_request(number), f"{forge.traits.sign}{number}"
     variables = structs.replace(variables, merge_request=number)
@@ -90,12 +88,12 @@ def _post_to_merge_request(options: PostOptions, variables: Variables) -> None:
         if not hearsay:
             stale = structs.replace(_job(options, variables), current=False)  # It still rates the skills.
             _show(options, result, settle(result, stale, [], AutonomyConfig(), dry_run=options.dry_run))
-        options.say(f"Nothing is posted: the result is for {evaluated[:12]}, but {name} is at {newest[:12]}.")
+        say(f"Nothing is posted: the result is for {evaluated[:12]}, but {name} is at {newest[:12]}.")
         return
 
     diff, posted = api.diff(options.root, version, result.head or newest), _read_posted(api)
     result = adopt_fingerprints(result, posted)
-    writer = Printer(options.say) if options.dry_run else Writer(api)
+    writer = Printer() if options.dry_run else Writer(api)
     publisher = _Publisher(api, writer, result, diff, report_url(variables, options.root, options.file))
     if hearsay:
         settlement = Settlement(warnings=[_FROM_A_FORK])
@@ -118,7 +116,7 @@ def _post_to_merge_request(options: PostOptions, variables: Variables) -> None:
     _show(options, result, settlement)
     publisher.publish(settlement)
     writer.finish()
-    options.say(f"{'Dry run for' if options.dry_run else 'Posted to'} {name}. Threads: {publisher.tally()}.")
+    say(f"{'Dry run for' if options.dry_run else 'Posted to'} {name}. Threads: {publisher.tally()}.")
     if writer.failures:
         raise Unavailable(f"{plural(len(writer.failures), 'write')} failed. {writer.failures[0]}")
 
@@ -169,7 +167,7 @@ def _record_branch(options: PostOptions, variables: Variables) -> None:
     settlement.warnings += problems
     _show(options, result, settlement)
     threads = plural(len(reactions), "earlier thread")
-    options.say(f"No {TRAITS[variables.forge].request} here. Read the reactions to {threads}.")
+    say(f"No {TRAITS[variables.forge].request} here. Read the reactions to {threads}.")
 
 
 def _preview(options: PostOptions, variables: Variables) -> None:
@@ -180,7 +178,7 @@ def _preview(options: PostOptions, variables: Variables) -> None:
         with contextlib.suppress(Unavailable):
             version = Version(result.base, result.base, head)
             diff = offline_diff(variables, options.root, version, result.head or head)
-    printer, traits = Printer(options.say), TRAITS[variables.forge]
+    printer, traits = Printer(), TRAITS[variables.forge]
     printer.summarise(write_summary(result, traits, head or "", Settlement(), None), None)
     printer.perform(list(Planner(result, traits, diff, {}).plan(Posted())))
 
@@ -235,6 +233,6 @@ def _autonomy(read: Callable[[str], bytes | None]) -> tuple[AutonomyConfig, list
 
 def _show(options: PostOptions, result: Result, settlement: Settlement) -> None:
     for warning in settlement.warnings:
-        options.say(f"Warning: {warning}")
+        say(f"Warning: {warning}")
     if settlement.pools and not options.dry_run and options.file.with_name(HTML).exists():
         write_reports(result, options.file.parent, settlement.pools)

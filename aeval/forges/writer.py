@@ -1,13 +1,14 @@
 """Carries out a plan's writes, or prints them."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from aeval.errors import Unavailable
 from aeval.forges.client import MergeRequestApi, Outage, RequestRefused
 from aeval.forges.plan import ReplyInThread, SetResolved, StartThread, Write
 from aeval.forges.records import Note
 from aeval.forges.threads import duplicates
+from aeval.report.console import say
 
 
 class Writer:
@@ -69,8 +70,7 @@ class Writer:
 
 
 class Printer:
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.say = say
+    def __init__(self) -> None:
         self.failures: list[str] = []
 
     def summarise(self, body: str, existing: Note | None) -> None:
@@ -96,7 +96,7 @@ class Printer:
         pass
 
     def _print(self, title: str, body: str) -> None:
-        self.say(f"──── {title}\n" + body.partition("\n")[2] + "\n")
+        say(f"──── {title}\n" + body.partition("\n")[2] + "\n")
 
 
 def _outcome(write: Write) -> str:

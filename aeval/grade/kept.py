@@ -18,12 +18,12 @@ from aeval.grade.observed.scripts import script_runs
 from aeval.grade.proving.proof import Experiment, digest_of
 from aeval.grade.proving.prover import Prover
 from aeval.grade.symptoms import Symptom, fingerprint
-from aeval.patches import split_lines
 from aeval.records.contract import Case, Target
 from aeval.records.reproduction import Input, Reproduction
 from aeval.records.result import Level
 from aeval.sandbox.masking import cleaned_record, mask
 from aeval.store import make_ignored, write_atomically
+from aeval.unified import split_lines
 
 _OUR_WORDS = {"defect", "level", "origin", "fails_if", "case", "version", "circumstances"}
 MOST_KEPT = 30

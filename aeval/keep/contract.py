@@ -105,7 +105,7 @@ class GrowingContract:
         path = self._skill.in_repository(recording_of(source.case.id))
         nodes = [read_fields(source.node, CASE, strict=False).get("fakes")] if source.case.fakes else []
         if path in self._snapshot.entries:
-            nodes.append(load_document(self._snapshot.follow(path) or b"", path))
+            nodes.append(self._snapshot.document(path))
         fakes: Document = {}
         for kind, named in (pair for node in nodes if node for pair in node.mapping().items()):
             for name, entries in named.mapping().items() if kind != "mcp" else ():

@@ -13,7 +13,7 @@ from aeval.config.nodes import plain_key
 from aeval.errors import UsageError
 from aeval.examine.contracts.spellings import CASE, TOP
 from aeval.examine.contracts.writer import to_yaml
-from aeval.patches import split_lines
+from aeval.unified import split_lines
 
 Document = dict[str, Any]
 

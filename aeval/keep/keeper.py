@@ -190,7 +190,6 @@ class Keeper:
         out = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="aeval-"))
         settings = load_settings(
             self._examination.repository,
-            base=None,
             runtime="literal",
             grader="none",
             sandbox=self._sandbox,

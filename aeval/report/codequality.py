@@ -1,9 +1,8 @@
 """GitLab's Code Quality report: one entry for each finding."""
 
-import msgspec
-
 from aeval.records.result import Result
 from aeval.report.findings import findings
+from aeval.store import encode
 from aeval.text import one_line, printable
 
 _SEVERITIES = {"LV1": "blocker", "LV2": "minor"}
@@ -20,4 +19,4 @@ def write_code_quality(result: Result) -> bytes:
         }
         for found in (finding.suggestion for finding in findings(result))
     ]
-    return msgspec.json.format(msgspec.json.encode(entries)) + b"\n"
+    return encode(entries)

@@ -11,6 +11,7 @@ from typing import TextIO
 import click
 
 from aeval.records.result import Verdict
+from aeval.store import encode
 from aeval.text import printable
 
 GREY = "bright_black"
@@ -30,6 +31,20 @@ def echo(text: str, *, err: bool = False) -> None:
     """A reader that has gone, as `| head` does, changes no verdict and no exit code."""
     with suppress(BrokenPipeError):
         click.echo(text, nl=False, err=err, color=is_terminal(sys.stderr if err else sys.stdout))
+
+
+def say(text: str) -> None:
+    """Prints a line that may hold text from a skill or a model."""
+    echo(f"{printable(text)}\n")
+
+
+def warn(text: str) -> None:
+    echo(f"aeval: {printable(text)}\n", err=True)
+
+
+def echo_json(value: object) -> None:
+    with suppress(BrokenPipeError):
+        click.echo(encode(value), nl=False)
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:

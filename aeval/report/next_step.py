@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from aeval.records.result import Result, SkillResult
 from aeval.report.console import GREY, styled
-from aeval.report.location import default_folder
+from aeval.store import default_folder
 
 
 class NextStep(NamedTuple):

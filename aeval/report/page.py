@@ -14,7 +14,7 @@ from aeval.records.result import Result
 from aeval.report import figures, plot
 from aeval.report.findings import findings, without_repeats
 from aeval.report.timeline import Timelines
-from aeval.text import one_line, plural, printable
+from aeval.text import one_line, plural, printable, without_middle
 from aeval.unified import sections, split_header
 
 if TYPE_CHECKING:
@@ -56,10 +56,7 @@ def _environment() -> jinja2.Environment:
 
 
 def clip(text: str, limit: int = 6000) -> str:
-    """Keeps the head and the tail, where errors usually are."""
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}\n… {len(text) - limit:,} characters left out …\n{text[-limit // 2 :]}"
-    return text.strip("\n")
+    return without_middle(text, limit, f"\n… {len(text) - limit:,} characters left out …\n").strip("\n")
 
 
 def inline(text: str) -> Markup:

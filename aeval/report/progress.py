@@ -7,7 +7,7 @@ from typing import Any
 
 from aeval.records.contract import Case
 from aeval.records.layout import WORKSPACE
-from aeval.records.result import CaseResult, SkillResult
+from aeval.records.result import CaseResult
 from aeval.records.settings import Settings
 from aeval.records.skill import Skill
 from aeval.records.transcript import Step
@@ -20,10 +20,10 @@ _CLEAR, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 
 
 class Progress:
-    def __init__(self, skills: int, settings: Settings | None = None) -> None:
-        self._verbose = bool(settings and settings.verbose)
-        self._secrets = tuple(settings.grants.variables.values()) if settings else ()
-        self._live = is_terminal(sys.stderr) and not (settings and settings.approve == "ask")
+    def __init__(self, skills: int, settings: Settings) -> None:
+        self._verbose = settings.verbose
+        self._secrets = tuple(settings.grants.variables.values())
+        self._live = is_terminal(sys.stderr) and settings.approve != "ask"
         self._skills, self._skills_done, self._cases, self._cases_done = skills, 0, 0, 0
         self._activity = ""
         self._started = time.monotonic()
@@ -53,12 +53,8 @@ class Progress:
             short = what.replace(f"{WORKSPACE}/", "").replace(f"{skill.location}/", "")
             self._activity = f"{skill.name}: {short}"
             if self._verbose:
-                self._tagged(
-                    skill,
-                    case,
-                    step.agent,
-                    f"$ {what}" + (f"  (exit {step.exit_code})" if step.exit_code else ""),
-                )
+                status = f"  (exit {step.exit_code})" if step.exit_code else ""
+                self._tagged(skill, case, step.agent, f"$ {what}{status}")
 
         def on_text(agent: str, text: str) -> None:
             self._tagged(skill, case, agent, mask(text, self._secrets).strip())
@@ -75,7 +71,7 @@ class Progress:
             name = one_line(printable(f"{skill.name}: {case.id}"))
             self._print(f"[{self._seconds:.1f} s] {name} ({case.verdict})")
 
-    def skill_done(self, skill: SkillResult) -> None:
+    def skill_done(self) -> None:
         with self._lock:
             self._skills_done += 1
 

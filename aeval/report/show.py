@@ -15,7 +15,7 @@ from aeval.report.terminal import suggestion_lines
 from aeval.report.timeline import TimelineStep, read_timeline, shortened
 from aeval.report.trials import saved_files
 from aeval.store import OUTPUTS
-from aeval.text import one_line, plural, printable
+from aeval.text import one_line, plural, printable, without_middle
 from aeval.unified import split_header
 
 _INDENT = 6
@@ -153,6 +153,4 @@ def _cut(text: str, most: int, full: bool) -> list[str]:
         return lines
     if len(lines) > most + 1:
         lines[most // 2 : -most // 2] = [f"… {len(lines) - most:,} lines left out; --full shows them"]
-    return [
-        line if len(line) <= _WIDTH else f"{line[: _WIDTH // 2]}…{line[-_WIDTH // 2 :]}" for line in lines
-    ]
+    return [without_middle(line, _WIDTH) for line in lines]

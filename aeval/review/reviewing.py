@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from aeval.check.skill import mender_for
 from aeval.documented.manual import Manual
-from aeval.examine.contracts.fixtures import Fixtures
 from aeval.grade import case as cases
 from aeval.grade import skill as skills
 from aeval.grade.attempt import Attempt
@@ -24,6 +23,8 @@ from aeval.runs.run import Run
 from aeval.runs.services import Services, start_services
 from aeval.suggest.description import describe
 from aeval.suggest.suggestions import gather
+
+_USED = Assertion("used", "skill_used", "The agent used the skill")
 
 
 def review_uses(uses: list[RecordedUse], run: Run) -> None:
@@ -46,7 +47,9 @@ class Reviews:
         if target.problem:
             return skills.unreadable(target)
         uses = {self._ids[use.file]: use for use in self._uses if use.skill.path == target.skill.path}
-        blank = self._blank_case(target)
+        blank = replace(
+            self._examination.now.contracts.blank_case(target.skill), assertions=(_USED,), offline=True
+        )
         own = tuple(replace(blank, id=id, prompt=use.transcript.prompt) for id, use in uses.items())
         target = replace(target, contract=replace(target.contract, cases=own), assertion_changes=())
         manual = Manual(self._examination.bundle(target))
@@ -62,13 +65,6 @@ class Reviews:
         return skills.conclude(
             target, graded, self._batch.scheduler.one(partial(self._suggest, manual, graded))
         )
-
-    def _blank_case(self, target: Target) -> Case:
-        """With what the top of the contract gives to every case."""
-        revision = self._examination.now
-        used = Assertion("used", "skill_used", "The agent used the skill")
-        case = Case("", "", (used,), offline=True, **revision.contracts.shared(target.skill)._asdict())
-        return replace(case, fakes=Fixtures(revision.snapshot, target.skill, ()).with_bodies(case.fakes))
 
     def _trial(self, target: Target, manual: Manual, case: Case, use: RecordedUse) -> Trial:
         installer, _, grader, gateway = self._services

@@ -16,6 +16,7 @@ from aeval.records.transcript import Step, Transcript
 from aeval.review.credentials import without_credentials
 from aeval.review.recording import Event, Load, Recording, Said
 from aeval.sandbox.masking import cleaned
+from aeval.text import without_middle
 
 MOST_STEPS = 200
 MOST_OUTPUT, MOST_INPUT = 4000, 16_000
@@ -91,7 +92,7 @@ def _loads_in(event: Event) -> Iterator[Load]:
 
 def _share(recorded: str, catalogue: Catalogue, path: str) -> float:
     manifest = posixpath.normpath(posixpath.join(path, catalogue.manifests[path]))
-    ours = (catalogue.snapshot.follow(manifest) or b"").decode(errors="replace")
+    ours = catalogue.snapshot.content(manifest).decode(errors="replace")
     theirs = set(map(str.strip, recorded.partition("\nARGUMENTS: ")[0].splitlines())) - {"", "</skill>"}
     return len(theirs.intersection(map(str.strip, ours.splitlines()))) / len(theirs) if theirs else 1
 
@@ -104,7 +105,7 @@ def _transcript(events: list[Event], first_use: int, skill: Skill, folders: set[
 
     def shown(text: str, most: int = MOST_INPUT) -> str:
         text = in_its_folder.sub(lambda _: installed, without_credentials(cleaned(text, ())))
-        return text if len(text) <= most else f"{text[: most // 2]}\n[…]\n{text[-most // 2 :]}"
+        return without_middle(text, most, "\n[…]\n")
 
     asked = [at for at, each in enumerate(events[:first_use]) if isinstance(each, Said) and each.by_user]
     start = asked[-1] if asked else -1

@@ -42,5 +42,5 @@ class Batch:
         except Exception as error:
             result = unjudged(target, error, self._graded.get(target.skill.path, []))
         self._graded.pop(target.skill.path, None)
-        self.progress.skill_done(result)
+        self.progress.skill_done()
         return result

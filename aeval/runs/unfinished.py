@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aeval import store
 from aeval.errors import AevalError
 from aeval.records.result import Result
@@ -11,7 +13,7 @@ from aeval.runs.run import Command, new_result
 
 def set_last_result_aside(command: Command, folder: Path) -> None:
     if (folder / store.RESULT).exists():
-        _store(_unfinished(command), folder)
+        _store(replace(new_result(command), interrupted=True), folder)
 
 
 def leave_unfinished(command: Command, folder: Path, base: str | None, problem: str = "") -> Result:
@@ -19,21 +21,14 @@ def leave_unfinished(command: Command, folder: Path, base: str | None, problem: 
     from aeval.examine.base import find_base
     from aeval.examine.repository import open_repository
 
-    result = _unfinished(command)
-    result.problem = problem
+    result = replace(new_result(command), interrupted=True, problem=problem)
     with suppress(AevalError, OSError):
-        repository = open_repository(Path.cwd())
+        repository = open_repository()
         # Not by `git status`, which may be the very thing that the user gave up waiting for.
         result.head = repository.head = repository.commit("HEAD")
         result.base, result.source_head = find_base(repository, base, False)
     if result.head or not problem or (folder / store.RESULT).exists():
         _store(result, folder)
-    return result
-
-
-def _unfinished(command: Command) -> Result:
-    result = new_result(command)
-    result.interrupted = True
     return result
 
 

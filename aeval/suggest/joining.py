@@ -4,8 +4,8 @@ since the first changes the second's context."""
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from aeval.patches import Edit, parse_patch, split_lines
-from aeval.unified import Hunk, read_hunks, sections, split_header
+from aeval.patches import Edit, parse_patch
+from aeval.unified import Hunk, read_hunks, sections, split_header, split_lines
 
 
 def join_patches(patches: Iterable[str]) -> str:

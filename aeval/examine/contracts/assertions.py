@@ -14,6 +14,7 @@ from aeval.examine.contracts.spellings import (
     CHECK_TYPES,
     CHECKS,
     Fields,
+    data_of,
     flag_of,
     items_of,
     read_fields,
@@ -189,7 +190,7 @@ def _schema(fields: Fields) -> dict[str, Any]:
         return expected
     import jsonschema  # slow, and few contracts need it
 
-    schema = {key: node.data() for key, node in fields["schema"].mapping().items()}
+    schema = data_of(fields, "schema")
     try:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except (jsonschema.SchemaError, TypeError, AttributeError) as error:

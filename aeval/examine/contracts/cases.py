@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Container
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -13,7 +14,17 @@ from aeval.examine.catalogue import fold
 from aeval.examine.contracts.assertions import described, prose, read_check, unsupported
 from aeval.examine.contracts.fakes import joined, read_fakes
 from aeval.examine.contracts.snippets import read_snippets
-from aeval.examine.contracts.spellings import CASE, Fields, flag_of, items_of, read_fields, text_of, texts_of
+from aeval.examine.contracts.spellings import (
+    CASE,
+    Fields,
+    count_of,
+    flag_of,
+    items_of,
+    mapping_of,
+    read_fields,
+    text_of,
+    texts_of,
+)
 from aeval.examine.contracts.workspace import fill
 from aeval.records.contract import Assertion, Case
 from aeval.records.fakes import Fake
@@ -85,7 +96,7 @@ def read_case(
     assertions += routing + _expectations(fields, skill, known) + ([] if strict else _take_foreign(fields))
     assertions = assertions or [Assertion("", "ran", "", step=step) for step, _ in enumerate(commands, 1)]
     assertions = [_naming_its_command(each, commands, node) if each.step else each for each in assertions]
-    values = fields["values"].mapping() if "values" in fields else {}
+    values = mapping_of(fields, "values")
     case = Case(
         id=text_of(fields, "id") or text_of(fields, "name") or default_id,
         prompt=prompt or f"Use the {skill.name} skill, following: {'; '.join(follow)}.",
@@ -97,8 +108,8 @@ def read_case(
         values={placeholder: fill(value.text()) for placeholder, value in values.items()},
         replies=tuple(map(fill, texts_of(fields, "replies"))),
         timeout=read_seconds(fields["timeout"]) if "timeout" in fields else _DEFAULT.timeout,
-        max_steps=fields["max_steps"].count(10_000) if "max_steps" in fields else _DEFAULT.max_steps,
-        trials=fields["trials"].count(1000) if "trials" in fields else None,
+        max_steps=count_of(fields, "max_steps", 10_000) or _DEFAULT.max_steps,
+        trials=count_of(fields, "trials", 1000),
         replay=flag_of(fields, "replay"),
         should_trigger=should_trigger,
         known_failure=_reason(text_of(fields, "known_failure")),
@@ -178,18 +189,23 @@ def _take_foreign(fields: Fields) -> list[Assertion]:
     ]
 
 
+def unused_id(id: str, taken: Container[str], number: int) -> str:
+    while id in taken:
+        id = f"{id}-{number}"
+    return id
+
+
 def numbered(assertions: list[Assertion]) -> tuple[Assertion, ...]:
+    """The assertions, each with an id that no other has."""
     unique: dict[str, Assertion] = {}
     for number, assertion in enumerate(assertions, 1):
-        id = assertion.id or f"a{number}"
-        while id in unique:
-            id = f"{id}-{number}"
+        id = unused_id(assertion.id or f"a{number}", unique, number)
         unique[id] = replace(assertion, id=id)
     return tuple(unique.values())
 
 
 def _variables(fields: Fields) -> dict[str, str]:
-    given = fields["env"].mapping() if "env" in fields else {}
+    given = mapping_of(fields, "env")
     for name, value in given.items():
         if not VARIABLE.fullmatch(name):
             raise value.error("a variable's name can have only letters, digits and underscores.")

@@ -12,7 +12,19 @@ from msgspec.structs import replace
 from aeval.config.grants import parse_host
 from aeval.config.nodes import Node
 from aeval.examine.contracts.assertions import read_pattern
-from aeval.examine.contracts.spellings import ENTRIES, FAKE_TOOL, FAKES, Fields, flag_of, read_fields, text_of
+from aeval.examine.contracts.spellings import (
+    ENTRIES,
+    FAKE_TOOL,
+    FAKES,
+    Fields,
+    count_of,
+    data_of,
+    flag_of,
+    items_of,
+    mapping_of,
+    read_fields,
+    text_of,
+)
 from aeval.examine.contracts.workspace import fill
 from aeval.records.fakes import Entry, Fake
 from aeval.records.messages import ToolSpec
@@ -98,7 +110,7 @@ def _host_entry(node: Node) -> Entry:
         raise fields["path"].must_be("a path that starts with /")
     kind = "application/json" if "json" in fields else "text/plain; charset=utf-8"
     headers = {"content-type": (entry.file and mimetypes.guess_type(entry.file)[0]) or kind}
-    for name, value in (fields["headers"].mapping() if "headers" in fields else {}).items():
+    for name, value in mapping_of(fields, "headers").items():
         if not _HEADER.fullmatch(f"{name.lower()}: {value.text().strip()}"):
             raise value.error("a header has a name of letters, digits and hyphens, and one line of text.")
         headers[name.lower()] = value.text().strip()
@@ -119,13 +131,9 @@ def _server(name: str, node: Node) -> Fake:
             raise given.error("name a server and its tools with letters, digits, `_`, `-` and `.`.")
         spelt_out = isinstance(given.value, dict) and "entries" in given.value
         fields = read_fields(given, FAKE_TOOL) if spelt_out else {"entries": given}
-        own = [_tool_entry(tool, each) for each in (fields["entries"].items() if "entries" in fields else ())]
-        schema = (
-            {key: each.data() for key, each in fields["schema"].mapping().items()}
-            if "schema" in fields
-            else {}
-        )
-        tools.append(ToolSpec(tool, text_of(fields, "description"), implied_schema(own) | schema))
+        own = [_tool_entry(tool, each) for each in items_of(fields, "entries")]
+        schema = implied_schema(own) | data_of(fields, "schema")
+        tools.append(ToolSpec(tool, text_of(fields, "description"), schema))
         entries += own
     return Fake("mcp", name, tuple(entries), tuple(tools))
 
@@ -162,14 +170,13 @@ def _entry(node: Node, fields: Fields, answer: str) -> Entry:
         value = fields[given[0]]
         plain = given == [answer] and isinstance(value.value, str)
         text = value.text() if plain else json.dumps(value.data(), ensure_ascii=False)
-    expected = fields["expect"].mapping() if "expect" in fields else {}
     return Entry(
         source=node.file,
         line=node.line,
         pattern=read_pattern(fields["pattern"]) if "pattern" in fields else None,
         match=fields["match"].data() if "match" in fields else None,
-        expect={path: rule.data() for path, rule in expected.items()},
-        times=fields["times"].count(1_000_000) if "times" in fields else None,
+        expect=data_of(fields, "expect"),
+        times=count_of(fields, "times", 1_000_000),
         body=_lines(text) if answer == "stdout" else text.encode(errors="replace"),
         file=text_of(fields, "file") or None,
     )

@@ -13,7 +13,7 @@ from aeval.config.documents import load_document
 from aeval.config.grants import VARIABLE, parse_host
 from aeval.config.nodes import DocumentError, Node, plain_key
 from aeval.examine.catalogue import CENTRAL, CONTRACT, EVALS, Catalogue, fold
-from aeval.examine.contracts.cases import Shared, WrittenCase, read_case
+from aeval.examine.contracts.cases import Shared, WrittenCase, read_case, unused_id
 from aeval.examine.contracts.fakes import joined, read_fakes, recording_of
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.foreign.files import ForeignFiles
@@ -29,12 +29,12 @@ from aeval.examine.contracts.spellings import (
     text_of,
     texts_of,
 )
-from aeval.paths import ancestors, is_within, relative
+from aeval.paths import ancestors, is_within, parent, relative
 from aeval.records.contract import Case, Contract, Requires
 from aeval.records.result import Tier
 from aeval.records.skill import Skill
 
-_TRIGGER_SET = re.compile(rf"{EVALS}/(?:eval[_-]queries|trigger[\w-]*)\.json")
+_IN_A_SKILL = re.compile(rf"(?i){re.escape(CONTRACT)}|{EVALS}/(?:evals|eval[_-]queries|trigger[\w-]*)\.json")
 _MISNAMED = [
     *(
         f"{stem}.{suffix}"
@@ -63,11 +63,7 @@ class ContractReader:
 
     def own_files(self, folder: str) -> list[str]:
         """The contract files in a skill's folder, `eval.config` first."""
-        found = []
-        for path in self._candidates.get(folder, ()):
-            name = relative(path, folder).lower()
-            if name in (CONTRACT, f"{EVALS}/evals.json") or _TRIGGER_SET.fullmatch(name):
-                found.append(path)
+        found = [at for at in self._candidates.get(folder, ()) if _IN_A_SKILL.fullmatch(relative(at, folder))]
         return sorted(found, key=lambda path: (not _is_ours(path), not path.lower().endswith("/evals.json")))
 
     def locate(self, skill: Skill) -> tuple[Tier | None, list[str]]:
@@ -88,7 +84,7 @@ class ContractReader:
         return {key: path for path in paths if (key := self.central_key(path))}
 
     def central_key(self, path: str) -> tuple[str, str] | None:
-        home = posixpath.dirname(posixpath.dirname(path)) or "."
+        home = parent(parent(path))
         name = central_name(relative(path, home))
         return (home, name) if name and (home == "." or home in self.snapshot.submodules) else None
 
@@ -104,9 +100,8 @@ class ContractReader:
 
     def is_contract(self, path: str) -> bool:
         """Whether cases would be read from such a path."""
-        last_two = "/".join(path.lower().split("/")[-2:])
-        in_evals = last_two == f"{EVALS}/evals.json" or _TRIGGER_SET.fullmatch(last_two)
-        return bool(posixpath.basename(last_two) == CONTRACT or in_evals or self.central_key(path))
+        endings = ("/".join(path.split("/")[-count:]) for count in (1, 2))
+        return any(map(_IN_A_SKILL.fullmatch, endings)) or bool(self.central_key(path))
 
     @property
     def folders(self) -> set[str]:
@@ -139,7 +134,7 @@ class ContractReader:
             self._add_cases(cases, nodes, skill, shared._replace(tags=(*shared.tags, *file_tag)))
         contract = self._add_foreign(cases, skill, contract, shared)
         companions = tuple(path for path in contract.companions if path != skill.path)
-        blank = None if contract.tier else self._blank_case(skill)
+        blank = None if contract.tier else self.blank_case(skill)
         contract = replace(contract, companions=companions, tags=shared.tags, blank_case=blank)
         return Parsed(contract, [self.with_fakes(written, skill, contract) for written in cases.values()])
 
@@ -156,9 +151,7 @@ class ContractReader:
         found = self.foreign.cases.get(skill.path, [])
         for number, foreign in enumerate(found, 1):
             written = foreign.read(skill, shared)
-            id = written.case.id or str(number)
-            while id in cases:
-                id = f"{id}-{number}"
+            id = unused_id(written.case.id or str(number), cases, number)
             cases[id] = written._replace(case=replace(written.case, id=id))
         return replace(
             contract,
@@ -171,17 +164,16 @@ class ContractReader:
         """What `aeval.yaml` and the top of its contract give to each of a skill's cases."""
         shared = self._shared
         for path in filter(_is_ours, self.locate(skill)[1]):
-            shared = shared.plus(
-                _top_level(load_document(self.snapshot.follow(path) or b"", path), strict=True)
-            )
+            shared = shared.plus(_top_level(self.snapshot.document(path), strict=True))
         return shared
 
     def file_for_cases(self, skill: Skill) -> str:
         """Where a case in our own form goes. It may not exist yet."""
         return next(filter(_is_ours, self.locate(skill)[1]), skill.in_repository(CONTRACT))
 
-    def _blank_case(self, skill: Skill) -> Case:
-        case = Case("", "", **self._shared._asdict())
+    def blank_case(self, skill: Skill) -> Case:
+        """A case with no task, which has only what is given to all of the skill's cases."""
+        case = Case("", "", **self.shared(skill)._asdict())
         return replace(case, fakes=Fixtures(self.snapshot, skill, ()).with_bodies(case.fakes))
 
     def with_fakes(self, written: WrittenCase, skill: Skill, contract: Contract) -> WrittenCase:
@@ -236,7 +228,7 @@ class ContractReader:
     def _with_readable_requests(self, contract: Contract, skill: Skill) -> Contract:
         for path in filter(_is_ours, self.locate(skill)[1]):
             with suppress(DocumentError):  # reported when that skill itself is run
-                top = _top_level(load_document(self.snapshot.follow(path) or b"", path), strict=False)
+                top = _top_level(self.snapshot.document(path), strict=False)
                 contract = self._add_requests(contract, top, skill.path)
         return contract
 
@@ -296,12 +288,12 @@ class ContractReader:
         found: dict[str, list[str]] = {}
         for path in self.snapshot.under("."):
             if path[-11:].lower() == CONTRACT:
-                found.setdefault(posixpath.dirname(path) or ".", []).append(path)
+                found.setdefault(parent(path), []).append(path)
             elif path[-5:].lower() == ".json":
-                found.setdefault(posixpath.dirname(posixpath.dirname(path)) or ".", []).append(path)
+                found.setdefault(parent(parent(path)), []).append(path)
             elif path.endswith(EVALS) and (real := self.snapshot.resolve(path)):  # a link to a folder
                 linked = (f"{path}/{relative(file, real)}" for file in self.snapshot.under(real))
-                found.setdefault(posixpath.dirname(path) or ".", []).extend(linked)
+                found.setdefault(parent(path), []).extend(linked)
         return found
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from aeval.config.nodes import Node
-from aeval.examine.contracts.spellings import SNIPPET, Fields, items_of, read_fields, text_of
+from aeval.examine.contracts.spellings import SNIPPET, Fields, items_of, mapping_of, read_fields, text_of
 from aeval.records.reproduction import Snippet
 
 
@@ -35,7 +35,7 @@ def _read(node: Node) -> Snippet:
     text = fields[kinds.pop()].text().removesuffix("\n")
     position, siblings = _pair(fields, "place", "of") or (1, 0)
     first, last = _pair(fields, "lines", "to") or (1, text.count("\n") + 1)
-    values = fields["values"].mapping() if "values" in fields else {}
+    values = mapping_of(fields, "values")
     return Snippet(
         file=text_of(fields, "file") or "SKILL.md",
         block=text,

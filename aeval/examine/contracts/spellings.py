@@ -1,6 +1,7 @@
 """Every key of every dialect, under the name that we use for it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from aeval.config.file import CONTRACT_KEYS
 from aeval.config.nodes import Node, plain_key, unknown_key
@@ -79,6 +80,7 @@ CHECK_TYPES: dict[str, tuple[AssertionKind, bool]] = {kind: (kind, False) for ki
     "output_not_contains": ("output_contains", True),
 }
 
+VALLY_CONFIG = ".vally.yaml"
 # Vally's keys at every level of a file; any other stands for itself.
 VALLY = _table(
     "environment agent_environment", "setup commands", "servers mcpservers", "timeout max_duration", "note"
@@ -103,6 +105,7 @@ VALLY_GRADERS = {
 }
 VALLY_TOOL = _table("name", "pattern command path")
 
+PLUGIN_CASE_FILES = ("case.yaml", "prompt.md")
 PLUGIN_CASE = _table("timeout timeout_seconds", "max_steps max_turns", "environment append_system_prompt")
 _ANY_GRADER = ("note type name description weight arm", "body")
 PLUGIN_GRADERS = {
@@ -146,6 +149,19 @@ def texts_of(fields: Fields, key: str) -> tuple[str, ...]:
 
 def items_of(fields: Fields, key: str) -> list[Node]:
     return fields[key].items() if key in fields else []
+
+
+def mapping_of(fields: Fields, key: str) -> Fields:
+    return fields[key].mapping() if key in fields else {}
+
+
+def data_of(fields: Fields, key: str) -> dict[str, Any]:
+    """A mapping, as plain Python values."""
+    return {name: node.data() for name, node in mapping_of(fields, key).items()}
+
+
+def count_of(fields: Fields, key: str, most: int) -> int | None:
+    return fields[key].count(most) if key in fields else None
 
 
 def flag_of(fields: Fields, key: str) -> bool | None:

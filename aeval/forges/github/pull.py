@@ -23,8 +23,8 @@ from aeval.forges.github.records import (
 )
 from aeval.forges.records import Button, Discussion, MergeRequest, Note, Position, User, Version
 from aeval.git import Git
-from aeval.patches import split_lines
 from aeval.text import plural
+from aeval.unified import split_lines
 
 if TYPE_CHECKING:
     from aeval.forges.github.client import GitHubClient

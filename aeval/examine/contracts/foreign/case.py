@@ -12,7 +12,7 @@ from aeval.config.nodes import DocumentError, Node
 from aeval.examine.catalogue import Catalogue
 from aeval.examine.contracts.assertions import described, prose, read_pattern, unsupported
 from aeval.examine.contracts.cases import Shared, WrittenCase, numbered
-from aeval.paths import is_within
+from aeval.paths import is_within, parent
 from aeval.records.contract import Assertion, Case
 from aeval.records.skill import Skill
 
@@ -29,7 +29,7 @@ class ForeignCase(ABC):
 
     def __init__(self, catalogue: Catalogue, node: Node) -> None:
         self.catalogue, self.snapshot, self.node = catalogue, catalogue.snapshot, node
-        self.folder = posixpath.dirname(node.file) or "."
+        self.folder = parent(node.file)
         self.owner: str | None = None
         """The skill that it tests."""
         self.paths = [node.file]

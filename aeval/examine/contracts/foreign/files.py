@@ -10,15 +10,21 @@ from typing import TYPE_CHECKING
 from aeval.config.documents import load_document
 from aeval.config.nodes import DocumentError
 from aeval.examine.catalogue import EVALS, Catalogue
-from aeval.examine.contracts.spellings import Fields, items_of, text_of, texts_of
-from aeval.paths import ancestors, is_within
+from aeval.examine.contracts.spellings import (
+    PLUGIN_CASE_FILES,
+    VALLY_CONFIG,
+    Fields,
+    items_of,
+    mapping_of,
+    text_of,
+    texts_of,
+)
+from aeval.paths import ancestors, is_within, parent
 
 if TYPE_CHECKING:
     from aeval.examine.contracts.foreign.case import ForeignCase
 
-_VALLY_CONFIG = ".vally.yaml"
 _PLUGIN_MANIFESTS = (".claude-plugin/plugin.json", "plugin.json")
-_PLUGIN_CASES = ("case.yaml", "prompt.md")
 _TEST_DATA = {"fixture", "fixtures", "__fixtures__", "testdata", "node_modules"}
 # Forms that we don't read: by a key of an `eval.yaml`, or by name.
 _BY_KEY = {b"tasks": "waza or skillgrade", b"scenarios": "skill-validator"}
@@ -43,14 +49,12 @@ class ForeignFiles:
             if path.endswith((".yaml", ".yml", "/prompt.md", "/criteria.json"))
             and _TEST_DATA.isdisjoint(path.split("/"))
         ]
-        self._config_folders = {
-            posixpath.dirname(path) or "." for path in paths if path.endswith(_VALLY_CONFIG)
-        }
+        self._config_folders = {parent(path) for path in paths if path.endswith(VALLY_CONFIG)}
         for path in paths:
             try:
                 self._look_at(path)
             except DocumentError as error:
-                if owner := self._named_by(path):
+                if owner := self._catalogue.named_by_path(path):
                     self.problems.setdefault(owner, error)
                 else:
                     self._pass_over(path, f"can't be read: {error}")
@@ -80,18 +84,18 @@ class ForeignFiles:
 
     def _look_at(self, path: str) -> None:
         folder, name = posixpath.split(path)
-        if name in _PLUGIN_CASES:
+        if name in PLUGIN_CASE_FILES:
             self._add_plugin_case(path)
         elif name in _BY_NAME:
             if name != "criteria.json" or f"{folder}/task.md" in self._snapshot.entries:
                 self._pass_over(path, f"is for {_BY_NAME[name]}, whose files aeval doesn't read")
         elif (is_named := self._has_eval_name(path)) or "eval" in folder:
-            data = self._snapshot.follow(path) or b""
+            data = self._snapshot.content(path)
             keys = re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(stimuli|tasks|scenarios):", data)
             if b"stimuli" in keys and is_named:
                 self._add_stimuli(path, data)
             elif b"stimuli" in keys:  # often a part, from which an eval.yaml is built
-                self._pass_over(path, f"isn't read, since no `evalFilenames` in a {_VALLY_CONFIG} names it")
+                self._pass_over(path, f"isn't read, since no `evalFilenames` in a {VALLY_CONFIG} names it")
             elif keys and is_named:
                 self._pass_over(path, f"is for {_BY_KEY[keys[0]]}, whose files aeval doesn't read")
 
@@ -112,7 +116,9 @@ class ForeignFiles:
         else:
             return
         above = (at for at in ancestors(folder) if at != suite and is_within(at, suite))
-        in_a_case = any(f"{at}/{file}" in self._snapshot.entries for at in above for file in _PLUGIN_CASES)
+        in_a_case = any(
+            f"{at}/{file}" in self._snapshot.entries for at in above for file in PLUGIN_CASE_FILES
+        )
         is_graded = f"{folder}/case.yaml" in self._snapshot.entries or self._snapshot.under(
             f"{folder}/graders"
         )
@@ -129,7 +135,7 @@ class ForeignFiles:
             with suppress(DocumentError):  # `aeval check` tells of a broken manifest
                 if data := self._snapshot.follow(path):
                     fields = load_document(data, path).mapping()
-                    more = fields["experimental"].mapping() if "experimental" in fields else {}
+                    more = mapping_of(fields, "experimental")
                     return text_of(fields, "name"), posixpath.normpath(
                         f"{folder}/{text_of(more, EVALS) or EVALS}"
                     )
@@ -148,12 +154,7 @@ class ForeignFiles:
 
     def _pass_over(self, path: str, why: str) -> None:
         self.files.add(path)
-        self.unread.setdefault(self._named_by(path), {})[path] = why
-
-    def _named_by(self, path: str) -> str | None:
-        from aeval.examine.contracts.foreign.vally import named_by_path
-
-        return named_by_path(self._catalogue, path)
+        self.unread.setdefault(self._catalogue.named_by_path(path), {})[path] = why
 
     def _has_eval_name(self, path: str) -> bool:
         name, places = posixpath.basename(path), self._config(path).get("paths")
@@ -166,6 +167,6 @@ class ForeignFiles:
         """The nearest `.vally.yaml` above a file."""
         folder = next((at for at in ancestors(path) if at in self._config_folders), None)
         if folder and folder not in self._configs:
-            file, self._configs[folder] = posixpath.normpath(f"{folder}/{_VALLY_CONFIG}"), {}
-            self._configs[folder] = load_document(self._snapshot.follow(file) or b"", file).mapping()
+            file, self._configs[folder] = posixpath.normpath(f"{folder}/{VALLY_CONFIG}"), {}
+            self._configs[folder] = self._snapshot.document(file).mapping()
         return self._configs.get(folder or "", {})

@@ -6,10 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from aeval.config.documents import load_document, load_markdown
+from aeval.config.documents import load_markdown
 from aeval.config.nodes import Node
 from aeval.examine.contracts.fakes import implied_schema
-from aeval.examine.contracts.spellings import Fields, flag_of, items_of, text_of, texts_of
+from aeval.examine.contracts.spellings import (
+    Fields,
+    data_of,
+    flag_of,
+    items_of,
+    text_of,
+    texts_of,
+)
 from aeval.examine.snapshots import Snapshot
 from aeval.paths import relative
 from aeval.records.fakes import Entry, Fake
@@ -37,7 +44,7 @@ def _server(snapshot: Snapshot, name: str, files: dict[str, str]) -> Fake:
     tools: dict[str, list[Entry]] = {}
     for file, path in files.items():
         if file.endswith(".md") and "/" not in file:
-            head, body = load_markdown(snapshot.follow(path) or b"", path)
+            head, body = load_markdown(snapshot.content(path), path)
             fields, tool = head.mapping(), file.removesuffix(".md")
             if tool == "_server":
                 tools = {each: [] for each in texts_of(fields, "tools")} | tools
@@ -55,18 +62,17 @@ def _server(snapshot: Snapshot, name: str, files: dict[str, str]) -> Fake:
 
 
 def _listed(snapshot: Snapshot, path: str) -> dict[str, Fields]:
-    root = load_document(snapshot.follow(path) or b"", path)
+    root = snapshot.document(path)
     tools = items_of(root.value, "tools") if isinstance(root.value, dict) else root.items()
     return {text_of(tool.mapping(), "name"): tool.mapping() for tool in tools}
 
 
 def _entries(snapshot: Snapshot, tool: str, fields: Fields, body: Node, files: dict[str, str]) -> list[Entry]:
     """A fixture that is named after an argument gives an entry for each file that it could be."""
-    rules = fields["expect"].mapping() if "expect" in fields else {}
     entry = Entry(
         source=body.file,
         tool=tool,
-        expect={path: rule.data() for path, rule in rules.items()},
+        expect=data_of(fields, "expect"),
         status=int(bool(flag_of(fields, "error"))),
     )
     choices: list[dict[str, str]] = [{}]
@@ -80,7 +86,7 @@ def _entries(snapshot: Snapshot, tool: str, fields: Fields, body: Node, files: d
             name = posixpath.normpath(found[1] + chosen.get(found[2], "") + (found[3] or ""))
             if name not in files:
                 raise body.error(f"{name} isn't beside this mock. Add it, or correct the path.")
-            return (snapshot.follow(files[name]) or b"").decode(errors="replace")
+            return (snapshot.content(files[name])).decode(errors="replace")
 
         return _FILE.sub(content, body.text()).encode()
 

@@ -17,8 +17,10 @@ from aeval.examine.contracts.foreign.case import ForeignCase, claim, javascript_
 from aeval.examine.contracts.foreign.mocks import MOCKS, read_mocks
 from aeval.examine.contracts.spellings import (
     PLUGIN_CASE,
+    PLUGIN_CASE_FILES,
     PLUGIN_GRADERS,
     Fields,
+    count_of,
     flag_of,
     items_of,
     read_fields,
@@ -32,7 +34,6 @@ from aeval.records.contract import Assertion, Case
 from aeval.records.fakes import Fake
 from aeval.records.skill import Skill
 
-FILES = ("case.yaml", "prompt.md")
 _SCAFFOLD = ".scaffold"
 _FOCUS = {
     "last_message": "the agent's last message",
@@ -48,13 +49,13 @@ class PluginCase(ForeignCase):
     def __init__(self, catalogue: Catalogue, folder: str, suite: str, plugin: str, plugin_name: str) -> None:
         """`suite` is the `evals/` that it is in, and `plugin` the folder of what it tests."""
         snapshot = catalogue.snapshot
-        paths = [path for name in FILES if (path := f"{folder}/{name}") in snapshot.entries]
+        paths = [path for name in PLUGIN_CASE_FILES if (path := f"{folder}/{name}") in snapshot.entries]
         super().__init__(catalogue, Node("", paths[0], 1))
         self._suite, self._plugin_name = suite, plugin_name
         self.paths = paths + [path for path in snapshot.under(f"{folder}/graders") if path.endswith(".md")]
         self._skills = [path for path in catalogue.paths if is_within(path, plugin)]
         # It is run once, so with one of the plugin's skills: the one that it speaks of most.
-        words = b" ".join(snapshot.follow(path) or b"" for path in self.paths).decode(errors="replace")
+        words = b" ".join(snapshot.content(path) for path in self.paths).decode(errors="replace")
         spoken = re.findall(r"[\w-]+", fold(f"{relative(folder, suite)} {words}"))
         self.owner = catalogue.owner(folder) if catalogue.owner(folder) == plugin else None
         self.owner = self.owner or max(
@@ -87,7 +88,7 @@ class PluginCase(ForeignCase):
             assertions=tuple(assertions),
             tags=texts_of(fields, "tags"),
             timeout=read_seconds(fields["timeout"]) if "timeout" in fields else 0,
-            max_steps=fields["max_steps"].count(10_000) if "max_steps" in fields else 0,
+            max_steps=count_of(fields, "max_steps", 10_000) or 0,
         )
         return self.written(case, files, shared)
 
@@ -98,7 +99,7 @@ class PluginCase(ForeignCase):
         fields: Fields = {}
         graders = []
         for path in self.paths:
-            data = self.snapshot.follow(path) or b""
+            data = self.snapshot.content(path)
             if path.endswith(".yaml"):
                 fields = _fields(load_document(data, path))
                 fields |= _fields(fields.get("execution")) | _fields(fields.get("context"))
@@ -115,7 +116,7 @@ class PluginCase(ForeignCase):
     def _beside_the_script(self, skill: Skill) -> list[Node]:
         """The other files in the case's folder, as fixtures, since its scaffold script may copy them."""
         names = {relative(path, self.folder).partition("/")[0] for path in self.snapshot.under(self.folder)}
-        kept = sorted(names - {*FILES, "graders", MOCKS})
+        kept = sorted(names - {*PLUGIN_CASE_FILES, "graders", MOCKS})
         return [each for name in kept for each in self.fixture(name, f"{_SCAFFOLD}/{name}", skill)]
 
     def _grader(self, node: Node, fakes: tuple[Fake, ...], has_fixtures: bool) -> list[Assertion]:

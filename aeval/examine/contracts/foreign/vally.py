@@ -12,22 +12,22 @@ from aeval.examine.contracts.cases import Shared, WrittenCase, read_seconds
 from aeval.examine.contracts.foreign.case import ForeignCase, javascript_pattern, tool_check
 from aeval.examine.contracts.spellings import (
     VALLY,
+    VALLY_CONFIG,
     VALLY_GRADERS,
     VALLY_TOOL,
     Fields,
     flag_of,
     items_of,
+    mapping_of,
     read_fields,
     text_of,
     texts_of,
 )
 from aeval.examine.contracts.workspace import workspace_path
 from aeval.fakes.matching import finds
-from aeval.paths import ancestors
 from aeval.records.contract import Assertion, Case
 from aeval.records.skill import Skill
 
-CONFIG = ".vally.yaml"
 _NOT_GIVEN = ("git", "attachments", "simulation", "grading_environment")
 _SEARCH = "import re, sys; sys.exit(not re.search(sys.argv[1], sys.stdin.read(), re.M))"
 
@@ -52,7 +52,7 @@ class Stimulus(ForeignCase):
         required = (name for grader in self._graders for name in _required_skills(grader))
         self.owner = (
             self.first_skill(texts_of(fields_of(self._own.get("tags")), "skill"))
-            or named_by_path(catalogue, node.file)
+            or catalogue.named_by_path(node.file)
             or self.first_skill([*texts_of(fields_of(top.get("tags")), "skill"), *required, *names])
         )
 
@@ -62,7 +62,7 @@ class Stimulus(ForeignCase):
             files += self._files(fields, skill)
             shared = shared.plus({key: fields[key] for key in ("env", "setup") if key in fields})
             faked = {fake.name for fake in shared.fakes if fake.kind == "mcp"}
-            servers = fields["servers"].mapping() if "servers" in fields else {}
+            servers = mapping_of(fields, "servers")
             self.lacking += [
                 f"the MCP server {name}, or a fake of it" for name in servers if name not in faked
             ]
@@ -92,9 +92,9 @@ class Stimulus(ForeignCase):
 
     def _environment(self, node: Node) -> Fields:
         if isinstance(node.value, str):
-            named = self._config["environments"].mapping() if "environments" in self._config else {}
+            named = mapping_of(self._config, "environments")
             if node.value not in named:
-                self.lacking.append(f"the environment `{node.value}`, which no {CONFIG} has")
+                self.lacking.append(f"the environment `{node.value}`, which no {VALLY_CONFIG} has")
                 return {}
             node = named[node.value]
         return fields_of(node)
@@ -171,14 +171,6 @@ class Stimulus(ForeignCase):
         return criteria or ["The agent does what the user asks, rightly and in full"]
 
 
-def named_by_path(catalogue: Catalogue, file: str) -> str | None:
-    """The skill that holds an eval file, or after which the file or a folder above it is named."""
-    names = [posixpath.basename(at).partition(".")[0] for at in (file, *ancestors(file))]
-    if owner := catalogue.owner(file):
-        return owner
-    return next((path for name in names if name and (path := catalogue.named(name, file))), None)
-
-
 def _required_skills(grader: Node) -> tuple[str, ...]:
     fields = fields_of(grader)
     is_routing = plain_key(text_of(fields, "type")) == "skill_invocation"
@@ -196,10 +188,7 @@ def _command(config: Fields) -> str:
     """Exits 0 if a `run-command` grader would pass."""
     command = text_of(config, "command")
     command = shlex.join([command, *texts_of(config, "args")]) if "args" in config else command
-    variables = [
-        f"{name}={value.text()}"
-        for name, value in (config["env"].mapping() if "env" in config else {}).items()
-    ]
+    variables = [f"{name}={value.text()}" for name, value in mapping_of(config, "env").items()]
     folder, status = shlex.quote(text_of(config, "sub_path") or "."), text_of(config, "status") or "0"
     run = shlex.join(["env", *variables, "bash", "-c", command])
     checks = [
