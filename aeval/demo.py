@@ -65,7 +65,7 @@ def _tell_story(scratch: "Scratch", options: list[str]) -> None:
 
 
 class Scratch:
-    """A repository that the user's git settings and pipeline variables don't reach."""
+    """The demo's repository. The user's git settings and pipeline variables don't reach it."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -105,7 +105,7 @@ class Scratch:
 
 
 def _run_options(model: str | None, sandbox: str | None) -> list[str]:
-    """Variables reach the scratch repository by themselves, but the user's `aeval.yaml` does not."""
+    """The user's model and sandbox as flags, since their `aeval.yaml` isn't in the scratch repository."""
     grader = None
     if repository := repository_if_any():
         settings = load_settings(repository, model=model, needs_runtime=False)
@@ -115,7 +115,7 @@ def _run_options(model: str | None, sandbox: str | None) -> list[str]:
 
 
 def _sample_skill() -> Path:
-    """The build copies it into the wheel; in a checkout it is beside the package."""
+    """The skill's folder: inside the package if aeval is installed, and beside it in a checkout."""
     package = Path(__file__).parent
     in_wheel = package / "samples" / "segmentation"
     return in_wheel if in_wheel.is_dir() else package.parent / SKILL

@@ -10,7 +10,7 @@ _MAX_PAIRED = 2_500
 
 
 def tree_differences(before: Tree, after: Tree) -> list[FilePatch]:
-    """Those that a textual patch can carry."""
+    """Every difference between two trees, except those in binary files."""
     parts = (
         part
         for file in sorted({*before, *after})

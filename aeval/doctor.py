@@ -95,7 +95,7 @@ def _sandboxes() -> Iterator[Check]:
 
 
 def _trial(settings: Settings) -> Iterator[Check]:
-    """Asks a real trial which tools it has."""
+    """Starts a real trial, to see which tools and indexes it has."""
     bundle = Bundle(Package(Skill("doctor", "doctor", "doctor", ""), {}))
     try:
         with (
@@ -130,6 +130,7 @@ def _trial(settings: Settings) -> Iterator[Check]:
 
 
 def _holes(backend: Backend) -> Iterator[Check]:
+    """What this sandbox leaves open on this machine."""
     if backend.name == "none":
         yield Check(
             None, "Skills run with all of your access", "Use --sandbox none only on skills that you trust."

@@ -11,7 +11,7 @@ Fix = list[FilePatch]
 
 
 def mended(bundle: Bundle, fix: Fix) -> Bundle:
-    """Raises ValueError where its parts clash."""
+    """The bundle with the fix applied. Raises ValueError if the fix's parts clash."""
     return replace(bundle, main=replace(bundle.main, files=apply_patch(bundle.main.files, fix)))
 
 
@@ -26,7 +26,7 @@ def patch_text(bundle: Bundle, fix: Fix) -> str | None:
 
 
 def with_texts(files: Tree, texts: dict[str, str]) -> Fix:
-    """Each file keeps its byte order mark."""
+    """The fix that gives these files new texts. Each keeps its byte order mark."""
     changed = dict(files)
     for name, text in texts.items():
         old = files[name]

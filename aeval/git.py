@@ -82,7 +82,7 @@ class Git:
         return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).removesuffix("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """For questions that git answers with a failure when there is no such thing."""
+        """The output, or None if git fails, as it does when asked about something that isn't there."""
         try:
             return self(*arguments)
         except GitFailed:
@@ -92,7 +92,7 @@ class Git:
         return commit.isalnum() and self.ask("cat-file", "-e", f"{commit}^{{commit}}") is not None
 
     def contains(self, head: str, commit: str) -> bool:
-        """False too where a shallow clone can't tell."""
+        """Whether `commit` is in the history of `head`. False too where a shallow clone can't tell."""
         return self.ask("merge-base", "--is-ancestor", "--end-of-options", commit, head) is not None
 
     def object_at(self, commit: str, path: str) -> str | None:
@@ -120,7 +120,7 @@ class Git:
         return {path: found.get(path, "") for path in paths}
 
     def skill_folders(self, commit: str) -> set[str]:
-        """Those with a SKILL.md, in any letter case. The root is `.`."""
+        """The commit's folders that have a SKILL.md, in any letter case. The root is `.`."""
         paths = self("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit).split("\0")
         return {parent(path) for path in paths if is_manifest(path)}
 
@@ -130,5 +130,5 @@ class Git:
         return next((commit for commit, name in listed if name == ref), None)
 
     def push(self, commit: str, branch: str) -> None:
-        """Never by force: it fails if someone else got there first."""
+        """Never by force, so it fails if the branch has moved on."""
         self("push", "--quiet", "--", self.url, f"{commit}:refs/heads/{branch}")

@@ -137,7 +137,7 @@ def _edited(path: str, lines: list[str], edits: list[Edit]) -> bytes:
 
 
 def stays_inside(patch: str, skill_path: str) -> bool:
-    """Whether it touches only that skill, and neither its contract nor its fixtures."""
+    """Whether a patch touches only that skill, and neither its contract nor its fixtures."""
     try:
         files = parse_patch(patch)
     except ValueError:

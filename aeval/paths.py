@@ -22,12 +22,12 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def relative(path: str, folder: str) -> str:
-    """From a folder that it is within. Empty for the folder itself."""
+    """`path` as seen from a folder that holds it. Empty for the folder itself."""
     return path if folder == "." else path[len(folder) + 1 :]
 
 
 def stem(path: str) -> str:
-    """Its last name, less the suffix."""
+    """A path's last name, less its suffix."""
     return posixpath.splitext(posixpath.basename(path))[0]
 
 

@@ -10,7 +10,7 @@ MAX_NEEDED = 8
 
 
 def shrink(items: Sequence[T], enough: Callable[[list[T]], bool]) -> list[T] | None:
-    """Given that none is not enough. None if all aren't either.
+    """The fewest items for which `enough` holds, or None if all of them don't. No items at all mustn't do.
 
     Bisects for the shortest prefix that is enough. Its last item is needed, and the rest of the answer lies
     before it. So k needed items among n cost about k·log n tries, and earlier items are preferred.

@@ -29,7 +29,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def sentences(*parts: str) -> str:
-    """Joins those that aren't empty."""
+    """Joins the parts that aren't empty."""
     return " ".join(filter(None, parts))
 
 

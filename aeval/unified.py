@@ -32,17 +32,17 @@ class Hunk(Struct, frozen=True):
 
 
 def split_lines(text: str) -> list[str]:
-    """As git does: at LF alone."""
+    """Splits at LF alone, as git does, and keeps the endings."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def ended(line: str) -> str:
-    """As a patch writes it."""
+    """A line as a patch writes it: one with no newline gets git's note to that effect."""
     return line if line.endswith("\n") else f"{line}\n{_NO_NEWLINE}"
 
 
 def sections(patch: str) -> list[str]:
-    """One for each file."""
+    """A patch's text, split into one section for each file."""
     return [section for section in re.split(r"(?m)^(?=diff --git )", patch) if section]
 
 
@@ -70,7 +70,7 @@ def _numbers(start: str, count: str | None) -> range:
 
 
 def _take_lines(lines: list[str], old_left: int, new_left: int) -> list[str]:
-    """From the end of the reversed `lines`."""
+    """Pops one hunk's lines from `lines`, which is in reverse order."""
     taken = []
     while old_left or new_left:
         line = lines.pop() if lines else "?"

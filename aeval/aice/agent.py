@@ -63,7 +63,7 @@ class RatedAgent:
         return None
 
     def _adopt(self) -> None:
-        """Other AICE tools keep no lifecycle log, so their JSON becomes the opening balance."""
+        """Takes over an agent that another AICE tool wrote: with no lifecycle log, its JSON is the start."""
         joined = any(event.identity or event.event == "adopted" for event in self._life.lines)
         if not joined and (stored := read(self._file)):
             msgspec.json.decode(stored, type=Confidence)

@@ -143,7 +143,7 @@ def _rate_skill(
 def _rate_passes(
     agent: RatedAgent, cases: list[CaseResult], domains: tuple[Domain, ...], on: Occasion
 ) -> None:
-    """A pass speaks for every domain but is one evaluation, so the domains take turns, a streak each."""
+    """Rates each pass in one domain. The domains take turns, each for the length of one streak."""
     states = agent.state.domains
     for case in cases:
         domain = min(domains, key=lambda name: states[name].evaluations // len(STREAK_PAY))
@@ -197,7 +197,7 @@ def _reused(case: CaseResult) -> bool:
 
 
 def grader_agent(ledger: Ledger, model: str | None, thinking: str, project: str | None) -> RatedAgent:
-    """With no grader model, the findings come from aeval's own rules."""
+    """The grader's entry in the ledger. With no grader model, that is the one for aeval's own rules."""
     runtime = ModelSetting(model, thinking) if model and model != "none" else ModelSetting("rules")
     agent = ledger.agent(_agent_id(GRADER, runtime, kind="grader"))
     if not agent.registered:
@@ -206,7 +206,7 @@ def grader_agent(ledger: Ledger, model: str | None, thinking: str, project: str 
 
 
 def _agent_id(name: str, runtime: ModelSetting, kind: str = "skill") -> str:
-    """It names a folder, so only a path's letters and digits get in. The hash tells twins apart."""
+    """An id that is safe as a folder's name. Its hash tells apart the names that would then be alike."""
     parts = (re.sub(r"[^a-z0-9]+", "-", part.lower())[-60:].strip("-") for part in (name, runtime.pool_key))
     return ".".join([*filter(None, parts), event_id(kind, name, runtime.pool_key)[:10]])
 

@@ -47,7 +47,7 @@ class FindingsLog:
         self._index(sighting)
 
     def is_new(self, seen: Sighting, current: bool) -> bool:
-        """A finding that comes and goes on one commit is flaky, and hasn't come back."""
+        """Whether it counts as a new finding. One that comes and goes on a single commit is only flaky."""
         last = self._latest.get((seen.scope, seen.agent), {}).get(seen.key)
         return last is None or (current and last.state == "fixed" and not _same_commit(last, seen.commit))
 
@@ -55,7 +55,7 @@ class FindingsLog:
         return sum(fix.scope == seen.scope for fix in self._fixes.get((seen.agent, seen.key), []))
 
     def is_back(self, seen: Sighting, contains: Callable[[str], bool]) -> bool:
-        """A branch that left before the fix still has the defect, which is no relapse."""
+        """Whether it returned after a fix that this branch has. A branch older than the fix never lost it."""
         fixes = self._fixes.get((seen.agent, seen.key), [])
         return any(fix.scope == seen.scope or (fix.commit and contains(fix.commit)) for fix in fixes)
 
@@ -68,13 +68,13 @@ class FindingsLog:
                 self.add(structs.replace(last, state="fixed", commit=commit))
 
     def close_untouched(self, scope: str, commit: str | None, touched: set[str]) -> None:
-        """A merge request that undoes its change to a skill has lost the defect, and no longer runs it."""
+        """Marks as fixed the findings in skills that the merge request no longer changes."""
         for last in self._latest_in({scope}):
             if last.state == "open" and last.skill not in touched and not _same_commit(last, commit):
                 self.add(structs.replace(last, state="fixed", commit=None))
 
     def carry_over(self, merged: Mapping[str, str]) -> None:
-        """Scopes, and the commit that merged each. Their fixes hold from there, even after a squash."""
+        """Notes each merged scope's fixes under its merge commit, since a squash loses their own."""
         for last in self._latest_in(merged):
             carried = structs.replace(last, scope=f"{last.scope} merged", commit=merged[last.scope])
             if last.state == "fixed" and last.commit and not self.times_fixed(carried):

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 INDEX = "pool-index.json"
 CACHE = ".standings"
-"""Spares us reading every log on every command. It can be deleted at any time."""
+"""Each agent's scores, so that a command needn't read every log. It can be deleted at any time."""
 
 _AGENT_ID = re.compile(r"\w[\w.@+-]*")
 _ID_BYTES = 200
@@ -90,7 +90,7 @@ class Ledger:
         return self._logs[name]
 
     def register(self, agent_id: str, identity: Identity) -> RatedAgent:
-        """Registering again can change the evaluator, and never the pool."""
+        """Adds an agent. Registering one again can change its evaluator, but never its pool."""
         agent = self.agent(agent_id)
         if agent.registered and agent.state.pool_key != identity.runtime.pool_key:
             raise UsageError(

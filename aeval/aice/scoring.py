@@ -92,7 +92,7 @@ def apply(agent: Confidence, entries: list[LoggedRating]) -> None:
 
 
 def _add_to_daily_totals(agent: Confidence, entries: list[LoggedRating]) -> None:
-    """Only the last day's are kept."""
+    """Adds the entries of the latest day to its totals, which start afresh on a new day."""
     day = entries[-1].timestamp[:10]
     that_day = list(takewhile(lambda entry: entry.timestamp[:10] == day, reversed(entries)))
     if agent.daily_penalties_date != day or len(that_day) < len(entries):

@@ -39,7 +39,7 @@ class PoolView(Struct, kw_only=True):
 
 
 def score_change(agent: RatedAgent, name: str, run: str) -> ScoreChange | None:
-    """Read from the log, so that a retried job, which adds nothing, shows the same change."""
+    """What one run did to an agent's score. Read from the log, so a retried job shows the same change."""
     deltas: dict[Domain, float] = {}
     for entry in agent.ratings.lines:
         if entry.run == run:

@@ -65,7 +65,7 @@ class Series:
             return git("write-tree", env=index)
 
     def _checked(self, skill: SkillResult, suggestion: Suggestion) -> list[FilePatch]:
-        """The result is untrusted, so the repository says which skill a file belongs to."""
+        """The patch, if the repository agrees that it is all in that skill. A result can be forged."""
         if not suggestion.patch or not stays_inside(suggestion.patch, skill.path):
             raise ValueError("the patch touches more than its skill")
         patch = parse_patch(suggestion.patch)
@@ -85,7 +85,7 @@ class Series:
 
 
 def _message(suggestions: list[Suggestion]) -> str:
-    """Holds no text from a skill or a model, which could close an issue, mention someone or skip CI."""
+    """A commit message with no text from a skill or a model, which could close an issue or skip CI."""
     defects = " and ".join(dict.fromkeys(each.defect.replace("_", " ") for each in suggestions))
     trailers = "".join(
         f"Aeval-Finding: {''.join(filter(str.isalnum, each.fingerprint))}\n" for each in suggestions

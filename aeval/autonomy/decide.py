@@ -114,7 +114,7 @@ def _limited(
 
 
 def _matching(patterns: tuple[str, ...], paths: list[str], skill: SkillResult) -> str | None:
-    """The first that is one of the skill's tags, or matches a path or a folder above one."""
+    """The first pattern that is one of the skill's tags, or matches a path or a folder above one."""
     tags = {tag.lower() for tag in skill.tags}
     for pattern in patterns:
         plain = pattern.lower().removeprefix("./").strip("/")

@@ -42,7 +42,7 @@ def take_reaction(
 
 
 def _ratings(reaction: Reaction, key: str, run: str, *, own_fix: bool) -> list[Rating]:
-    """The approval, then the rejection. What happens to aeval's own fix is neither."""
+    """The grader's ratings from one thread: any approval, then any rejection."""
 
     def rating(severity: Severity | None, what: str, *, implicit: bool = False) -> Rating:
         event, note = event_id(key, severity or "correct"), f"{what}: {key}"
@@ -97,7 +97,7 @@ def _watched(history: DecisionHistory, job: CiJob) -> list[OwnFix]:
 
 
 def _fate(fix: OwnFix, result: Result, skills: list[SkillResult], job: CiJob) -> Lesson | None:
-    """Of a fix that is still in place; None if this result can't tell. To be merged is to stay."""
+    """What became of a fix that is still in place; None if this result can't tell. A merged one stayed."""
     if any(reports(skill, fix.trace.fingerprint) for skill in skills):
         return "failed"
     if not job.merge_request or is_gone(fix.trace, result, skills, edited=True):

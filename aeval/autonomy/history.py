@@ -17,6 +17,7 @@ REMEMBERED = 100
 """How many outcomes of one kind of defect count as its history."""
 
 Lesson = Literal["stayed", "reverted", "failed"]
+"""The fates of aeval's own commits that move the threshold."""
 FixState = Literal["committing", "withdrawn", "lost", "committed", Lesson]
 """`withdrawn`: the push was refused. `lost`: the job died, and we can't tell whether it pushed."""
 Fate = Literal[FixState, "merged", "accepted", "rejected"]
@@ -122,14 +123,14 @@ class DecisionHistory:
         return list(self._by_defect[defect].values())[-REMEMBERED:]
 
     def threshold(self, config: AutonomyConfig) -> float:
-        """Setting another value in `aeval.yaml` starts the learning afresh."""
+        """The `autonomous` threshold as learning has left it. A new value in `aeval.yaml` starts afresh."""
         configured = config.thresholds.autonomous
         if config.learning.enabled and self.adjustments and self.adjustments[-1].configured == configured:
             return self.adjustments[-1].after
         return configured
 
     def log_decision(self, line: AuditLine) -> None:
-        """A retried job decides the same again, and adds nothing."""
+        """Adds a line to the audit, unless a retried job has only decided the same again."""
         earlier = self.decided[line.situation_id]
         same = [each for each in earlier if each.head == line.head]
         committed = line.decision != "escalate" and any(each.autonomous for each in same)
@@ -155,7 +156,7 @@ class DecisionHistory:
         return outcome
 
     def confirm(self, fix: OwnFix, state: Literal["committed", "withdrawn", "lost"]) -> None:
-        """Ends `committing`. Only now is it known what the audit line should say."""
+        """Records how the push of a fix went, and with that writes its audit line."""
         self.record(fix.decided, state)
         pushed = state == "committed"
         result = "committed" if pushed else "suggested"

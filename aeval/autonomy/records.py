@@ -73,6 +73,8 @@ class Decision(Struct, kw_only=True):
 
 
 class Settlement(Struct, kw_only=True):
+    """What posting one result did to the ledger, for the notes and the report to show."""
+
     decisions: dict[str, Decision] = {}
     """By fingerprint."""
     changes: list[ScoreChange] = []

@@ -60,7 +60,7 @@ _MANIFESTS = ("*requirements*.txt", "constraints*.txt", "package*.json", "pyproj
 
 
 def subjects(patch: list[FilePatch], skill: SkillResult) -> list[str]:
-    """What its file names and its changed lines, old and new, are about."""
+    """The `SUBJECTS` that a patch's file names and changed lines, old and new, are about."""
     names = [file.path.removeprefix(f"{skill.path}/") for file in patch]
     lines = [line for file in patch for edit in file.edits for line in edit.old + edit.new]
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", "\n".join(names + lines)).lower()

@@ -125,7 +125,7 @@ class _Settler:
 
     def _decide(self, ledger: Ledger, history: DecisionHistory) -> None:
         result, job = self.result, self.job
-        # These, and no others, are the defects that the threads show.
+        # A muted test has a thread too, but no fix to decide on.
         if not (found := [each for each in findings(result) if each.suggestion.defect != "muted"]):
             return
         grader = grader_agent(ledger, result.grader, result.thinking, job.root.name).state

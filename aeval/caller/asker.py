@@ -1,4 +1,4 @@
-"""The run's side. It stands where a provider would, so it serves every conversation with any tools."""
+"""The run's side of `--model caller`: in a provider's place, it posts each request and awaits the reply."""
 
 import os
 import sys
@@ -56,7 +56,7 @@ class Asker:
         return Reply(message, "tools" if message.calls else "done", usage, waited)
 
     def finish(self, work: object) -> None:
-        """Should one of its conversations go on after all, that is handed out afresh."""
+        """Releases this work's conversations. One that goes on after all is handed out afresh."""
         with self._lock:
             ids = self._answered.pop(work, {})
         for id in ids:
@@ -67,7 +67,7 @@ class Asker:
         self._mailbox.clear()
 
     def _continued(self, work: object, request: Request) -> Question | None:
-        """A request holds its whole history, so that is what tells the conversations apart."""
+        """The answered question that this request continues, recognised by the history that it holds."""
         with self._lock:
             answered = self._answered.get(work, {})
             for id, question in answered.items():

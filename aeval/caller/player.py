@@ -91,7 +91,7 @@ def stop(mailbox: Mailbox) -> News:
 
 
 def hand_in(mailbox: Mailbox, id: str, tool: str | None, text: str) -> Question:
-    """A slip is refused here, so that it costs the trial no step. Returns what was answered."""
+    """Hands in a reply, and returns its question. A malformed call is refused here, and costs no step."""
     question = mailbox.latest(id) if mailbox.is_running else None
     if question and mailbox.is_waiting(question):
         calls = (ToolCall(f"call_{len(question.request.messages)}", tool, text),) if tool else ()
@@ -133,7 +133,7 @@ def _last_result(mailbox: Mailbox) -> tuple[Result | None, float]:
 
 
 def _is_starting(mailbox: Mailbox) -> bool:
-    """A run sets the last result aside as soon as it starts."""
+    """Whether a run has just begun, which shows in the empty result that it stores first."""
     result, stored = _last_result(mailbox)
     return bool(result and result.interrupted and not result.head and time.time() - stored < 30)
 

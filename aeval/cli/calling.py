@@ -35,7 +35,7 @@ detachable = click.option(
 def show(
     news: "News", *, id: str = "", start: int = 0, listed: bool = False, as_json: bool = False
 ) -> NoReturn:
-    """Exits with the run's own code once it has ended."""
+    """Prints the state of the conversations and exits: with the run's own code, once that has ended."""
     import msgspec
 
     from aeval.caller.view import page

@@ -69,7 +69,7 @@ def carry_out(
 
 @contextmanager
 def _never_stale(command: "Command", out: str | None, base: str | None, *, as_json: bool) -> Iterator[None]:
-    """Stopped before any skill has started, a run still leaves a result, or the last would pass for it."""
+    """Stores an unfinished result if the run stops early, so that the last one isn't taken for it."""
     from aeval import store
     from aeval.runs.unfinished import leave_unfinished, set_last_result_aside
 

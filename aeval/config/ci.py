@@ -14,7 +14,7 @@ _GITLABS = ("GITLAB_CI", "CI_MERGE_REQUEST_", "CI_SERVER_URL", "CI_API_V4_URL")
 
 
 class Relayed(Struct, frozen=True):
-    """The run whose result this job posts for it, since that run had no token."""
+    """On GitHub: the earlier run, which had no token, whose result this job posts."""
 
     repository: str
     branch: str

@@ -190,7 +190,7 @@ def parse_yaml(text: str, file: str, repeats: Literal["refuse", "allow"] = "refu
 
 
 def _yaml_remedy(last_lines: str) -> str:
-    """The parser's own words don't name what an editor shows as a space."""
+    """Names the likely cause, since the parser's error doesn't mention characters that look like spaces."""
     if "\xa0" in last_lines:
         return "Replace the non-breaking space here or on the line above with a plain one."
     if "\t" in last_lines:

@@ -54,7 +54,7 @@ class Bundler:
         )
 
     def _instructions_of(self, skill: Skill) -> Package:
-        """A neighbour is only there to be chosen or passed over, so it needs no scripts or packages."""
+        """Only its SKILL.md. A neighbour is there to be chosen or passed over, and is never run."""
         if skill.path not in self._instructions:
             files = {}
             real = self.snapshot.resolve(skill.in_repository(skill.manifest))
@@ -87,7 +87,7 @@ class Bundler:
         }
 
     def _hidden_tests(self, skill: Skill, contract: Contract) -> list[str]:
-        """Files of `pytest` assertions are answer keys too, unless the skill itself tells of them."""
+        """The files of `pytest` assertions, which the agent mustn't see unless SKILL.md itself names them."""
         tests = {
             check.path.partition("::")[0]
             for case in contract.cases
@@ -101,7 +101,7 @@ class Bundler:
         return [path for test in untold for path in [test, *self.snapshot.under(test)]]
 
     def _neighbours(self, skill: Skill) -> list[Skill]:
-        """Those likeliest to be chosen in its place: from the same folder first, then by shared words."""
+        """The skills likeliest to be chosen instead: from the same folder first, then by shared words."""
         words, folder = _words(skill), posixpath.dirname(skill.path)
 
         def distance(other: Skill) -> tuple[bool, float]:

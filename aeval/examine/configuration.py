@@ -13,7 +13,7 @@ from aeval.examine.snapshots import LINK, Committed, Snapshot
 
 @lru_cache(maxsize=8)
 def read_config(repository: Repository, base: str | None) -> Config:
-    """A merge request is held to its base's file, so that it can't choose its own judge."""
+    """In a merge request, the base's `aeval.yaml`, so that a change can't choose its own judge."""
     if not (in_merge_request() and (commit := find_base(repository, base, True).commit)):
         return _in_working_tree(repository)
     for name in CONFIG_FILES:
@@ -24,7 +24,7 @@ def read_config(repository: Repository, base: str | None) -> Config:
                 return parse_config(data or b"", name)
             except UsageError:  # No change can mend the base's file, so it mustn't block its own repair.
                 return Config()
-    # The change that adds the file may say how to run, since nothing else does, but it excuses nothing yet.
+    # The change that first adds the file gets its options, but can't yet exclude or suppress anything.
     first = _in_working_tree(repository)
     return Config(options=first.options, prices=first.prices, defaults=first.defaults)
 

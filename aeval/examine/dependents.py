@@ -43,7 +43,7 @@ def find_uses(revision: Revision, changed: set[str], gone: list[Skill]) -> list[
 
 
 def _shared_names(catalogue: Catalogue, files: list[str]) -> set[str]:
-    """A file that is in no skill is reached by its own name, or by a folder put on a search path."""
+    """The names by which a skill could reach these shared files: their own, and their folders'."""
     above_skills = (
         {".", *(folder for path in catalogue.paths for folder in ancestors(path))} if files else set()
     )
@@ -53,7 +53,7 @@ def _shared_names(catalogue: Catalogue, files: list[str]) -> set[str]:
 
 
 class _Search:
-    """For the direct users of some skills and files."""
+    """One round of looking for the skills that directly use some skills and files."""
 
     def __init__(self, name_index: NameIndex, skills: list[Skill], files: set[str]) -> None:
         self.name_index = name_index
@@ -143,7 +143,7 @@ class _Search:
         return None
 
     def _touched(self, path: str) -> str | None:
-        """What changed at this path, around it or under it."""
+        """The changed skill or file that is at this path, holds it or lies under it."""
         if path.partition("/")[0] in ("", ".."):
             return None
         changed = path if path in self.files else self.holders.get(path)

@@ -15,7 +15,10 @@ _OR_EXCLUDE = "or name it under `exclude` in aeval.yaml"
 
 
 def find_dropouts(examination: Examination, gone: list[Skill], *, everything: bool) -> list[SkillResult]:
-    """Those that the change made, or with `everything` all that can be seen. `gone` are as they were."""
+    """An error for each that the change caused, or with `everything` for all that can be seen.
+
+    `gone` are the skills that were removed or moved, as they were at the base.
+    """
     found = {}
     reasons: list[tuple[Cause, Iterator[tuple[str, str]]]] = [
         ("environment", _absent_submodules(examination, everything)),
@@ -49,7 +52,7 @@ def _absent_submodules(examination: Examination, everything: bool) -> Iterator[t
 
 
 def _embedded_repositories(examination: Examination, everything: bool) -> Iterator[tuple[str, str]]:
-    """As when a skill is cloned into place and added, with its `.git`."""
+    """Skills that were cloned into place and added with their `.git`."""
     for path in examination.now.snapshot.unfetchable:
         skills = "skills" in path.split("/") or (examination.repository.root / path / "SKILL.md").exists()
         if skills and (everything or path in examination.changed):
@@ -61,7 +64,7 @@ def _embedded_repositories(examination: Examination, everything: bool) -> Iterat
 
 
 def _without_manifest(examination: Examination, gone: list[Skill]) -> Iterator[tuple[str, str]]:
-    """A skill is deleted with its folder. These have lost only their SKILL.md."""
+    """Skills that lost their SKILL.md but not their other files, which is seldom a deliberate deletion."""
     now, before = examination.now, examination.before
     files = now.snapshot
     for skill in gone:
@@ -93,7 +96,7 @@ def _without_manifest(examination: Examination, gone: list[Skill]) -> Iterator[t
 
 
 def _mislaid_contracts(examination: Examination) -> Iterator[tuple[str, str]]:
-    """Those that the change moved to where no contract is read."""
+    """Contracts that the change moved to where none is read."""
     now, before = examination.now, examination.before
     deleted = sorted(path for path in examination.changed if path not in now.snapshot.entries)
     lost = [path for path in deleted if now.contracts.is_contract(path)]

@@ -1,4 +1,4 @@
-"""What the phase finds: the change and the skills it selects. Revisions are imported late, for speed."""
+"""What Examine finds: the change, and the skills that it selects. Some imports are late, for speed."""
 
 import os
 from functools import cached_property
@@ -44,7 +44,7 @@ class Examination:
             self.proposed_exclude = proposed.exclude
         self.dropouts: list[SkillResult] = []
         self.notes: list[str] = []
-        """On eval files whose cases don't run."""
+        """Warnings about eval files whose cases don't run."""
         self._files = selection.files
         self.targets: list[Target] = []
         self.plugins: list[Target] = []
@@ -73,7 +73,7 @@ class Examination:
         return None
 
     def answers_for_the_change(self, reason: str) -> bool:
-        """Skills asked for by path or --all answer for everything, unless there is a base to hold them to."""
+        """Whether only what the change broke blocks. Not with a path or --all, and no base."""
         return in_merge_request() or self._has_named_base or reason not in {"named", "all"}
 
     def contract_changed(self, target: Target) -> bool:
@@ -145,7 +145,7 @@ class Examination:
 
     @cached_property
     def proposed(self) -> "Revision":
-        """The change alone: a merged-results checkout also holds what others did on the target branch."""
+        """The merge request's own head. The checkout may be its merge, which has others' changes too."""
         return self._revision_at(self.source_head) if self.source_head else self.now
 
     def _revision_at(self, commit: str) -> "Revision":

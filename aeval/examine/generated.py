@@ -102,7 +102,7 @@ class ProposedContract(Struct):
 def generate_contract(
     target: Target, bundle: Bundle, ask: Ask, model: str, cache: Path, *, out: Path | None = None
 ) -> Contract:
-    """Also saves it under `out`, the run's folder, as a file that the author can adopt."""
+    """Has the model write a contract, and saves it under `out` as a file that the author can adopt."""
     proposal = propose(bundle.main, ask, model, cache)
     if out:
         make_ignored(out)
@@ -125,7 +125,7 @@ def generate_contract(
 
 
 def propose(package: Package, ask: Ask, model: str, cache: Path) -> ProposedContract:
-    """The same proposal for as long as the skill's text is the same, so that its assertions hold still."""
+    """The model's contract. It is cached by the skill's text, so that its assertions don't vary by run."""
     manifest = package.files.get(package.skill.manifest, File(b""))
     text = manifest.text.replace("\r\n", "\n").strip()[:MOST_TEXT]
     kept = cache / SAVED / f"{hashlib.sha256((INSTRUCTIONS + text).encode()).hexdigest()[:32]}.json"
@@ -160,7 +160,7 @@ def as_document(proposal: ProposedContract) -> dict[str, Any]:
 
 
 def _scripts(package: Package, text: str) -> str:
-    """Those that the text names, as far as there is room."""
+    """The source of the scripts that the text names, as far as the prompt has room."""
     shown, room = [], MOST_TEXT - len(text)
     for name, file in package.files.items():
         if name.endswith(SCRIPT_SUFFIXES) and stem(name) in text and len(file.data) < room:
@@ -170,7 +170,7 @@ def _scripts(package: Package, text: str) -> str:
 
 
 def _fakes(case: ProposedCase) -> dict[str, Any]:
-    """As a contract spells them. Nobody can foresee every call of an agent's, so each ends in a catch-all."""
+    """The case's fakes as a contract spells them. Each ends in a catch-all, for the calls nobody foresaw."""
     fakes: dict[str, dict[str, list[dict[str, Any]]]] = {}
     for program in case.programs:
         entries = fakes.setdefault("commands", {}).setdefault(
@@ -190,6 +190,7 @@ def _read_fakes(case: ProposedCase) -> tuple[Fake, ...]:
 
 
 def _fault(proposal: ProposedContract) -> str | None:
+    """Why a proposal can't be used, for the model to mend, or None."""
     for case in proposal.evals:
         if not all(text.strip() for text in (case.prompt, *case.assertions)):
             return "A prompt or an assertion is blank."
@@ -207,7 +208,7 @@ def _fault(proposal: ProposedContract) -> str | None:
 
 
 def _tidied(proposal: ProposedContract, package: Package) -> ProposedContract:
-    """A package is installed only if the skill itself names it."""
+    """With plain, distinct ids and paths, and without packages that the skill itself doesn't name."""
     cases: dict[str, ProposedCase] = {}
     for number, case in enumerate(proposal.evals, 1):
         id = unused_id("-".join(re.findall(r"\w+", case.id.lower()))[:60] or str(number), cases, number)

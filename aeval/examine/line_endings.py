@@ -11,7 +11,10 @@ ATTRIBUTES = ".gitattributes"
 
 
 def crlf_paths(repository: Repository, commit: str | None, paths: Iterable[str]) -> dict[str, bool]:
-    """With each, whether git first sees if it is text. With no commit, in the working tree."""
+    """The paths that get CRLF, each with whether only if git finds it to be text.
+
+    With no commit, the attributes are those of the working tree.
+    """
     listed = b"\0".join(map(os.fsencode, paths))
     # The user's own attributes file doesn't travel with a clone.
     env = {"GIT_ATTR_NOSYSTEM": "1"}

@@ -1,4 +1,4 @@
-"""The tests that no longer stand in a change's way: marked as known failures, deleted or weakened."""
+"""Finds the tests that a change turns off: by marking them as known failures, deleting or weakening them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ from aeval.records.contract import Case, Muting, Target
 def find_mutings(
     examination: Examination, target: Target, found: Parsed, is_selected: Callable[[Case], bool]
 ) -> Iterator[Muting]:
-    """Whether one hides anything is for trials to show."""
+    """The tests that the change turns off. Trials later show whether one hides a failure."""
     known = [case for case in target.contract.cases if case.known_failure]
     if not examination.changed or not (known or examination.contract_changed(target)):
         return
@@ -28,7 +28,7 @@ def find_mutings(
         yield Muting("known", case, target.contract, *places[case.id])
     try:
         then = ContractReader(before.catalogue, examination.config.defaults).read(old_skill)
-    except UsageError:  # so it guarded nothing
+    except UsageError:  # the base's contract is unreadable, so none of its tests ran
         return
     fixtures = Fixtures(before.snapshot, old_skill, then.contract.paths)
     contract = target.contract if target.contract.tier else then.contract

@@ -67,7 +67,7 @@ class NameIndex:
         return {path: self._read(path).decode(errors="replace") for path in self.snapshot.links}
 
     def _look_for(self, words: set[bytes]) -> None:
-        """One pass over all the text, a file at a time."""
+        """Notes which files hold each word, in one pass over all the text."""
         if not words:
             return
         self._searches += len(words) + 1
@@ -94,7 +94,7 @@ class NameIndex:
 
     @cached_property
     def _contract_paths(self) -> dict[str, list[tuple[str, str | None, str]]]:
-        """By last name, whatever may be a path: parsing thousands of contracts to be sure would be slow."""
+        """Whatever in a contract looks like a path, by its last name. Parsing thousands would be slow."""
         owned = [(path, skill) for skill in self.catalogue.paths for path in self.contracts.own_files(skill)]
         index: dict[str, list[tuple[str, str | None, str]]] = {}
         for contract, skill in [*owned, *((path, None) for path in self.contracts.central.values())]:
@@ -112,7 +112,7 @@ class NameIndex:
     def _read(self, path: str) -> bytes:
         try:
             return self.snapshot.read(path) if path in self.snapshot.entries else b""
-        except UsageError:  # its own skill's trouble, and not this change's
+        except UsageError:  # an unreadable file is reported when its own skill is run
             return b""
 
 

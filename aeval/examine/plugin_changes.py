@@ -13,7 +13,7 @@ _SHARED_CODE = ("scripts", "bin", "lib", "hooks", "servers")
 
 
 def skills_of_changed_plugins(examination: Examination) -> dict[str, str]:
-    """With the reason for each. A change within one skill selects only those that use it."""
+    """The skills whose plugin's manifests or shared parts changed: the reason for each, by its path."""
     now, before = examination.now, examination.before
     if not (
         now.catalogue.plugins.manifests or any(".claude-plugin/" in path for path in examination.changed)
@@ -62,7 +62,7 @@ def _root_above(revision: Revision, path: str) -> str | None:
 
 
 def _is_a_part(revision: Revision, root: str, path: str) -> bool:
-    """As opposed to a skill's own file, or what only lies beside them, such as a README or a CI job."""
+    """Whether a file is one of the plugin's shared parts, and not a skill's own, a README or a CI job."""
     inside, plugins = relative(path, root), revision.catalogue.plugins.by_root[root]
     if inside == PLUGIN_MANIFEST:
         return True

@@ -33,8 +33,10 @@ def built_programs(revision: Revision) -> frozenset[str]:
 
 @lru_cache(maxsize=2)
 def program_sources(revision: Revision) -> bytes:
-    """All of them, since options are often defined in another package. In lower case and without `-` and
-    `_`, since parsers make `--dry-run` of `dry_run` and `dryRun`."""
+    """The text of all the repository's source files, since a program's options can be defined in any.
+
+    It is in lower case and without `-` and `_`, since parsers make `--dry-run` of `dry_run` and `dryRun`.
+    """
     snapshot = revision.snapshot
     paths = sorted(path for path in snapshot.entries if _SOURCE.search(path) and _is_built(revision, path))
     return b"\n".join(snapshot.content(path).lower().translate(None, b"-_") for path in paths)

@@ -21,7 +21,7 @@ def parse_shard(flag: str | None) -> Shard | None:
 
 
 def share(weights: Mapping[str, int], shard: Shard) -> set[str]:
-    """Heaviest first, each to the job that has least so far."""
+    """The skills that fall to this shard. They are dealt heaviest first, each to the least loaded job."""
     loads = [(0, index) for index in range(1, shard.total + 1)]
     ours = set()
     for path in sorted(weights, key=lambda path: (-weights[path], path)):

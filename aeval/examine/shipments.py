@@ -26,7 +26,7 @@ class Shipments:
         self._files: dict[tuple[str, str], Tree] = {}
 
     def beside(self, package: Package, whole: bool) -> Shipment | None:
-        """Without `whole`, only the pieces that the skill may reach."""
+        """The rest of the skill's plugin. Without `whole`, only the pieces that the skill may reach."""
         skill, catalogue = package.skill, self._catalogue
         if not (plugin := catalogue.plugins.of(skill.path)):
             return None
@@ -67,7 +67,7 @@ class Shipments:
         return self._pieces[root]
 
     def _reached(self, root: str, pieces: list[str], files: Tree) -> Tree:
-        """Those that are named where these files look beyond themselves, and those that they name in turn."""
+        """The pieces that these files name outside their own folder, and those that they name in turn."""
         found: Tree = {}
         for _ in range(2):
             if not (words := _names_used(files)):
@@ -91,7 +91,10 @@ class Shipments:
 
 
 def _names_used(files: Tree) -> set[str]:
-    """Any word of a script that builds a way out of its folder; of other text, those on such a line."""
+    """Words that may name a file outside the skill.
+
+    All of a script that builds a path out of its folder counts; of other text, only the lines that do.
+    """
     words: set[bytes] = set()
     for path, file in files.items():
         if b"\0" not in file.data[:1000] and _WAY_OUT.search(file.data):

@@ -90,7 +90,7 @@ def _in_repository(examination: Examination, given: str) -> str:
 
 
 def _named(examination: Examination, given: str) -> list[str]:
-    """A plugin's own file stands for its skills, of which it may have none."""
+    """The skills that a PATH argument means. A plugin's own file means its skills, if it has any."""
     catalogue, path = examination.now.catalogue, _in_repository(examination, given)
     try:
         return skills_at(examination.now, given)
@@ -144,7 +144,7 @@ def _find_moves(examination: Examination) -> list[Skill]:
 
 
 def _keep_central_contracts(examination: Examination) -> None:
-    """A skill that has lost its contract's name is still tested with it."""
+    """Lets a renamed skill keep the central contract that still has its old name."""
     now, before = examination.now, examination.before
     touched = (parent(path) for path in examination.changed if is_manifest(path))
     for path in touched if now.contracts.central else ():
@@ -200,7 +200,7 @@ def _weight(found: Parsed | str, selection: Selection) -> int:
 
 
 def _refuse_unknown_names(revision: Revision, selection: Selection, parsed: Collection[Parsed | str]) -> None:
-    """A misspelt name would select nothing, and pass."""
+    """Refuses a --case or --tag that nothing has. It would select nothing, and so pass."""
     if any(isinstance(found, str) for found in parsed):
         return  # the name may be in the contract that can't be read, and that exits 2 already
     ids = [case.id for case in _cases(parsed)]

@@ -39,7 +39,7 @@ def unanswered(steps: Iterable[Step]) -> str:
 
 
 def _spellings(call: FakeCall) -> list[str]:
-    """Patterns for a tool's arguments are often written for JSON with no spaces."""
+    """The texts in which a `called` pattern is sought. For a tool, JSON with no spaces is one."""
     tight = [call.request.replace('": ', '":').replace(', "', ',"')] if call.kind == "mcp" else []
     return [call.request, f"{call.fake} {call.request}", *tight]
 

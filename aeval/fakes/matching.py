@@ -129,7 +129,7 @@ def _meets(value: Any, rule: Any) -> bool:
 
 
 def finds(pattern: str, text: str) -> bool:
-    """This runs outside the sandbox, so a contract's pattern mustn't be able to take for ever."""
+    """`regex.search` with a time limit, since a contract's pattern runs here, outside the sandbox."""
     try:
         return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS, concurrent=True))
     except (TimeoutError, regex.error):

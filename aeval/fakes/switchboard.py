@@ -40,7 +40,7 @@ class Switchboard:
         return self._fakes.get((kind, name))
 
     def answer(self, fake: Fake, request: FakeRequest, *, may_pass: bool = False) -> Entry | None:
-        """Notes the call, unless no entry fits and the caller `may_pass` it on to the real one."""
+        """The entry that fits, if any. Notes the call, unless it `may_pass` on to the real one."""
         with self._lock:
             self._count += 1
             self._size += len(request.text)
@@ -74,5 +74,5 @@ class Switchboard:
 
 
 def refusal(fake: Fake) -> str:
-    """For the caller. It names no entry, since that would tell the agent what is expected."""
+    """The error for a call that no entry fits. It names no entry, which would be a hint to the agent."""
     return f"aeval: {fake.name} is faked in this test, and has no answer to this call.\n"

@@ -65,7 +65,7 @@ def transcribe(
 
 
 def _secrets(exchange: Exchange) -> Iterator[str]:
-    """Those that nobody granted, such as a token that a service issued on the way."""
+    """The credentials in an exchange that nobody granted, such as a token issued on the way."""
     for header in exchange.secrets:
         yield from (part for part in (header, *re.split(r"[\s;,=]+", header)) if len(part) >= 8)
     request, answer = exchange.request, exchange.answer
@@ -95,7 +95,7 @@ def _masked(exchange: Exchange, hide: Callable[[str], str]) -> Exchange:
 
 
 def _asked(exchange: Exchange, *, by_body: bool) -> dict[str, Any]:
-    """A body counts only where it tells requests apart, since it may hold a date or a new id."""
+    """An entry's conditions. The body is one only where it tells requests apart: it may hold a date."""
     request = exchange.request
     if exchange.kind == "command":
         return {"args": request.args}

@@ -40,7 +40,7 @@ def connect(variables: Variables) -> Forge:
 
 
 def offline_diff(variables: Variables, root: Path, version: Version, evaluated: str) -> Diff:
-    """As git alone predicts it."""
+    """The merge request's diff as git alone predicts it, without asking the forge."""
     from aeval.forges.github.diff import GitHubDiff
     from aeval.forges.gitlab.diff import GitLabDiff
 
@@ -50,7 +50,7 @@ def offline_diff(variables: Variables, root: Path, version: Version, evaluated: 
 
 
 def show_in_job(variables: Variables, result: Result) -> None:
-    """GitLab's jobs show a result through the reports that they upload."""
+    """Writes GitHub's annotations and job summary. GitLab needs only the reports that its jobs upload."""
     if variables.forge == "github":
         from aeval.forges.github import job
 

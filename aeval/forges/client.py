@@ -25,7 +25,7 @@ RETRY = "Retry the job; nothing will be posted twice."
 
 
 class RequestRefused(Unavailable):
-    """The forge won't take this request, though it may take others."""
+    """The forge refused this HTTP request, though it may take others."""
 
 
 class Outage(Unavailable):
@@ -46,7 +46,7 @@ def attempts() -> Iterator[float]:
 
 
 class Forge(ABC):
-    """One project."""
+    """A forge's API for one project."""
 
     traits: ClassVar[ForgeTraits]
     remedies: ClassVar[dict[int, str]]
@@ -69,10 +69,10 @@ class Forge(ABC):
 
     @abstractmethod
     def finished_since(self, since: datetime) -> list[MergeRequest]:
-        """Those merged or closed that may have threads of ours."""
+        """The merge requests merged or closed since then that may have threads of ours."""
 
     def own_request(self, base: str | None) -> int | None:
-        """The one that this job is for. `base` is the result's."""
+        """The number of the merge request that this job is for. `base` is the result's base commit."""
         return self.variables.merge_request
 
     def call(self, what: str, request: Callable[[], Any], type: type[T]) -> T:
@@ -92,7 +92,7 @@ class Forge(ABC):
 
 
 class MergeRequestApi(ABC):
-    """One merge request."""
+    """A forge's API for one merge request: its diff, its notes and its threads."""
 
     def __init__(self, forge: Forge) -> None:
         self.forge = forge
@@ -132,7 +132,7 @@ class MergeRequestApi(ABC):
         """One attempt. Returns the Note, or its JSON."""
 
     def start_together(self, threads: Sequence[tuple[str, Position | None]]) -> set[str]:
-        """Where a forge takes several threads as one review. Returns the bodies of those that it started."""
+        """Starts threads as one review, if the forge has those. Returns the bodies of the ones started."""
         return set()
 
     def discussions(self) -> list[Discussion]:
@@ -156,7 +156,7 @@ class MergeRequestApi(ABC):
         return self._unseen().get(body.partition("\n")[0])
 
     def _unseen(self) -> dict[str, tuple[Discussion, Note]]:
-        """By their first lines."""
+        """Our notes that we haven't listed or posted yet, by their first lines."""
         notes = ((discussion, note) for discussion in self._list() for note in discussion.notes)
         return {
             note.body.splitlines()[0]: (discussion, note)

@@ -42,7 +42,7 @@ class Diff(ABC):
 
     @abstractmethod
     def last_resort(self, path: str, skill: str) -> Position | None:
-        """Where it stands if the forge refuses that."""
+        """Where a thread stands if the forge refuses its first position."""
 
     @abstractmethod
     def obstacle(self, block: SuggestionBlock) -> str:
@@ -50,11 +50,11 @@ class Diff(ABC):
 
     @abstractmethod
     def place_block(self, block: SuggestionBlock, line: int) -> Position | None:
-        """Where its thread stands, as near to `line` as it can."""
+        """Where a suggestion's thread stands, as near to `line` as it can."""
 
     @abstractmethod
     def label(self, block: SuggestionBlock, position: Position) -> str:
-        """That of the fence which offers this block from there, or "" if none can."""
+        """The code fence's label that offers this block from that position, or "" if none can."""
 
     def _fetch(self, commit: str) -> bool:
         """Whether the commit is here, after fetching it into a shallow clone that lacks it."""
@@ -68,7 +68,7 @@ class Diff(ABC):
 
     @functools.cached_property
     def skills(self) -> set[str]:
-        """Their folders at the head."""
+        """The skills' folders at the head."""
         return self._git.skill_folders(self.head)
 
     @functools.cached_property
@@ -104,7 +104,7 @@ class Diff(ABC):
         return self._pair_lines(head, evaluated).get(line) if head and evaluated else None
 
     def on_line(self, path: str, line: int | None) -> Position | None:
-        """An added line takes `new_line` alone, and an unchanged one needs its `old_line` too."""
+        """The position of a line of a changed file. An unchanged line has its old number too."""
         if path not in self.old_paths or line is None:
             return None
         old, new = self._object(self.base, self.old_paths[path]), self._object(self.head, path)

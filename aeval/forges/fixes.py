@@ -53,7 +53,7 @@ def prepare_fix(finding: ReportedFinding, diff: Diff | None) -> OfferedFix:
 
 
 def survives_in_a_note(text: str) -> bool:
-    """A forge strips carriage returns, and a reviewer can't see the other control characters."""
+    """Whether text has no carriage return, which a forge strips, and no other invisible character."""
     return printable(text) == text and "\ufeff" not in text
 
 
@@ -77,7 +77,7 @@ def _blocks(file: FilePatch, diff: Diff) -> list[SuggestionBlock]:
 
 
 def _at_head(edit: Edit, path: str, lines: list[str], diff: Diff) -> Edit:
-    """A merged-results pipeline numbers the lines of its own merge commit."""
+    """The edit with the source branch's line numbers. It may have been made on a merge with the target."""
     behind = int(not edit.old and edit.start > 1)  # An insertion follows the line above it.
     start = diff.line_at_head(path, edit.start - behind)
     if start is None or not 0 < start <= len(lines):

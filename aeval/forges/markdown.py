@@ -66,7 +66,7 @@ def paragraphs(*parts: str) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """Its first lines, in no more than `limit` bytes. For text without fences."""
+    """The text's first lines, in no more than `limit` bytes. It must have no fences."""
     if len(data := text.encode()) <= limit:
         return text
     kept = data[: limit - 100].rpartition(b"\n")[0].decode()

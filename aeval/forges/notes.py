@@ -67,7 +67,7 @@ def button(block: SuggestionBlock, label: str, fix: OfferedFix) -> str:
 
 
 def patch(suggestion: Suggestion, fix: OfferedFix, traits: ForgeTraits) -> str:
-    """For a fix that has no button."""
+    """What a thread says about a fix that has no button: the diff and its command, or why there is none."""
     text = suggestion.patch
     if suggestion.defect == "muted":
         return "Resolve this thread if the change is meant to break that."

@@ -47,7 +47,7 @@ Write = StartThread | ReplyInThread | SetResolved
 
 
 def adopt_fingerprints(result: Result, posted: Posted) -> Result:
-    """`run` and `check` can name one defect differently. The same patch keeps the thread that it has."""
+    """Gives a finding the fingerprint of the thread that has its patch: `run` and `check` can differ."""
     known = {(skill, thread.last.fix): name for (skill, name), thread in posted.threads.items()}
     if not known:
         return result
@@ -107,7 +107,7 @@ class Planner:
     def _finish_parts(
         self, finding: ReportedFinding, fix: OfferedFix, thread: Thread
     ) -> Iterator[StartThread]:
-        """An earlier job may have stopped between the parts of this fix."""
+        """Starts the threads that a fix in several parts lacks, if an earlier job stopped midway."""
         never_updated = len(thread.said) == len(thread.discussions)
         if never_updated and thread.last.button and thread.last.fix == fix.digest:
             yield from self._start(finding, fix, {said.marker.part for said in thread.said})
@@ -156,7 +156,7 @@ class Planner:
         return "", False
 
     def _button_in(self, discussion: Discussion, fix: OfferedFix) -> str:
-        """A reply shares its thread's position, which must still be current and fit the block."""
+        """The fix as a suggestion for a reply, or "" unless the thread's position is current and fits it."""
         position = discussion.notes[0].position
         if len(fix.blocks) != 1 or not self.diff or not position or position.head_sha != self.head:
             return ""

@@ -147,7 +147,7 @@ class _Publisher:
         self._done.update(writer.perform(list(planner.plan(posted))))
 
     def announce(self, settlement: Settlement) -> None:
-        """A commit moves the head and so makes this result stale, so its thread must be there first."""
+        """Publishes before aeval commits a fix, since that moves the head and this result can't be posted."""
         self.publish(settlement)
         if self.writer.failures:
             raise Unavailable(self.writer.failures[0])
@@ -158,7 +158,7 @@ class _Publisher:
 
 
 def _record_branch(options: PostOptions, variables: Variables) -> None:
-    """There is nothing to post to, but results count, and so do reactions after a last pipeline."""
+    """For a pipeline with no merge request: rates the result, and reads reactions that came late."""
     result = _load(options.file) if options.file.exists() else Result(id="", version=__version__, started="")
     reactions = read_late_reactions(connect(variables)) if variables.on_default_branch else []
     own = {name: path.read_bytes() for name in CONFIG_FILES if (path := options.root / name).is_file()}

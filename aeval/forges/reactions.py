@@ -42,7 +42,7 @@ def read_reactions(
 
 
 def read_late_reactions(forge: Forge) -> list[Reaction]:
-    """Those on merge requests that have lately been merged or closed, and so get no further pipeline."""
+    """The reactions on merge requests lately merged or closed, which get no further pipeline."""
     reactions = []
     for request in forge.finished_since(datetime.now(UTC) - LOOK_BACK):
         api = forge.merge_request(request.iid)

@@ -44,7 +44,7 @@ class Thread(Struct):
         return any(note.resolved and bot.is_a_person(note.resolved_by) for note in notes)
 
     def line_changed(self, head: str) -> bool:
-        """A forge leaves a thread on an older version once a push changes its line."""
+        """Whether a push has changed the thread's line, after which a forge leaves it on the older commit."""
         positions = (discussion.notes[0].position for discussion in self.discussions)
         return any(each and each.new_line and each.head_sha != head for each in positions)
 

@@ -18,7 +18,7 @@ class ForgeTraits(Struct, frozen=True, kw_only=True):
     """The setting with which a job clones it."""
     longest_note: int
     longest_patch: int
-    """A note holds it twice: to be read, and in its command."""
+    """In bytes. A note holds a patch twice: to be read, and in the command that applies it."""
     most_threads: int
 
 

@@ -47,7 +47,7 @@ class Writer:
         return _outcome(write)
 
     def finish(self) -> None:
-        """A write that timed out can land after we looked for it, and two jobs can post at once."""
+        """Deletes duplicate notes. A write that timed out can land late, and two jobs can post at once."""
         for note in duplicates(self.api.discussions(), self.api.forge.user):
             with contextlib.suppress(Unavailable):  # The other job got there first.
                 self.api.delete_note(note)
@@ -64,7 +64,7 @@ class Writer:
             self._check_button(write, thread.notes[0], thread.id)
 
     def _check_button(self, write: StartThread | ReplyInThread, note: Note, discussion: str) -> None:
-        """A forge may accept a block that it can't offer, and say so only by listing no suggestion."""
+        """Replies with the plain patch if the forge took our suggestion block but made no button of it."""
         if write.body != write.plain and not note.suggestions:
             self.api.add_note(write.plain, discussion)
 

@@ -42,13 +42,13 @@ class GrowingContract:
                 self._take_generated(generated_in / SAVED / self._skill.path / CONTRACT)
 
     def source(self, id: str) -> WrittenCase | None:
-        """None for what came from no case, as in a review of recordings."""
+        """The case with this id. None for an empty id, as a finding from a recording has."""
         if id and id not in self._cases:
             raise NotKept(f"The case {id} is no longer in the contract. Run again.")
         return self._cases.get(id)
 
     def surroundings(self, source: WrittenCase | None, inputs: list[Input]) -> Document:
-        """What that case has beyond the top of the contract, with these inputs among its files."""
+        """The keys that a kept case takes from the case that it came from, with these inputs as files."""
         contract, shared = self.target.contract, self._shared
         asks = contract.credentials or contract.network or contract.requires.gpu or contract.requires.docker
         given = {each.path: {"path": each.path, "content": each.content} for each in inputs}
@@ -71,7 +71,7 @@ class GrowingContract:
         }
 
     def read(self, document: Document) -> Case:
-        """As a run will, once it is in the file."""
+        """A drafted case, read as a run will read it once it is in the file."""
         node = load_document(as_yaml(document).encode(), self.file)
         written = read_case(node, "", self._skill, self._shared, self._reader, strict=True)
         return self._fixtures.attach(self._reader.with_fakes(written, self._skill, self.target.contract))
@@ -101,7 +101,7 @@ class GrowingContract:
             self.target = replace(self.target, contract=contract)
 
     def _fakes(self, source: WrittenCase) -> Document:
-        """Its own and its recorded ones. Commands call no MCP server."""
+        """The case's own and recorded fakes, without MCP servers, which no command can call."""
         path = self._skill.in_repository(recording_of(source.case.id))
         nodes = [read_fields(source.node, CASE, strict=False).get("fakes")] if source.case.fakes else []
         if path in self._snapshot.entries:

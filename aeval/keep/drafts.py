@@ -29,7 +29,7 @@ class NotKept(Exception):
 
 
 class NoNeed(NotKept):
-    """Nothing is lost."""
+    """It needs no keeping: it isn't proven, or is found with no model already."""
 
 
 def reproduction_of(finding: Suggestion) -> Reproduction:
@@ -49,7 +49,7 @@ def reproduction_of(finding: Suggestion) -> Reproduction:
 
 
 def id_of(finding: Suggestion, reproduction: Reproduction) -> str:
-    """Not its fingerprint, which another defect in the same file may have later."""
+    """An id from the reproduction's content. A fingerprint won't do: a later defect may have the same."""
     digest = hashlib.sha256(msgspec.json.encode((reproduction.steps, reproduction.inputs)))
     digest.update(ascii([(each.block, each.first, each.values) for each in reproduction.snippets]).encode())
     return "-".join(["kept", *re.findall(r"\w+", stem(finding.path).lower()), digest.hexdigest()[:6]])
@@ -93,7 +93,7 @@ def commands_of_trial(steps: list[Step], manual: Manual) -> list[str]:
 
 
 def rules_among(assertions: Iterable[Assertion]) -> list[Assertion]:
-    """What was run, and whether the skill was chosen, are settled once the commands are fixed."""
+    """The assertions that still say something with fixed commands: not `ran`, `skill_used` or prose."""
     return [each for each in assertions if each.kind in _RULES]
 
 
@@ -107,7 +107,7 @@ def as_check(assertion: Assertion) -> Document:
 
 
 def _imports(step: Step, manual: Manual) -> bool:
-    """No process's arguments show a module that the agent's own code loads."""
+    """Whether the agent's own code loads a module of the skill, which no process's arguments would show."""
     words = set(re.findall(r"[\w-]+", step.command))
     return (
         bool(skills_in(step, [manual.package.skill]))
@@ -117,6 +117,6 @@ def _imports(step: Step, manual: Manual) -> bool:
 
 
 def _as_an_agent_runs(commands: list[str], manual: Manual) -> list[str]:
-    """A case's commands get variables that no host sets, which would hide a script's need of them."""
+    """The commands, after unsetting the variables that a case's commands get and an agent's don't."""
     wanted = [name for name in TEXT_VARIABLES if name in manual.code]
     return [f"unset {' '.join(wanted)}"] * bool(wanted) + [each for each in commands if each.strip()]

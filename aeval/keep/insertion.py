@@ -19,7 +19,7 @@ Document = dict[str, Any]
 
 
 def as_yaml(document: Document | list[Document]) -> str:
-    """A command stays on one line, where it can be read and copied."""
+    """YAML in which no line is folded, so that a command can be read and copied."""
     return to_yaml(document, width=10_000)
 
 
@@ -45,7 +45,7 @@ _OF_ONE_CASE = {key for key, name in CASE.items() if name in ("prompt", "follow"
 
 
 def _parts(text: str, file: str) -> tuple[Document, list[Any]]:
-    """Its other keys, and its cases."""
+    """A contract's keys other than its cases, and its cases."""
     root = load_document(text.encode(), file)
     if isinstance(root.value, list):
         return {}, root.data()
@@ -87,7 +87,7 @@ def _to_list(text: str, listed: yaml.SequenceNode, cases: list[Document]) -> tup
 
 
 def _after_line(text: str, at: int, margin: str) -> int:
-    """Past the comments too that are indented under that line's case."""
+    """Where the line at `at` ends, with any comments below it that are indented past `margin`."""
     first, *later = split_lines(text[at:]) or [""]
     end = at = at + len(first)
     for line in later:

@@ -45,7 +45,7 @@ class KeepResult(NamedTuple):
 def keep(
     repository: Repository, result: Result, folder: Path, case_ids: tuple[str, ...], sandbox: str | None
 ) -> Iterator[KeepResult]:
-    """With `case_ids`, those cases' trials. Otherwise the findings."""
+    """Keeps the trials of `case_ids`, or with none the result's findings."""
     known = {name: None for skill in result.skills for case in skill.cases for name in _names(skill, case)}
     for id in (id for id in case_ids if id not in known):
         raise UsageError(f"That result has no case `{id}`. {nearest(id, known)}")
@@ -66,7 +66,7 @@ def _names(skill: SkillResult, case: CaseResult) -> list[str]:
 
 
 def _examine(repository: Repository, skill: SkillResult, result: Result) -> Examination:
-    """Beside the commit that was tested, if that is here: once a fix is applied, only it has the defect."""
+    """Selects the skill, with the tested commit as its base: after a fix, only that has the defect."""
     selection = Selection(paths=(str(repository.root / skill.path),))
     with suppress(UsageError):
         return examine(repository, replace(selection, base=result.head))
@@ -186,7 +186,7 @@ class Keeper:
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        """With no model and no grant, as in a fork's pipeline. The last result stays where it is."""
+        """A pipeline with no model and no grant, as in a fork. It leaves the last result where it is."""
         out = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="aeval-"))
         settings = load_settings(
             self._examination.repository,

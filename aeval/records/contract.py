@@ -116,7 +116,7 @@ class Contract(Struct, frozen=True):
 
 
 class Muting(Struct, frozen=True):
-    """A test that no longer stands in a change's way."""
+    """A test that the change turned off or weakened, so that it no longer blocks."""
 
     how: Literal["known", "deleted", "left out", "unfollowed", "weakened"]
     case: Case

@@ -12,7 +12,7 @@ ROOTS = "roots.pem"
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Which calls it answers, and with what. One that asks nothing of a call is a catch-all."""
+    """One answer of a fake, and the calls that get it. An entry with no condition fits any call."""
 
     source: str = ""
     """The file that it is written in."""

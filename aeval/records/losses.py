@@ -8,7 +8,7 @@ Kind = Literal["skill", "agent", "command"]
 
 
 class Departure(Struct, frozen=True):
-    """A name that nothing answers to any more."""
+    """A skill's, agent's or command's name that the change renamed or removed."""
 
     kind: Kind
     name: str

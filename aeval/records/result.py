@@ -246,7 +246,7 @@ class SkillResult(Struct, kw_only=True):
 
     @property
     def checked_to_the_end(self) -> bool:
-        """An error that its cases don't account for may have cut the check short."""
+        """Whether `check` finished. A skill's error with no case to explain it may have cut it short."""
         return self.checked and (self.verdict != "error" or bool(self.cases))
 
 

@@ -51,7 +51,7 @@ class Skill(Struct, frozen=True):
 
     @property
     def is_plugin(self) -> bool:
-        """It stands for a plugin's or a marketplace's own parts, which `check` treats as it does a skill."""
+        """Whether this isn't a skill but a plugin's or marketplace's own files, checked as one."""
         return self.manifest == PLUGIN_MANIFEST
 
     @property

@@ -28,7 +28,7 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 
 def echo(text: str, *, err: bool = False) -> None:
-    """A reader that has gone, as `| head` does, changes no verdict and no exit code."""
+    """Ignores a closed pipe, as after `| head`, so that it changes no exit code."""
     with suppress(BrokenPipeError):
         click.echo(text, nl=False, err=err, color=is_terminal(sys.stderr if err else sys.stdout))
 

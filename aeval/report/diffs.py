@@ -57,7 +57,7 @@ def _shown(edit: Edit) -> tuple[list[str], list[str]]:
 
 
 def _around_change(old: str, new: str) -> tuple[str, str]:
-    """A paragraph is often one line, in which a changed word would be lost."""
+    """Trims two long lines to the part that differs. A changed word would be lost in a whole paragraph."""
     if len(old) <= _LONG_LINE:
         return old, new
     before = _shared_start(old, new)

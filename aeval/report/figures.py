@@ -93,7 +93,7 @@ def _verdicts(result: Result) -> str:
 
 
 def describe_unjudged(result: Result) -> str:
-    """What the headline leaves out when other skills failed."""
+    """A sentence on the skills that had an error, which the headline doesn't count."""
     unjudged = {skill.path for skill in result.skills if skill.verdict == "error"}
     if not unjudged or len(result.skills) == 1:
         return ""
@@ -162,7 +162,7 @@ def with_cause(reason: str, cause: str | None) -> str:
 
 
 def explanation(suggestion: Suggestion) -> list[tuple[str, str]]:
-    """Its labelled lines."""
+    """A finding's explanation, as labels and their texts."""
     if not (told := suggestion.explanation):
         return []
     only_read = suggestion.source == "check" and suggestion.proof == "judged"

@@ -43,7 +43,7 @@ def skills_by_path(result: Result) -> dict[str, list[SkillResult]]:
 
 
 def findings(result: Result) -> list[ReportedFinding]:
-    """The blocking ones first."""
+    """Each distinct finding of a result, LV1 first."""
     found = []
     for entries in skills_by_path(result).values():
         reported = [(skill, each) for skill in entries for each in skill.suggestions]

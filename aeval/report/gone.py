@@ -18,7 +18,7 @@ class Trace(Struct, kw_only=True):
 
 
 def trace_of(found: Suggestion, result: Result, skills: list[SkillResult]) -> Trace:
-    """`skills` are the result's entries for its skill."""
+    """How a finding was found. `skills` are the result's entries for its skill."""
     runtimes = [result.ran_on(skill)[0] for skill in skills if reports(skill, found.fingerprint)]
     return Trace(
         fingerprint=found.fingerprint,
@@ -34,12 +34,12 @@ def reports(skill: SkillResult, fingerprint: str) -> bool:
 
 
 def has_whole_change(result: Result) -> bool:
-    """If so, a skill that the result lacks is one that the change leaves alone."""
+    """Whether the result has every skill that the change touches."""
     return not (result.picked or result.interrupted)
 
 
 def is_gone(trace: Trace, result: Result, skills: list[SkillResult], *, edited: bool = False) -> bool:
-    """True only if these entries for its skill lack it, and would have shown it.
+    """Whether a defect is fixed: these entries for its skill lack it, and would have shown it.
 
     `edited`: the defect's own line is known to have been changed since.
     """
@@ -48,7 +48,8 @@ def is_gone(trace: Trace, result: Result, skills: list[SkillResult], *, edited: 
         return False
     if any(trace.fingerprint in skill.mended for skill in skills):
         return True
-    # That a grader doesn't notice it shows little, but its reproduction may be lost with the cache.
+    # A grader's finding is normally `mended`. If its reproduction was lost with the cache, it takes an edit
+    # and a new review, since a grader may merely fail to notice it.
     reviewed = any(trial.reviewed for skill in skills for case in skill.cases for trial in case.trials)
     if trace.source == "review" and not (edited and reviewed):
         return False

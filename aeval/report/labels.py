@@ -8,7 +8,7 @@ from aeval.records.result import Result
 
 
 def write_labels(result: Result) -> Iterator[bytes]:
-    """What couldn't be judged has no label: an outage is neither a 0 nor a 1."""
+    """An assertion that was skipped or had an error gets no label: an outage is neither a 0 nor a 1."""
     for skill in result.skills:
         runtime, model = result.ran_on(skill)
         for case in skill.cases:

@@ -55,7 +55,7 @@ def refuse_callers(result: Result, file: Path) -> None:
 
 
 def _name_pools(runs: list[Part]) -> None:
-    """Only where there are several to tell apart."""
+    """Marks each skill with its runtime and model, if the runs differ in those."""
     pools = [(skill, skill.pool or part.pool) for part in runs for skill in part.result.skills]
     if len({pool for _, pool in pools}) > 1:
         for skill, pool in pools:
@@ -120,7 +120,7 @@ def _join_results(results: list[Result]) -> Result:
 
 
 def _join_skills(skills: list[SkillResult]) -> SkillResult:
-    """Runs come first."""
+    """One entry from several for the same skill. Those from `run` must come before those from `check`."""
     if len(skills) == 1:
         return skills[0]
     _refuse_repeated_cases(skills)

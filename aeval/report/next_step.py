@@ -49,7 +49,7 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
 
 
 def after_apply(result: Result, folder: Path) -> NextStep:
-    """Keeping comes first, since the next run replaces the result."""
+    """`aeval keep` if there is something to keep, since the next run replaces the result. Else that run."""
     return _keep(result, _where(folder)) or after_keep(result)
 
 
@@ -75,7 +75,7 @@ def as_typed(folder: Path) -> str:
 
 
 def _rerun(result: Result) -> list[str]:
-    """With the same agent, since only an agent can show that what it found is gone."""
+    """The arguments that test the same skills again. With the same agent, or its findings wouldn't recur."""
     words = ["check" if result.command == "check" else "run"]
     if result.picked:
         words += dict.fromkeys(skill.path for skill in result.skills)

@@ -38,7 +38,7 @@ _KINDS = {
 
 
 def shortened(skills: list[SkillResult], *, in_full: bool) -> tuple[list[str], list[SkillResult]]:
-    """Its lines, and the skills that are left to be shown in full, with only what those lines leave out."""
+    """The overview's lines, and the skills still to be shown in full, without the advice that it grouped."""
     advice = [each for skill in skills for each in skill.suggestions if each.level == "LV2"]
     if in_full:
         advice = []
@@ -55,7 +55,7 @@ def shortened(skills: list[SkillResult], *, in_full: bool) -> tuple[list[str], l
 
 
 def _passed(skills: list[SkillResult]) -> str:
-    """Most skills are prose, and a pass mustn't be taken to say that they were run."""
+    """One line for the skills that passed. It says how few had a script started, since most are prose."""
     started = [skill.scripts_tried for skill in skills if skill.scripts_tried]
     notes = [f"{plural(sum(started), 'script')} started in {len(started)}"] if started else []
     if prose := len(skills) - len(started):

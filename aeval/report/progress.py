@@ -45,7 +45,7 @@ class Progress:
             self._cases += cases
 
     def listeners(self, skill: Skill, case: Case) -> dict[str, Any]:
-        """The executor's callbacks. Each costs a message between processes, so none is given in vain."""
+        """The executor's callbacks, or None for one that would show nothing: each call crosses processes."""
 
         def on_step(step: Step) -> None:
             what = step.command if step.tool == "run_command" else f"{step.tool} {step.path}"

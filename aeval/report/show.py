@@ -147,7 +147,7 @@ def _findings(corrections: list[Correction], replays: list[ReplayNote]) -> Itera
 
 
 def _cut(text: str, most: int, full: bool) -> list[str]:
-    """Its lines. Both ends are kept, since errors are usually at one."""
+    """The text's lines, less the middle of a long text or line, since errors are usually at one end."""
     lines = printable(text).strip("\n").splitlines()
     if full:
         return lines

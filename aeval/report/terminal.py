@@ -143,7 +143,7 @@ def _notes(skill: SkillResult, result: Result) -> Iterator[str]:
 
 
 def _without_a_key(group: list[SkillResult]) -> str:
-    """Each case is tagged with its file's name, so those written for an agent are easy to leave out."""
+    """Advice on the --skip-tag options that leave out the cases which need an agent."""
     contracts = [set(map(_tag_of, skill.contract_paths)) for skill in group if skill.contract == "skill"]
     # Where there is an `eval.config` too, its cases would remain, and `follow` is the remedy.
     files = {name for names in contracts if "eval.config" not in names for name in names}
@@ -162,7 +162,7 @@ def _tag_of(contract: str) -> str:
 
 
 def _cases(skill: SkillResult) -> Iterator[str]:
-    """An outage or a missing grant is one message, however many cases it stops."""
+    """The cases that need explaining. Those with the same message, as in an outage, share it."""
     alike: dict[tuple[Verdict, tuple[str, ...]], list[str]] = {}
     for case in skill.cases:
         if lines := (*_remarks(case), *_also_unmet(case, skill)):
@@ -181,7 +181,7 @@ def _remarks(case: CaseResult) -> tuple[str, ...]:
 
 
 def _also_unmet(case: CaseResult, skill: SkillResult) -> Iterator[str]:
-    """A case's reason names one assertion. Others would surface run by run, unless one fix mends them all."""
+    """The failed assertions that the case's reason doesn't name, unless a validated fix mends the case."""
     trial = next((trial for trial in case.trials if trial.final_verdict == "fail"), None)
     mended = any(each.validated and case.id in each.cases for each in skill.suggestions)
     if case.verdict != "fail" or not trial or mended:

@@ -56,7 +56,7 @@ class Timeline(Struct):
 
 
 def read_timeline(root: Path, trial: TrialResult) -> Timeline:
-    """With every step, and without its outputs. `root` is the result's folder."""
+    """A trial's timeline, with every step and no output file. `root` is the result's folder."""
     timeline = Timeline()
     if trial.folder:
         try:
@@ -69,7 +69,7 @@ def read_timeline(root: Path, trial: TrialResult) -> Timeline:
 
 
 class Timelines:
-    """Those of one page."""
+    """Reads the timelines of one HTML page, within that page's limits on text and images."""
 
     def __init__(self, root: Path) -> None:
         self.root, self.images_left = root.resolve(), IMAGE_BUDGET

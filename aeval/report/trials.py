@@ -24,7 +24,7 @@ def saved_files(root: Path, folder: str) -> dict[str, int]:
 
 
 def gather_trials(results: list[tuple[Path, Result]], out: Path) -> None:
-    """Points each result's trials at `out`. They stay where they are if its folder is inside that."""
+    """Copies each result's trials into `out`, unless they are inside it already, and updates their paths."""
     out, taken = out.resolve(), set[str]()
     roots = [(root.resolve(), result) for root, result in results]
     # Those that stay take their names first.

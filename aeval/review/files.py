@@ -15,7 +15,7 @@ _KINDS = "Claude Code's sessions and `stream-json`, Codex's rollouts, or ATIF"
 
 
 def read_recordings(paths: tuple[str, ...], notes: list[str]) -> Iterator[Recording]:
-    """One at a time, since a folder may hold months of them. `notes` gets what was passed over."""
+    """Yields one at a time, since a folder may hold months of them. `notes` gets the files passed over."""
     named = {Path(os.path.abspath(path)) for path in paths}
     files = dict.fromkeys(Path(os.path.abspath(file)) for path in paths for file in _files_at(Path(path)))
     delegates: dict[Path, dict[str, Path]] = {}

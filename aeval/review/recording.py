@@ -44,7 +44,7 @@ class Recording(Struct):
 
 
 def from_the_user(text: str) -> Iterator[Event]:
-    """A host speaks in the user's name too."""
+    """The events in a user's message. A host also sends its own text in the user's name, which is dropped."""
     text = text.strip()
     if load := _CLAUDE_CODE_LOAD.match(text) or _CODEX_LOAD.match(text):
         yield Load(load["folder"].strip(), load["text"])
@@ -53,7 +53,7 @@ def from_the_user(text: str) -> Iterator[Event]:
 
 
 def text_in(content: Any) -> str:
-    """Of a message or a result, which is text or a list of parts."""
+    """The text of a message or a result, which is a string or a list of parts."""
     if isinstance(content, list):
         return "\n".join(filter(None, map(text_in, content)))
     if isinstance(content, dict):
@@ -68,7 +68,7 @@ def those_that_fit(items: Iterable[Any], kind: type[T]) -> Iterator[T]:
 
 
 def as_object(text: str | bytes) -> dict[str, Any]:
-    """Empty for anything else, such as the half-written last line of a session that was killed."""
+    """A JSON object, or an empty one for anything else, such as a killed session's half-written line."""
     try:
         return msgspec.json.decode(text, type=dict[str, Any])
     except (ValueError, RecursionError):

@@ -80,7 +80,7 @@ def case_ids(files: Iterable[str]) -> dict[str, str]:
 
 
 def _loads_in(event: Event) -> Iterator[Load]:
-    """Reading or running one of a skill's files is using it too. Listing or editing them isn't."""
+    """The skills that an event loads, reads or runs a file of. Listing or editing them doesn't count."""
     if isinstance(event, Load):
         yield replace(event, folder=event.folder.rstrip("/"))
     elif isinstance(event, Step) and event.tool in ("run_command", "read_file"):
@@ -98,7 +98,7 @@ def _share(recorded: str, catalogue: Catalogue, path: str) -> float:
 
 
 def _transcript(events: list[Event], first_use: int, skill: Skill, folders: set[str]) -> Transcript:
-    """From the user's last message before the skill was used. What came earlier is nobody's business."""
+    """The recording from the user's last message before the skill was used, with credentials masked."""
     installed = f"{WORKSPACE}/{skill.location}"
     places = "|".join(map(re.escape, sorted(folders, key=len, reverse=True))) or "(?!)"
     in_its_folder = re.compile(rf"(?<![\w./-])(?:{places})(?![\w-])")

@@ -68,7 +68,7 @@ def fall_back(run: Run, work: Callable[[Run], None], lack: NoSandbox) -> None:
 
 
 def find_engine(settings: Settings, lack: NoSandbox) -> Engine:
-    """The first that answers, if the settings allow one. Unavailable says why there is no sandbox at all."""
+    """Docker or Podman, if the settings allow one and it answers. Otherwise raises Unavailable."""
     allowed = settings.sandbox in ("auto", "container") and not os.environ.get(IN_CONTAINER)
     questions = {"docker": "{{.OSType}} {{.SecurityOptions}}", "podman": "linux {{.Host.Security.Rootless}}"}
     installed = list(filter(shutil.which, questions)) if allowed else []
@@ -132,7 +132,7 @@ def _variables(settings: Settings) -> list[str]:
 
 
 def _lend_files(repository: Repository, settings: Settings) -> Iterator[str]:
-    """Each is at the same path inside, so arguments, variables and messages mean the same there."""
+    """The container's mounts. Each is at the same path inside, so arguments and messages need no change."""
     git_folder = repository.git("rev-parse", "--path-format=absolute", "--git-common-dir")
     store.make_ignored(settings.cache)
     writable = [git_folder, *map(str, (repository.root, settings.out, settings.cache))]
@@ -155,7 +155,7 @@ def _lend_files(repository: Repository, settings: Settings) -> Iterator[str]:
 
 
 def _build_image(engine: Engine) -> str:
-    """From this very aeval, once. Returns its name."""
+    """Builds an image from this copy of aeval, unless that was done before. Returns its name."""
     sources = _project_files()
     digest = hashlib.sha256()
     for name, path in sorted(sources.items()):
@@ -178,7 +178,7 @@ def _build_image(engine: Engine) -> str:
 
 
 def _project_files() -> dict[str, Path]:
-    """What a wheel is built from, by path in the project. An installed wheel holds all of it, elsewhere."""
+    """The files that aeval's wheel is built from: where each is now, by its path in the project."""
     installed = (_PACKAGE / "project").is_dir()
     project = _PACKAGE / "project" if installed else _PACKAGE.parent
     build = tomllib.loads((project / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]

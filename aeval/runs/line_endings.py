@@ -13,7 +13,10 @@ _ADVICE = (
 
 
 def as_stored(skill: SkillResult, converted: Container[str]) -> None:
-    """`converted` are the files that `.gitattributes` gives CRLF. No patch of theirs can undo that."""
+    """Gives the skill's patches LF in the `converted` files, to which `.gitattributes` gives CRLF.
+
+    A patch that only changes their line endings can't work, so it is replaced by advice.
+    """
     futile = set()
     for each in skill.suggestions:
         stored = _without_crlf(each.patch or "", converted)

@@ -23,7 +23,10 @@ _HEADER = "# Written by `aeval run --record`, which replaces it. Read it before 
 
 @contextmanager
 def recording(run: Run) -> Iterator[None]:
-    """Around the run's work. The tapes hold credentials, so they stay in a private folder and go with it."""
+    """Notes the real answers during the run, and writes them as fakes afterwards.
+
+    The raw notes, or tapes, hold credentials, so they stay in a private temporary folder.
+    """
     with tempfile.TemporaryDirectory(prefix="aeval-") as folder:
         tapes: dict[tuple[str, str], Path] = {}
         targets = run.examination.targets
@@ -53,7 +56,7 @@ def recording(run: Run) -> Iterator[None]:
 
 
 def _taped(target: Target, case: Case, tape: str) -> tuple[Fake, ...]:
-    """What was written by hand still answers first, so an entry can keep a call from the real one."""
+    """The case's fakes, set to record. Entries written by hand still answer before the real one is asked."""
     old = target.skill.in_repository(recording_of(case.id))
     written = [
         replace(fake, entries=tuple(entry for entry in fake.entries if entry.source != old))

@@ -146,7 +146,7 @@ class Run:
         self.result.skills += examination.dropouts
 
     def rate_skills(self) -> None:
-        """In CI, `aeval post` does this, on the ledger's branch."""
+        """Updates the local AICE scores. In CI, `aeval post` does that instead, on the ledger's branch."""
         if self.result.skills and not in_ci():
             from aeval.aice.feed import record_run
 

@@ -26,7 +26,7 @@ class Scheduler:
         return self._work.submit(function).result()
 
     def share(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """For a job's own parts: idle jobs take some, and it does the rest itself rather than wait."""
+        """As `each`, but from within a job. The job does what no idle one takes, so that none deadlocks."""
         futures = [self._work.submit(function, item) for item in items]
         ours = {}
         for index, future in enumerate(futures):
@@ -35,7 +35,7 @@ class Scheduler:
         return [ours[index] if index in ours else future.result() for index, future in enumerate(futures)]
 
     def each_skill(self, function: Callable[[T], R], items: Sequence[T]) -> list[R | None]:
-        """None for those that Ctrl-C or SIGTERM left unfinished."""
+        """Each skill's result, or None where Ctrl-C or SIGTERM left it unfinished."""
         futures: list[Future[R]] = []
         try:
             stopping.listen()

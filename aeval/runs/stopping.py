@@ -11,7 +11,7 @@ def listen() -> None:
 
 
 def hold() -> None:
-    """For when all that is left is to store the result. A child process would inherit SIG_IGN."""
+    """Ignores both signals while the result is stored. Not by SIG_IGN, which a child would inherit."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
 

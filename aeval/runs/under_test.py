@@ -38,7 +38,7 @@ class UnderTest:
         self._lock = threading.Lock()
 
     def check(self, bundle: Bundle, scripts: Collection[str]) -> list[Finding]:
-        """Once for each version and set of scripts, however many trials ask."""
+        """What `aeval check` finds in these scripts. It runs once for each version and set of them."""
         with self._lock:
             if (key := (version_of(bundle), frozenset(scripts))) not in self._checked:
                 self._checked[key] = self._check(self.target, bundle, key[1])

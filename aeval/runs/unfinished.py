@@ -17,7 +17,7 @@ def set_last_result_aside(command: Command, folder: Path) -> None:
 
 
 def leave_unfinished(command: Command, folder: Path, base: str | None, problem: str = "") -> Result:
-    """It names its commit where that can be found, so that `aeval post` replaces the last summary."""
+    """Stores a result with no skills. It names its commit, so that `aeval post` replaces the last summary."""
     from aeval.examine.base import find_base
     from aeval.examine.repository import open_repository
 

@@ -178,7 +178,7 @@ def _expectations(fields: Fields, skill: Skill, known: Known) -> list[Assertion]
 
 
 def _take_foreign(fields: Fields) -> list[Assertion]:
-    """Removes what another tool would check or prepare and we can't, and reports each."""
+    """Takes out the keys that only another tool can check or prepare, each as an `unsupported` assertion."""
     keys = [key for key in fields if key not in CASE and _SOUNDS_LIKE_A_CHECK.match(key)]
     keys += [key for key in _TEXT_FOR_US if key in fields and isinstance(fields[key].value, dict)]
     taken = {key: fields.pop(key) for key in keys}

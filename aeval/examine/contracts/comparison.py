@@ -36,7 +36,10 @@ def needs_no_model(case: Case) -> bool:
 
 
 def paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, Case | None]]:
-    """By id and prompt, then by prompt, then by id: ids that are positions shift when a case is added."""
+    """Each old case with its new self, if any: by id and prompt, then by prompt, then by id.
+
+    The id alone comes last, since one that is a position shifts when a case is added above.
+    """
     left, pairs = dict(enumerate(after)), {}
     for fields in (("id", "prompt"), ("prompt",), ("id",)):
         index = {tuple(getattr(case, field) for field in fields): number for number, case in left.items()}
@@ -52,7 +55,7 @@ def _claims(case: Case) -> dict[str, None]:
 
 
 def claim(assertion: Assertion) -> str:
-    """What is really checked, since a rule can be weakened under an unchanged description."""
+    """What an assertion checks, in words. Not its description, under which a rule can be weakened unseen."""
     if assertion.kind in ("prose", "unsupported"):
         return " ".join(assertion.statement.split())
     return describe(assertion)

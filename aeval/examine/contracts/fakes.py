@@ -46,7 +46,7 @@ def read_fakes(node: Node | None) -> tuple[Fake, ...]:
 
 
 def joined(fakes: Iterable[Fake]) -> tuple[Fake, ...]:
-    """One for each name, with earlier entries first."""
+    """Merges the fakes that have the same kind and name. Earlier entries stay first."""
     found: dict[tuple[str, str], Fake] = {}
     for fake in fakes:
         if first := found.get((fake.kind, fake.name)):
@@ -149,7 +149,7 @@ def _tool_entry(tool: str, node: Node) -> Entry:
 
 
 def implied_schema(entries: list[Entry]) -> dict[str, Any]:
-    """An agent must be told the arguments' names, and the entries show them."""
+    """A JSON Schema for a tool's arguments, from the names and values that its entries use."""
     properties: dict[str, Any] = {}
     for entry in entries:
         named = [*entry.expect, *re.findall(r"\{\{ ?input\.([\w-]+)", entry.body.decode(errors="replace"))]

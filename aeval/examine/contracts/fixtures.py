@@ -31,7 +31,7 @@ class Fixtures:
         self._read: dict[str, Tree] = {}
 
     def attach(self, written: WrittenCase) -> Case:
-        """Raises for the first thing that the case still lacks."""
+        """The case with its files read in. Raises for the first file or value that it lacks."""
         case = written.case
         tests: Tree = {}
         assertions = list(case.assertions)
@@ -52,7 +52,7 @@ class Fixtures:
         return replace(case, assertions=tuple(assertions), files=files, check_files=tests, fakes=fakes)
 
     def spelt_out(self, written: WrittenCase) -> list[dict[str, str]]:
-        """Its `files`, so that each goes to the same place whatever a case's words are."""
+        """The case's `files`, each with an explicit `path`, so that its place doesn't depend on a prompt."""
         placed, named = [], {}
         for node in written.files:
             fields = read_fields(node, INLINE_FILE, strict=False) if isinstance(node.value, dict) else {}
@@ -101,7 +101,7 @@ class Fixtures:
         return files
 
     def _tests(self, written: str, case: Node) -> tuple[str, Tree]:
-        """Its path among the files returned: the test, what is beside it, and each conftest.py above it."""
+        """A pytest file's path, and what it needs: itself, the files beside it and each conftest.py above."""
         real = self._find(written, case)
         root = self.skill.path if is_within(real, self.skill.path) else "."
         folder = posixpath.dirname(real) if real in self.snapshot.entries else real
@@ -148,7 +148,7 @@ def _name_of(source: str) -> str:
 
 
 def _fake_named(name: str, written: WrittenCase) -> str:
-    """Of a fake that isn't there, a negated `called` would always hold."""
+    """The fake that a `called` assertion means. With none, a negated one would always hold, so it raises."""
     names = [fake.name for fake in written.case.fakes]
     for known in (name, parse_host(name)):
         if known in names:

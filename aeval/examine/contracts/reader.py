@@ -95,7 +95,7 @@ class ContractReader:
         return [path for path in self._by_either_name.get(key[1], ()) if is_within(path, key[0])]
 
     def governed_by(self, central: str) -> list[str]:
-        """The skills that such a path is, or was, the contract of."""
+        """The skills whose contract is, or was, this path in `eval_configs/`."""
         return [at for at in self.namesakes(central) if at in self.catalogue.paths and not self.own_files(at)]
 
     def is_contract(self, path: str) -> bool:
@@ -189,7 +189,7 @@ class ContractReader:
     def _add_cases(
         self, cases: dict[str, WrittenCase], nodes: list[Node], skill: Skill, shared: Shared
     ) -> None:
-        """Adds one file's cases by their ids, which only in our own files must differ already."""
+        """Adds one file's cases by id. A repeated id is an error in our own files, and renamed in others."""
         for number, node in enumerate(nodes, 1):
             name, strict = posixpath.basename(node.file), _is_ours(node.file)
             prefix = "" if strict or name.lower() == "evals.json" else "trigger-"
@@ -202,7 +202,7 @@ class ContractReader:
             cases[id] = written._replace(case=replace(written.case, id=id))
 
     def _refuse_misnamed(self, skill: Skill, read: list[str]) -> None:
-        """The skill would pass without them, while its author thinks that the cases ran."""
+        """Raises for cases in a file with a near-miss name, without which the skill would pass."""
         linked = set(map(self.snapshot.resolve, read))
         for name in _MISNAMED:
             path = skill.in_repository(name)

@@ -13,7 +13,7 @@ _WHEN = re.compile(r"(?i)\buse\b[^.]{0,30}?\b((?:when|for)\b.{10,300}?)(?:\.\s|\
 
 
 def example_requests(manual: Manual) -> list[str]:
-    """Whole requests before the phrases of a description, and of those the fullest first."""
+    """Whole requests from the text come first, then the description's quoted phrases, longest first."""
     skill = manual.package.skill
     page = manual.pages.get(skill.manifest)
     parts: list[Paragraph | Block] = [*page.paragraphs, *page.blocks] if page else []

@@ -28,7 +28,7 @@ _TEST = re.compile(r"(^|/)tests?[/_]|[._]test\.")
 
 
 def needs_of(manual: Manual) -> dict[str, Any]:
-    """Keys for the top of a contract. The fakes have no entries: only the real ones know the answers."""
+    """A draft's `credentials`, `network` and `fakes`. The fakes' entries are left to the author."""
     shown = [entry for entry in manual.commands if not entry.discouraged and not entry.block.inline]
     shown = [entry for entry in shown if entry.file == manual.package.skill.manifest or entry.place]
     scripts = list(_scripts(manual))

@@ -28,7 +28,7 @@ HEADER = """\
 
 
 def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Settings) -> Iterator[str]:
-    """Writes one for each skill that has none of ours, and says what it did."""
+    """Writes an eval.config for each of these skills that has none, and yields lines to print."""
     revision = Revision(WorkingTree(repository), read_config(repository, None))
     folders = dict.fromkeys(folder for given in paths for folder in skills_at(revision, given))
     skills = list(map(revision.catalogue.skill, folders))
@@ -94,7 +94,7 @@ def _next_steps(revision: Revision, skill: Skill, document: dict[str, Any]) -> I
 
 
 def _existing(revision: Revision, skill: Skill) -> str | None:
-    """A new eval.config would add to an evals.json, but would hide a central contract."""
+    """The contract that keeps a draft from being written: an eval.config, or a central one it would hide."""
     tier, paths = revision.contracts.locate(skill)
     if tier == "central" or (paths and paths[0].lower().endswith(CONTRACT)):
         return paths[0]

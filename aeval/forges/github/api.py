@@ -15,7 +15,7 @@ from aeval.forges.client import RETRY, HttpError
 PATIENCE = 900.0
 """Seconds for which one request may wait on rate limits."""
 UNSTATED_WAIT = 60.0
-"""What GitHub asks for when its answer names no time."""
+"""Seconds to wait on a rate limit whose answer names no time, as GitHub asks."""
 _GRAPHQL_STATUS = {"FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403, "NOT_FOUND": 404, "UNPROCESSABLE": 422}
 
 

@@ -60,7 +60,7 @@ class GitHubClient(Forge):
 
     @functools.cached_property
     def user(self) -> User:
-        """REST's /user refuses a workflow's token."""
+        """Asked of GraphQL, since REST's /user refuses a workflow's token."""
         login = self.query("name the token's user", "query { viewer { login } }", Account).login
         return User(login, bot=login.endswith("[bot]"))
 
@@ -70,7 +70,7 @@ class GitHubClient(Forge):
         return PullRequest(self, number)
 
     def own_request(self, base: str | None) -> int | None:
-        """A relayed result doesn't get to say: GitHub's own account of its run does."""
+        """For a relayed run, found from GitHub's own record of it, since a fork could forge its result."""
         if not (run := self.variables.relayed):
             return super().own_request(base)
         head = f"{run.repository.partition('/')[0]}:{run.branch}"
@@ -86,7 +86,7 @@ class GitHubClient(Forge):
         return numbers[0] if numbers else None
 
     def finished_since(self, since: datetime) -> list[MergeRequest]:
-        """What a fork's threads say counts only once a maintainer has merged it."""
+        """Leaves out a fork's pull request unless it was merged, since its threads may rest on a forgery."""
         own = str(self.user.id).removesuffix("[bot]")  # GraphQL names an author without it.
         return [
             MergeRequest(

@@ -27,7 +27,7 @@ class GitHubDiff(Diff):
         return (self._on_range(path, line, line) if line else None) or self.last_resort(path, skill)
 
     def last_resort(self, path: str, skill: str) -> Position | None:
-        """A plain comment can't be resolved, so a file that isn't in the diff borrows one that is."""
+        """The finding's file or else another changed one, since a plain comment can't be resolved."""
         file = path if path in self._files else self._nearest_file(skill)
         return self.on_file(file) if file else None
 

@@ -114,7 +114,7 @@ class PullRequest(MergeRequestApi):
             ) from None
 
     def start_together(self, threads: Sequence[tuple[str, Position | None]]) -> set[str]:
-        """A review takes no comment on a whole file, and one bad line fails all of it."""
+        """Posts the threads that stand on lines in reviews. A review takes none that is on a whole file."""
         on_lines = [(body, position) for body, position in threads if position and position.new_line]
         started: set[str] = set()
         for first in range(0, len(on_lines), PER_REVIEW):
@@ -213,7 +213,7 @@ class PullRequest(MergeRequestApi):
         )
 
     def _was_applied(self, text: str, at: Comment) -> bool:
-        """GitHub doesn't say, so it was if the file has gained what the suggestion would give it."""
+        """Whether the file has gained the suggestion's text since the comment. GitHub itself doesn't say."""
         head, last = self._pull.head.sha, at.original_line
         if at.original_commit_id == head or not (at.path and last):
             return False

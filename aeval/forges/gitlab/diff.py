@@ -16,7 +16,7 @@ class GitLabDiff(Diff):
         return self.on_line(path, line) or self.on_file(path)
 
     def last_resort(self, path: str, skill: str) -> None:
-        """The overview. A diff that is too large, or that attributes mark as binary, takes no position."""
+        """No position, so the thread is in the overview. A huge or binary diff takes no other."""
 
     def obstacle(self, block: SuggestionBlock) -> str:
         return f"it replaces more than {2 * REACH + 1} lines" if block.last - block.first > 2 * REACH else ""

@@ -23,7 +23,7 @@ _EXIT = re.compile(r"(?m)^(?:Exit code:?|Process exited with code|\[exit_code\])
 
 
 def step_of(name: str, given: dict[str, Any], agent: str = "") -> Step | None:
-    """Without its result. Any other tool is shown by its name and arguments."""
+    """A tool call as a step, with no result yet. None for a host's bookkeeping, such as a to-do list."""
 
     def first(*keys: str) -> str:
         value = next((given[key] for key in keys if given.get(key)), "")

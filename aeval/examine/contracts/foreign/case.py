@@ -23,7 +23,7 @@ _SHELLS = ("bash", "Bash", "shell")
 
 
 class ForeignCase(ABC):
-    """Knows whose it is. The rest is read only if that skill's contract is."""
+    """A case in another tool's file. Only its owner is worked out at first, and the rest by `read`."""
 
     tag: str
 
@@ -46,7 +46,7 @@ class ForeignCase(ABC):
         return self.folder != "." and is_within(path, self.folder)
 
     def checks(self, name: str, grader: Node, read: Callable[[], list[Assertion]]) -> list[Assertion]:
-        """At least one for each grader: one that we can't evaluate is reported as such."""
+        """The assertions for one of their graders. One that we can't evaluate gives an `unsupported` one."""
         try:
             found = read()
             if not found:
@@ -63,7 +63,7 @@ class ForeignCase(ABC):
         return Assertion("", "skill_used", "", negate, skills=skills)
 
     def fixture(self, source: str, place: str, skill: Skill) -> list[Node]:
-        """As an entry of `files`. `source` is from the case's folder."""
+        """An entry for `files`, or none if `source` isn't there. That is a path from the case's folder."""
         real = self.snapshot.resolve(posixpath.join(self.folder, source))
         if not (real and self.snapshot.exists(real)):
             self.lacking.append(f"{source}, which isn't in the repository")
@@ -73,7 +73,7 @@ class ForeignCase(ABC):
         return [Node({key: Node(text, *at) for key, text in fields.items()}, *at)]
 
     def written(self, case: Case, files: list[Node], shared: Shared) -> WrittenCase:
-        """Their limits count other things than ours do, so they only ever raise ours."""
+        """Finishes the case. Their limits count other things than ours do, so they only ever raise ours."""
         assertions = list(case.assertions)
         if self.lacking:  # without that, a failure would say nothing of the skill
             why = f"the case needs {' and '.join(self.lacking[:3])}"
@@ -94,7 +94,7 @@ class ForeignCase(ABC):
 
 
 def javascript_pattern(node: Node, flags: str = "") -> str:
-    """As Python writes it. There `^` and `$` mean a line's ends only with the flag `m`."""
+    """A JavaScript pattern in Python's syntax. In JavaScript, `^` and `$` match at lines only with `m`."""
     source = node.text()
     if inline := re.match(r"\(\?([ims]+)\)", source):
         flags, source = flags + inline[1], source[inline.end() :]
@@ -109,7 +109,7 @@ def javascript_pattern(node: Node, flags: str = "") -> str:
 
 
 def tool_check(is_meant: Callable[[str], object], sought: str, node: Node, *, negate: bool) -> Assertion:
-    """Each agent has tools of its own, so the check is on what was done, with whichever tool."""
+    """An assertion on a tool's use. Agents' tools differ, so it checks what was done, with any tool."""
     shell, reads, writes = (any(map(is_meant, names)) for names in (_SHELLS, _READING, _WRITING))
     if shell and not (reads or writes) and (sought or not negate):
         return Assertion("", "ran", "", negate, pattern=sought or r"\S")

@@ -72,7 +72,7 @@ class ForeignFiles:
         return path in self.files or is_within(path, *self._suites)
 
     def notes(self, skills: Iterable[str | None]) -> list[str]:
-        """On the files that are for these skills, or with None for no skill, and whose cases don't run."""
+        """Notes on these skills' files whose cases don't run. None stands for files with no skill."""
         by_reason: dict[str, list[str]] = {}
         for skill in skills:
             for path, why in self.unread.get(skill, {}).items():
@@ -129,7 +129,7 @@ class ForeignFiles:
             self._add(PluginCase(self._catalogue, folder, suite, plugin, name))
 
     def _plugin_at(self, folder: str) -> tuple[str, str | None]:
-        """Its name and its folder of cases. A skill by itself may have one too."""
+        """The name of the plugin in this folder, and its folder of cases. A lone skill may have one too."""
         for manifest in _PLUGIN_MANIFESTS:
             path = posixpath.normpath(f"{folder}/{manifest}")
             with suppress(DocumentError):  # `aeval check` tells of a broken manifest

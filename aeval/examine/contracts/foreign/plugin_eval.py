@@ -128,7 +128,7 @@ class PluginCase(ForeignCase):
             return self._tool_used(fields, node, fakes)
         if kind == "file_exists":
             path, negate = workspace_path(fields.get("path", node)), flag_of(fields, "exists") is False
-            if has_fixtures:  # which mustn't count
+            if has_fixtures:  # `file_exists` would count a fixture too
                 return [claim(f"the agent creates a new file that `{path}` matches", negate=negate)]
             return [Assertion("", "file_exists", "", negate, path)]
         said = fields.get("said") or fields.get("body")

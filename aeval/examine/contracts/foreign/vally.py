@@ -185,7 +185,7 @@ def _tool_call(node: Node, *, negate: bool) -> Assertion:
 
 
 def _command(config: Fields) -> str:
-    """Exits 0 if a `run-command` grader would pass."""
+    """A shell command that exits 0 if this `run-command` grader would pass."""
     command = text_of(config, "command")
     command = shlex.join([command, *texts_of(config, "args")]) if "args" in config else command
     variables = [f"{name}={value.text()}" for name, value in mapping_of(config, "env").items()]
