@@ -1,10 +1,11 @@
 """A run's folder: `result.json`, and each trial's transcript and outputs."""
 
 import fcntl
+import math
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -56,6 +57,20 @@ def make_ignored(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if folder.name == DEFAULT_FOLDER or not any(folder.iterdir()):
         write_atomically(folder / ".gitignore", b"*\n")
+
+
+def trim_cache(folder: Path, most_files: int, most_bytes: float = math.inf) -> None:
+    """Deletes the files that were touched longest ago, until the rest fit. Never raises."""
+    files, total = [], 0
+    with suppress(OSError):
+        for file in list(os.scandir(folder)):
+            with suppress(OSError):  # another run may be trimming too
+                files.append((file.stat().st_mtime, file.stat().st_size, file.path))
+    for count, (_, size, path) in enumerate(sorted(files, reverse=True), 1):
+        total += size
+        if total > most_bytes or count > most_files:
+            with suppress(OSError):
+                os.unlink(path)
 
 
 def encode(value: object) -> bytes:

@@ -29,7 +29,7 @@ from aeval.records.contract import Case, Contract, Target
 from aeval.records.fakes import Fake
 from aeval.records.messages import Ask
 from aeval.records.skill import Bundle, File, Package
-from aeval.store import make_ignored, write_atomically
+from aeval.store import make_ignored, trim_cache, write_atomically
 
 MOST_TEXT = 100_000
 MOST_KEPT = 5000
@@ -140,7 +140,7 @@ def propose(package: Package, ask: Ask, model: str, cache: Path) -> ProposedCont
     with suppress(OSError):
         make_ignored(cache)
         write_atomically(kept, msgspec.json.encode(proposal))
-        _trim(kept.parent)
+        trim_cache(kept.parent, MOST_KEPT)
     return _tidied(proposal, package)
 
 
@@ -219,10 +219,3 @@ def _tidied(proposal: ProposedContract, package: Package) -> ProposedContract:
     return ProposedContract(
         list(cases.values()), [name for name in proposal.packages if name.lower() in named]
     )
-
-
-def _trim(folder: Path) -> None:
-    entries = list(folder.glob("*.json"))
-    if len(entries) > MOST_KEPT:
-        for entry in sorted(entries, key=lambda entry: entry.stat().st_mtime)[: MOST_KEPT // 10]:
-            entry.unlink(missing_ok=True)

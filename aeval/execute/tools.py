@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from aeval.records.messages import Reply, ToolCall
 from aeval.records.transcript import Step
+from aeval.text import without_middle
 
 MAX_SHOWN = 30_000
 """Characters of a command's output that the model sees."""
@@ -118,9 +119,7 @@ def result_of(step: Step) -> str:
     """What the model is told. It holds no timing, so that identical runs have identical requests."""
     if step.tool != "run_command" or step.refused:
         return step.output or "(empty)"
-    output = step.output
-    if len(output) > MAX_SHOWN:
-        output = f"{output[: MAX_SHOWN // 2]}\n[The middle is left out.]\n{output[-MAX_SHOWN // 2 :]}"
+    output = without_middle(step.output, MAX_SHOWN, "\n[The middle is left out.]\n")
     if step.timed_out:
         status = (
             "[Stopped: the command was still running when its share of the time ran out. "

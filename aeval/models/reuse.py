@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from aeval.records.messages import Reply
-from aeval.store import write_atomically
+from aeval.store import trim_cache, write_atomically
 
 MAX_BYTES = 100_000_000
 MAX_FILES = 20_000
@@ -67,19 +67,8 @@ class ReplyStore:
 
     def trim(self) -> None:
         """Deletes the conversations that have gone unused longest, until the rest fit."""
-        if not self._grew:
-            return
-        files = []
-        with suppress(OSError):
-            for file in list(os.scandir(self._folder)):
-                with suppress(OSError):  # another run may be trimming too
-                    files.append((file.stat().st_mtime, file.stat().st_size, file.path))
-        total = 0
-        for count, (_, size, path) in enumerate(sorted(files, reverse=True), 1):
-            total += size
-            if total > MAX_BYTES or count > MAX_FILES:
-                with suppress(OSError):
-                    os.unlink(path)
+        if self._grew:
+            trim_cache(self._folder, MAX_FILES, MAX_BYTES)
 
     def _path(self, name: str) -> Path:
         return self._folder / digest(name.encode(errors="backslashreplace"))
