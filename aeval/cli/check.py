@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @click.command()
 @options.selecting
 @click.option("--files", is_flag=True, help="For a git hook: each PATH is a changed file, in a skill or not.")
-@click.option("--list", "in_full", is_flag=True, help="Show every finding in full, and not advice in groups.")
+@click.option("--list", "in_full", is_flag=True, help="Report all advice, in full, for `aeval apply` too.")
 @click.option("--fresh", is_flag=True, help="Check again what hasn't changed since the last time.")
 def command(**flags: Any) -> None:
     """Find what is broken in skills and plugins, as their hosts run them. Needs no model and no contract.

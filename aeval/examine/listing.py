@@ -18,6 +18,8 @@ class Listed(Struct, omit_defaults=True):
     cases: int
     problem: str | None = None
     """Why its contract can't be read."""
+    needs_agent: bool = False
+    """It has cases, and none can run without a model."""
 
 
 def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
@@ -29,6 +31,7 @@ def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
         try:
             contract, cases = revision.contracts.read(skill)
             entry.contract, entry.cases = contract.tier, len(cases)
+            entry.needs_agent = bool(cases) and all(each.case.needs_agent for each in cases)
         except UsageError as error:
             entry.problem = printable(str(error))
         listed.append(entry)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from aeval.errors import UsageError
-from aeval.examine.contracts.comparison import claim, needs_no_model, paired
+from aeval.examine.contracts.comparison import claim, paired
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.reader import ContractReader, Parsed
 from aeval.examine.examination import Examination
@@ -44,7 +44,7 @@ def find_mutings(
         with suppress(UsageError):  # a fixture was missing
             if not successor:
                 yield Muting("left out" if new else "deleted", fixtures.attach(written), contract, *place)
-            elif needs_no_model(old) and not needs_no_model(successor):
+            elif successor.needs_agent and not old.needs_agent:
                 yield Muting("unfollowed", fixtures.attach(written), contract, *place)
             elif lost:
                 case = replace(fixtures.attach(written), assertions=lost)

@@ -114,5 +114,8 @@ def _choose_runtime(runtime: Option, model: Option, needed: bool) -> RuntimeName
     if needed and named == "builtin" and not model.value:
         raise UsageError(f"The builtin runtime needs a model. {how}.")
     if needed and named is None and in_ci():
-        raise UsageError(f"No model is configured. {how}, or ask for --runtime literal, which needs none.")
+        raise UsageError(
+            "No model is configured, and in CI aeval doesn't go on without one unasked. "
+            f"{how}, or add --runtime literal to run the documented commands as written."
+        )
     return named or "literal"

@@ -11,7 +11,7 @@ from aeval.errors import UsageError
 from aeval.examine.catalogue import CONTRACT, fold
 from aeval.examine.changes import find_renames
 from aeval.examine.config_changes import skills_affected
-from aeval.examine.contracts.comparison import compare_assertions, needs_no_model, paired
+from aeval.examine.contracts.comparison import compare_assertions, paired
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.reader import Parsed
 from aeval.examine.dependents import find_uses
@@ -187,7 +187,7 @@ def _cases(parsed: Iterable[Parsed | str]) -> list[Case]:
 
 
 def _is_selected(case: Case, selection: Selection) -> bool:
-    tags = set(map(fold, case.tags))
+    tags = set(map(fold, case.all_tags))
     return (
         (not selection.cases or fold(case.id) in map(fold, selection.cases))
         and (not selection.tags or not tags.isdisjoint(map(fold, selection.tags)))
@@ -209,7 +209,7 @@ def _refuse_unknown_names(revision: Revision, selection: Selection, parsed: Coll
             remedy = nearest(id, ids) if ids else "Name the skill's folder too."
             raise UsageError(f"No selected skill has a case `{id}`. {remedy}")
     for tag in selection.tags:
-        if not any(fold(tag) in map(fold, case.tags) for case in _cases(parsed)):
+        if not any(fold(tag) in map(fold, case.all_tags) for case in _cases(parsed)):
             everywhere = _cases(_parse(revision, skill) for skill in revision.catalogue.all())
             tags = [known for case in everywhere for known in case.tags]
             if fold(tag) not in map(fold, tags):
@@ -259,6 +259,6 @@ def _beside_the_base(examination: Examination, target: Target, found: Parsed) ->
         unfollowed=tuple(
             new.id
             for old, new in paired(was, now)
-            if new and new.id in silent and needs_no_model(old) and not needs_no_model(new)
+            if new and new.id in silent and new.needs_agent and not old.needs_agent
         ),
     )

@@ -16,6 +16,10 @@ _HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([^/:]*)")
 
 
 def forge_of(root: Path) -> ForgeName:
+    return evident_forge(root) or "gitlab"
+
+
+def evident_forge(root: Path) -> ForgeName | None:
     """By the remote's host. Where that names neither, by the CI files that the repository has."""
     git = Git(root)
     remotes = (git.ask("remote") or "").split()
@@ -25,8 +29,9 @@ def forge_of(root: Path) -> ForgeName:
         return "gitlab"
     if "github" in host or host.endswith(".ghe.com"):
         return "github"
-    workflows = (root / ".github" / "workflows").is_dir() and not (root / ".gitlab-ci.yml").exists()
-    return "github" if workflows else "gitlab"
+    if (root / ".gitlab-ci.yml").exists():
+        return "gitlab"
+    return "github" if (root / ".github" / "workflows").is_dir() else None
 
 
 def connect(variables: Variables) -> Forge:

@@ -9,7 +9,6 @@ from urllib.request import url2pathname
 
 from aeval.config.ci import ForgeName
 from aeval.config.file import CONFIG_FILES
-from aeval.forges.choice import forge_of
 from aeval.git import Git
 
 TEMPLATE = ".gitlab/aeval.gitlab-ci.yml"
@@ -27,10 +26,10 @@ workflow:
 """
 
 
-def write_ci(root: Path, forge: ForgeName | None) -> list[str]:
+def write_ci(root: Path, forge: ForgeName) -> list[str]:
     """Returns what it did and what is left for the user, to be printed."""
     config = next((name for name in CONFIG_FILES if (root / name).exists()), CONFIG_FILES[0])
-    write = _write_workflows if (forge or forge_of(root)) == "github" else _write_pipeline
+    write = _write_workflows if forge == "github" else _write_pipeline
     return [_write(root, config, _template("aeval.yaml")), *write(root, *installed_from(root))]
 
 

@@ -10,6 +10,7 @@ from aeval.forges.traits import ForgeTraits
 from aeval.records.result import Result, SkillResult
 from aeval.report import figures
 from aeval.report.findings import ReportedFinding, findings
+from aeval.report.next_step import without_a_model
 from aeval.text import plural
 
 ROWS = 50
@@ -32,6 +33,7 @@ def write_summary(
         prose(result.problem),
         figures.describe_unjudged(result),
         _rates(result),
+        without_a_model(result),
         _skills(skills),
         _pools(result),
         _section("Findings", [_finding(finding, settlement) for finding in found]),

@@ -53,7 +53,7 @@ class Graded(Struct, eq=False):
 def judge(case: Case, contract: Contract, settings: Settings, run: RunTrials) -> Graded:
     if case.commands:
         settings = replace(settings, runtime="literal")
-    elif settings.runtime == "literal" and not case.follow:
+    elif settings.runtime == "literal" and case.needs_agent:
         reason = "With no model, only a case with `follow` or `commands` can run. Add one, or give --model."
         return _skipped(case, reason, asked_for=settings.runtime_chosen)
     if not case.assertions:

@@ -146,7 +146,7 @@ class Keeper:
         contract, source = self._contract, self._contract.source(result.id)
         if (id := f"kept-{result.id}") in contract.ids:
             return KeepResult("Already kept", "", f"As {id}, in {contract.file}.")
-        if not source or source.case.commands or source.case.follow:
+        if not source or not source.case.needs_agent:
             raise NoNeed("It runs with no model already.")
         if not (passed := next((each for each in result.trials if each.verdict == "pass"), None)):
             raise NotKept("None of its trials passed on the first attempt.")

@@ -60,6 +60,10 @@ class Requires(Struct, frozen=True):
     docker: bool = False
 
 
+NEEDS_AGENT = "needs-agent"
+"""The tag of every case that can't run without a model."""
+
+
 class Case(Struct, frozen=True):
     """One task. Placeholders are filled, and the contract's top-level keys are already merged in."""
 
@@ -95,6 +99,14 @@ class Case(Struct, frozen=True):
     should_trigger: bool | None = None
     """Held as a `skill_used` assertion too. Such a case runs with the skill's neighbours installed."""
     known_failure: str | None = None
+
+    @property
+    def needs_agent(self) -> bool:
+        return not (self.follow or self.commands)
+
+    @property
+    def all_tags(self) -> tuple[str, ...]:
+        return self.tags + (NEEDS_AGENT,) * self.needs_agent
 
 
 class Contract(Struct, frozen=True):

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from aeval.config.ci import ForgeName, in_ci, read_variables
+from aeval.records.contract import NEEDS_AGENT
 from aeval.records.result import Result, SkillResult
 from aeval.report.console import GREY, styled
 from aeval.store import default_folder
@@ -95,8 +97,24 @@ def _only_skipped(result: Result) -> bool:
     """Nothing went wrong: there are just cases or assertions that take a model."""
     errors = [skill for skill in result.skills if skill.verdict == "error"]
     cases = [case for skill in result.skills for case in skill.cases]
-    return all(map(lacks_a_model, errors)) and not any(case.verdict == "error" for case in cases)
+    return all(map(_lacks_a_model, errors)) and not any(case.verdict == "error" for case in cases)
 
 
-def lacks_a_model(skill: SkillResult) -> bool:
+def without_a_model(result: Result) -> str:
+    """The way on, for a result that is red because some skills have only cases that need an agent."""
+    stuck = any(skill.verdict == "error" and _lacks_a_model(skill) for skill in result.skills)
+    if not stuck or result.model:
+        return ""
+    return leaving_agents_out(read_variables().forge if in_ci() else None)
+
+
+def leaving_agents_out(forge: ForgeName | None) -> str:
+    places = {"gitlab": " in AEVAL_ARGS", "github": " in the workflow's `args`", None: ""}
+    return (
+        "Until a model is set, leave the cases that need one to `aeval check`, with "
+        f"`--skip-tag {NEEDS_AGENT}`{places[forge]}."
+    )
+
+
+def _lacks_a_model(skill: SkillResult) -> bool:
     return skill.cause == "environment" and {case.verdict for case in skill.cases} == {"skipped"}

@@ -1,6 +1,5 @@
 """A result as an author reads it at the terminal."""
 
-import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from aeval.report.figures import (
     is_green,
     remarks,
 )
-from aeval.report.next_step import after_apply, after_run, as_typed, lacks_a_model
+from aeval.report.next_step import after_apply, after_run, as_typed, without_a_model
 from aeval.report.overview import shortened
 from aeval.text import one_line, plural, printable
 
@@ -105,8 +104,6 @@ def _block(group: list[SkillResult], result: Result) -> Iterator[str]:
     else:
         for line in dict.fromkeys(line for case in first.cases for line in _remarks(case)):
             yield from wrapped(line, _UNDER_SKILL)
-    if first.verdict == "error" and lacks_a_model(first) and not result.model:
-        yield from wrapped(_without_a_key(group), _UNDER_SKILL)
     for change in first.assertion_changes:
         verb = "altered" if change.after else "removed"
         yield from wrapped(f"This change {verb} an assertion of {change.case}: {change.before}", _UNDER_SKILL)
@@ -140,25 +137,6 @@ def _notes(skill: SkillResult, result: Result) -> Iterator[str]:
         yield f"{plural(len(skill.suppressed), 'finding')} suppressed"
     if skill.selected.startswith("uses"):
         yield skill.selected
-
-
-def _without_a_key(group: list[SkillResult]) -> str:
-    """Advice on the --skip-tag options that leave out the cases which need an agent."""
-    contracts = [set(map(_tag_of, skill.contract_paths)) for skill in group if skill.contract == "skill"]
-    # Where there is an `eval.config` too, its cases would remain, and `follow` is the remedy.
-    files = {name for names in contracts if "eval.config" not in names for name in names}
-    options = " ".join(f"--skip-tag {name}" for name in sorted(files))
-    if not options:
-        return ""
-    place = " in AEVAL_ARGS" if in_ci() else ""
-    return f"With no key, leave these cases out with `{options}`{place}, and rely on `aeval check`."
-
-
-def _tag_of(contract: str) -> str:
-    name = posixpath.basename(contract).lower()
-    if name.endswith((".json", ".config")):
-        return name
-    return "plugin-eval" if name.endswith((".md", "case.yaml")) else "vally"
 
 
 def _cases(skill: SkillResult) -> Iterator[str]:
@@ -223,7 +201,7 @@ def _fix_heading(suggestion: Suggestion) -> str:
 def _ending(result: Result, folder: Path | None) -> Iterator[str]:
     colour = "green" if is_green(result) else "red" if result.exit_code == 1 else "yellow"
     yield styled(f"{headline(result)}.", colour, bold=True)
-    yield from filter(None, (describe_unjudged(result), describe_caller(result)))
+    yield from filter(None, (describe_unjudged(result), without_a_model(result), describe_caller(result)))
     totals, usage = figures(result.skills), result.usage
     if totals.first_attempt != totals.final:
         yield f"Cases that passed: {totals.first_attempt} on the first attempt, {totals.final} in the end."

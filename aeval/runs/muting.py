@@ -39,7 +39,7 @@ def _hidden(
     case, contract = muting.case, muting.contract
     trials = partial(run, replace(target, contract=contract))
     now = next((each for each in result.cases if each.id == (muting.successor or case).id), None)
-    if not case.assertions or (settings.runtime == "literal" and not (case.follow or case.commands)):
+    if not case.assertions or (settings.runtime == "literal" and case.needs_agent):
         return None
     if muting.how == "known" and not (now and now.verdict == "fail"):
         return None

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -101,7 +102,7 @@ CASES = {
             "percent", RUN, {"scripts/convert.py": CONVERT.replace('"--output"', '"--output", help="5% off"')}
         ),
         "LV2 crash",
-        "5%% off",
+        "LV1 crash" if sys.version_info >= (3, 14) else "LV2 crash",  # argparse now looks at once
     ),
     "clash": (
         skill(

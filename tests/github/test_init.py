@@ -30,3 +30,20 @@ def test_the_workflows_know_the_source_and_the_default_branch_and_overwrite_noth
     inputs = yaml.safe_load((repo.root / setup.ACTION).read_text())["inputs"]
     assert (inputs["source"]["default"], inputs["args"]["default"]) == ("https://example.com/aeval.whl", "")
     assert 'branches: ["release/2"]' in (repo.root / ".github/workflows/aeval-post.yml").read_text()
+
+
+def test_init_says_what_it_guessed_and_which_skills_would_be_red_from_the_start(repo):
+    def skill(name, contract):
+        manifest = f"---\nname: {name}\ndescription: Greets.\n---\n"
+        return {f"{name}/SKILL.md": manifest, f"{name}/eval.config": contract}
+
+    repo.write(skill("keyless", "evals: [{commands: ['true']}]"))
+    said = invoke(repo.root, "init")[1]
+    assert "--forge github" in said and "will be red" not in said
+
+    repo.write(
+        skill("agent", "evals: [{prompt: Greet., assertions: [It greets.]}]") | skill("broken", "evals: 3")
+    )
+    said = invoke(repo.root, "init", "--forge", "github")[1]
+    assert "1 skill will be red, for a contract" in said and "1 skill will be red, since every case" in said
+    assert "`--skip-tag needs-agent` in the workflow's `args`" in said and "names no forge" not in said

@@ -48,6 +48,13 @@ def test_each_way_of_muting_a_regression_is_allowed_and_named(repo):
     assert "This change mutes 5 tests that pass on the base" in outcome.stdout
 
 
+def test_leaving_agents_cases_out_does_not_hide_a_case_that_lost_its_follow(repo):
+    on_a_branch(repo, case("unfollowed"))
+    add_skill(repo, case("unfollowed", follow=[]), files=MISCOUNTS)
+    outcome = run_all(repo, "--runtime", "literal", "--skip-tag", "needs-agent", select=())
+    assert "This change mutes 1 test" in outcome.stdout, outcome
+
+
 def test_muting_what_still_passes_keeps_the_tick(repo):
     on_a_branch(repo, STARTS, case("known"), case("deleted"))
     add_skill(repo, STARTS, case("known", known_failure="Flaky."), files=REWORDED)

@@ -66,14 +66,18 @@ def test_with_no_key_the_advice_gets_a_marketplace_to_green(repo):
 
     assert stuck.returncode == 3
     assert next_command(stuck.stdout) == ["run", "--all", "--model", "anthropic/NAME"]
-    assert "`--skip-tag evals.json`" in stuck.stdout
-    assert repo.aeval("run", "--all", "--skip-tag", "evals.json").returncode == 0
+    assert "`--skip-tag needs-agent`" in stuck.stdout
+    left_out = repo.aeval("run", "--all", "--skip-tag", "needs-agent")
+    assert left_out.returncode == 0 and "1/1 case passed" in left_out.stdout
 
 
 def test_a_jobs_log_names_the_variable_and_no_command_to_type(repo):
     done = repo.write(needing_an_agent("b")).aeval("run", "--all", "--runtime", "literal", env={"CI": "true"})
 
-    assert "`--skip-tag evals.json` in AEVAL_ARGS" in done.stdout
+    assert "`--skip-tag needs-agent` in AEVAL_ARGS" in done.stdout
+    assert (
+        "`--skip-tag needs-agent` in AEVAL_ARGS" in repo.aeval("post", "--dry-run", env={"CI": "true"}).stdout
+    )
     assert "Next:" not in done.stdout
 
 
@@ -161,11 +165,3 @@ def test_a_case_that_lacked_a_program_lists_no_unmet_assertions(repo):
 
     assert done.returncode == 3, done.stdout
     assert "second.txt" not in done.stdout
-
-
-def test_leaving_cases_out_is_not_advised_where_others_would_still_need_a_model(repo):
-    own = {"skills/b/eval.config": "evals: [{id: own, prompt: Greet me., assertions: [It greets.]}]"}
-    done = repo.write(needing_an_agent("b") | own).aeval("run", "--all", "--skip-tag", "evals.json")
-
-    assert done.returncode == 3
-    assert "With no key" not in done.stdout

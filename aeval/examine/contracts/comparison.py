@@ -26,13 +26,9 @@ def compare_assertions(before: Sequence[Case], after: Sequence[Case]) -> tuple[A
                 changes.append(AssertionChange(old.id, text, successor))
         if new and new.known_failure and not old.known_failure:
             changes.append(AssertionChange(old.id, "A failure blocks", f"Known failure: {new.known_failure}"))
-        if new and needs_no_model(old) and not needs_no_model(new):
+        if new and new.needs_agent and not old.needs_agent:
             changes.append(AssertionChange(old.id, "It runs with no model", None))
     return tuple(changes)
-
-
-def needs_no_model(case: Case) -> bool:
-    return bool(case.follow or case.commands)
 
 
 def paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, Case | None]]:
