@@ -23,7 +23,7 @@ KILLED = """
 import os, signal, sys
 from pathlib import Path
 from aeval.aice.ledger import open_ledger
-from aeval.aice.records import Identity, Rating, Runtime
+from aeval.aice.records import Identity, Rating, ModelSetting
 
 left = int(sys.argv[2])
 def count_down(event, arguments):
@@ -35,7 +35,7 @@ def count_down(event, arguments):
 sys.addaudithook(count_down)
 with open_ledger(Path(sys.argv[1])) as ledger:
     for name in "ab":
-        agent = ledger.register(name, Identity(runtime=Runtime("m"), evaluated_by="owner", role=name))
+        agent = ledger.register(name, Identity(runtime=ModelSetting("m"), evaluated_by="owner", role=name))
         agent.rate(Rating(id="second", domain="TECH", severity="leve"))
 """
 
