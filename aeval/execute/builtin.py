@@ -121,6 +121,8 @@ class Builtin(Runtime):
         delegate = self._agent(role.name, model, prompts.delegate_prompt(self._task, role), tools)
         try:
             outcome = delegate.turn(step.command)
+            if outcome.ending in transcript.TURNED_AWAY:
+                raise Unavailable(outcome.detail)
         except Unavailable as error:
             self._recorder.record(replace(step, exit_code=1, output=str(error)))
             raise

@@ -23,6 +23,7 @@ from aeval.grade.symptoms import Symptom
 from aeval.install.declarations import DependencyError
 from aeval.models.gateway import Conversation
 from aeval.records.result import Cause, Correction, Suppressed, TrialResult, Verdict
+from aeval.records.transcript import TURNED_AWAY
 from aeval.text import one_line, sentences
 
 
@@ -95,9 +96,18 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def grade(attempt: Attempt, execution: Execution, reviewer: Reviewer | None, gate: Gate) -> Trial:
-    transcript, case = attempt.transcript, attempt.prover.case
+    transcript = attempt.transcript
     if transcript.ending in {"outage", "crash"}:
         return unjudged("environment" if transcript.ending == "outage" else "harness", transcript.detail)
+    has_answered = transcript.answer.strip() and transcript.ending not in TURNED_AWAY
+    if not (transcript.steps or transcript.skills_used or has_answered):
+        return unjudged("environment", transcript.detail or "The model's only reply was empty.")
+    trial = _on_what_happened(attempt, execution, reviewer, gate)
+    return trial if transcript.ending == "answered" else _unfinished(trial, attempt)
+
+
+def _on_what_happened(attempt: Attempt, execution: Execution, reviewer: Reviewer | None, gate: Gate) -> Trial:
+    transcript, case = attempt.transcript, attempt.prover.case
     attempt.results = attempt.prover.grader.check(
         case.assertions,
         transcript,
@@ -152,6 +162,30 @@ def _as_error(trial: Trial, cause: Cause, reason: str) -> Trial:
     result.verdict, result.cause, result.reason = "error", cause, reason
     result.assertions = [
         replace(each, verdict="error") if each.verdict == "fail" else each for each in result.assertions
+    ]
+    return trial
+
+
+def _unfinished(trial: Trial, attempt: Attempt) -> Trial:
+    """Nothing passes, since the rest might have undone it. A defect or a forbidden act still counts."""
+    result, detail = trial.result, attempt.transcript.detail
+    forbidden = {each.id for each in attempt.prover.case.assertions if each.negate}
+    offended = any(each.id in forbidden and each.final_verdict == "fail" for each in result.assertions)
+    if attempt.transcript.ending in TURNED_AWAY and not (trial.blocking or trial.is_decisive or offended):
+        _as_error(trial, "environment", detail)
+    elif result.verdict in {"pass", "skipped"}:
+        result.verdict, result.cause, result.reason = "fail", "skill" if attempt.literal else "agent", detail
+    verdict = result.final_verdict = result.verdict
+    result.assertions = [
+        replace(
+            each,
+            verdict=verdict,
+            final_verdict=verdict,
+            evidence="It held so far, but the trial was cut short.",
+        )
+        if each.verdict == "pass"
+        else each
+        for each in result.assertions
     ]
     return trial
 

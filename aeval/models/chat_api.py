@@ -20,7 +20,8 @@ from aeval.models.wire import (
 )
 from aeval.records.messages import Message, Request, ToolCall
 
-STOPS: dict[str | None, Stop] = {"length": "truncated", "content_filter": "refusal"}
+STOPS: dict[str | None, Stop] = {"length": "truncated", "model_length": "overflow"}
+_FILTERED = re.compile(r"filter|safety|recitation|prohibited|block|guardrail|sensitive|refus", re.IGNORECASE)
 _FAILED = re.compile(r"error|abort|malformed|insufficient", re.IGNORECASE)
 """In the `finish_reason` of a reply that the server broke off."""
 THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
@@ -101,10 +102,14 @@ def read(body: bytes) -> Received:
         for part in (choice.message, *listed)
     )
     stop = STOPS.get(choice.finish_reason, "tools" if calls else "done")
+    if choice.message.get("refusal") or _FILTERED.search(choice.finish_reason or ""):
+        stop = "refusal"
+    if stop == "done" and not text and choice.finish_reason not in ("stop", "end_turn", "eos"):
+        raise ValueError(f"it is empty, with finish_reason {choice.finish_reason}")
     usage = reply.usage or _Usage()
     return Received(
         Message("assistant", text, calls, reasoning=thinking if any(thinking) else ()),
-        "refusal" if choice.message.get("refusal") else stop,
+        stop,
         openai_tokens(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details),
     )
 

@@ -101,9 +101,11 @@ def converse(turn: Callable[[str], TurnEnd], prompt: str, replies: Sequence[str]
 def cut_short(reply: Reply, model: str) -> TurnEnd | None:
     """How the work ends, if the model can't or won't go on."""
     if reply.stop == "overflow":
-        return TurnEnd("token_limit", detail=f"The conversation outgrew the context of {model}.")
+        return TurnEnd(
+            "overflow", detail=f"The conversation is too long for {model}, or for a proxy on the way."
+        )
     if reply.stop == "refusal":
-        return TurnEnd("refusal", reply.message.text, f"{model} refused the task.")
+        return TurnEnd("refusal", reply.message.text, f"{model} or its provider's filter refused the task.")
     return None
 
 

@@ -98,6 +98,8 @@ def read(body: bytes) -> Received:
         for block in reply.content
         if block["type"] == "tool_use"
     )
+    if not (text or calls or reply.stop_reason):
+        raise ValueError("it is empty, with no stop_reason")
     # Thinking is signed in its place among the other blocks, so all of them go back as they came.
     thought = any(block["type"].endswith("thinking") for block in reply.content)
     blocks = tuple(block for block in reply.content if thought and block.get("text", "-").strip())

@@ -17,7 +17,7 @@ class _Usage(Struct):
 
 class _Reply(Struct):
     output: list[Json]
-    status: str = "completed"
+    status: str = ""
     incomplete_details: Json | None = None
     error: Json | None = None
     usage: _Usage | None = None
@@ -59,8 +59,8 @@ def read(body: bytes) -> Received:
     reply = msgspec.convert(msgspec.json.decode(body) if events is None else _joined(events), _Reply)
     if reply.error:
         raise error_inside(reply.error)
-    if reply.status not in ("completed", "incomplete"):
-        raise ValueError(f"the response is {reply.status}")
+    if reply.status not in ("completed", "incomplete") and (reply.status or not reply.output):
+        raise ValueError(f"the response is {reply.status or 'empty'}")
     parts = [part for item in reply.output if item["type"] == "message" for part in item["content"]]
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     calls = tuple(

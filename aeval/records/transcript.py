@@ -138,7 +138,11 @@ class Step(Struct, omit_defaults=True, kw_only=True):
     """What the model wrote just before it."""
 
 
-Ending = Literal["answered", "step_limit", "time_limit", "token_limit", "refusal", "outage", "crash"]
+Ending = Literal[
+    "answered", "step_limit", "time_limit", "token_limit", "overflow", "refusal", "outage", "crash"
+]
+TURNED_AWAY = ("overflow", "refusal")
+"""The endings in which the model's provider wouldn't go on with this one conversation."""
 
 
 class Transcript(Struct, omit_defaults=True, kw_only=True):

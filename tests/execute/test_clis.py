@@ -111,7 +111,7 @@ def test_a_command_that_never_ends_is_stopped_in_time_for_an_answer(cli):
 
 def test_a_refusal_and_a_full_context_are_named(cli):
     assert cli.run(lambda chat: Say("No.", stop="refusal")).ending == "refusal"
-    assert cli.run(lambda chat: Fault(400, "prompt is too long")).ending == "token_limit"
+    assert cli.run(lambda chat: Fault(400, "prompt is too long")).ending == "overflow"
 
 
 def test_limits_outages_and_the_budget_end_the_case(cli, trials):

@@ -70,8 +70,8 @@ def test_a_truncated_call_never_runs_and_a_truncated_answer_goes_on(work):
     [
         (Say("No.", stop="refusal"), {}, "refusal"),
         (Say("More", stop="truncated"), {}, "token_limit"),
-        (Fault(400, "prompt is too long: 201000 tokens > 200000 maximum"), {}, "token_limit"),
-        (Fault(400, "This model's maximum context length is 4096 tokens"), {}, "token_limit"),
+        (Fault(400, "prompt is too long: 201000 tokens > 200000 maximum"), {}, "overflow"),
+        (Fault(400, "This model's maximum context length is 4096 tokens"), {}, "overflow"),
         (Fault(401), {}, "outage"),
         (call("echo", text="a"), {"steps": 3}, "step_limit"),
         (call("nothing"), {"steps": 3}, "step_limit"),

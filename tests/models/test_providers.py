@@ -207,7 +207,7 @@ FLAGGED = {"code": 403, "message": "This model requires moderation, and your inp
         (Fault(403, body=json.dumps({"error": FLAGGED})), "refusal"),
         (Fault(200, body=stream({"error": FLAGGED})), "refusal"),
         (Fault(403, body="<html>Blocked by the firewall</html>"), "outage"),
-        (Fault(200, body=stream({"error": {"code": "context_length_exceeded"}})), "token_limit"),
+        (Fault(200, body=stream({"error": {"code": "context_length_exceeded"}})), "overflow"),
     ],
 )
 def test_one_conversation_that_is_turned_away_leaves_the_others_be(server, tmp_path, fault, ending):
