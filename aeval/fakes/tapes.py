@@ -34,17 +34,18 @@ _CREDENTIALS = [
     )
 ]
 
-Mask = Callable[[str, tuple[str, ...]], str]
-"""Hides these values in a text, however they are encoded there."""
+Masker = Callable[[tuple[str, ...]], Callable[[str], str]]
+"""Gives what hides these values in a text, however they are encoded there."""
 
 
 def transcribe(
-    tape: Path, granted: tuple[str, ...], mask: Mask, folder: str
+    tape: Path, granted: tuple[str, ...], masker: Masker, folder: str
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """Returns `fakes` as a contract has them, and the files under `folder` that long answers went into."""
     exchanges = [msgspec.json.decode(line, type=Exchange) for line in tape.read_bytes().splitlines()]
-    secrets = (*granted, *sorted({secret for exchange in exchanges for secret in _secrets(exchange)}))
-    exchanges = [_masked(exchange, lambda text: mask(text, secrets)) for exchange in exchanges]
+    found = dict.fromkeys(secret for exchange in exchanges for secret in _secrets(exchange))
+    hide = masker((*granted, *found))
+    exchanges = [_masked(exchange, hide) for exchange in exchanges]
     bodies: dict[tuple[str, str, str], set[str]] = {}
     for each in exchanges:
         bodies.setdefault((each.name, each.request.method, each.request.path), set()).add(each.request.body)

@@ -15,7 +15,7 @@ from aeval.records.contract import Case, Target
 from aeval.records.fakes import Fake
 from aeval.runs.run import Run
 from aeval.sandbox import files
-from aeval.sandbox.masking import mask
+from aeval.sandbox.masking import masker
 from aeval.sandbox.network import split_host
 
 _HEADER = "# Written by `aeval run --record`, which replaces it. Read it before you commit it.\n"
@@ -85,7 +85,7 @@ def _runs_scripts(name: str) -> bool:
 
 
 def _keep(run: Run, tape: Path, path: str, folder: str) -> str:
-    fakes, bodies = transcribe(tape, tuple(run.settings.grants.variables.values()), mask, folder)
+    fakes, bodies = transcribe(tape, tuple(run.settings.grants.variables.values()), masker, folder)
     root, beside = run.examination.repository.root, path.removesuffix(".yaml")
     try:
         for name, data in bodies.items():

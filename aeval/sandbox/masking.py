@@ -1,33 +1,63 @@
 """Keeps granted values out of all that is stored, shown or sent to a model."""
 
 import functools
-import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, TypeVar
-from urllib.parse import quote, quote_plus
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from aeval.sandbox.spellings import find_spellings
+from aeval.sandbox.spellings import Spellings, unescaped
 
 T = TypeVar("T")
 
 MASK = "[masked]"
 _SHORTEST = 4  # a granted "1" or "yes" is no secret, and masking it would garble every output
+_NAMED = r"""(?i)(?:pass(?:word|wd|phrase)?|pwd|secret\w{0,10}|token|credentials?|(?P<vague>key|auth|sig))"""
+_IS = r"""["']?\s{0,9}[:=]\s{0,9}"""
+_VALUES = (
+    r'"(?P<part>(?:[^"\\]|\\.)*)"',
+    r"'(?P<part>[^']*)'",
+    r"\{(?P<part>[^}]*)\}",
+    r"""(?P<part>[^\s"'{\[][^\s"'&;,}]*)""",
+    r"""(?P<part>[^\s"'{\[][^\n;]*)""",
+)
+_SECRET_PARTS = [
+    re.compile(pattern)
+    for pattern in (
+        *(_NAMED + _IS + value for value in _VALUES),
+        r"(?:^|://)[^\s:/]*:(?!//)(?P<part>[^\s/]+|[^\s@]+)@",
+        r"(?P<vague>://)(?P<part>[^\s:/@]{16,})[:@]",  # a token in a user's place
+        r"(?i)(?P<vague>^[^\s:/]+:(?=[^\s:/]+$)|\b(?:bearer|basic) )(?P<part>[^\s\"']+)",
+    )
+]
+_STOCK = {"password", "pass", "secret", "admin", "root", "test", "example", "true", "false", "null", "none"}
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    """Replaces each secret, also as it appears in a URL, JSON, base64, base32 or hex, and wrapped or not."""
-    secrets = tuple(secret for secret in secrets if len(secret) >= _SHORTEST)
-    if not secrets:
+    return masker(tuple(secrets))(text)
+
+
+@functools.lru_cache(maxsize=16)
+def masker(secrets: tuple[str, ...]) -> Callable[[str], str]:
+    """What replaces each secret and each secret part of one, in any of their spellings."""
+    sought = [part for secret in secrets for part in (secret, *_parts(secret)) if len(part) >= _SHORTEST]
+    if not sought:
+        return str
+    spellings = Spellings(list(dict.fromkeys(sought)))
+
+    def hide(text: str) -> str:
+        for find in (spellings.escaped, spellings.encoded_or_wrapped):
+            kept, done = [], 0
+            for start, end in sorted(find(text)):
+                if start >= done:
+                    kept += [text[done:start], MASK]
+                done = max(done, end)
+            text = "".join([*kept, text[done:]])
         return text
-    text, kept, done = _pattern(secrets).sub(MASK, text), [], 0
-    for start, end in find_spellings(text, secrets):
-        kept += [text[done:start], MASK]
-        done = end
-    return "".join([*kept, text[done:]])
+
+    return hide
 
 
 def mask_bytes(data: bytes, secrets: Iterable[str]) -> bytes:
@@ -61,14 +91,13 @@ def cleaned_record(record: T, secrets: tuple[str, ...], names: Collection[str]) 
     return copy
 
 
-@functools.lru_cache(maxsize=16)
-def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str]:
-    forms = {form for secret in secrets for form in _forms(secret)}
-    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
-
-
-def _forms(secret: str) -> list[str]:
-    data = secret.encode(errors="surrogateescape")
-    plain = [secret, quote(data, safe=""), quote_plus(data), json.dumps(secret)[1:-1]]
-    lines = [line.strip() for line in secret.splitlines()]
-    return plain + [part for part in lines if len(part) >= 8]
+def _parts(secret: str) -> Iterator[str]:
+    """What a program may print alone: a line of a key, or the password in a URL, a DSN or JSON."""
+    yield from (part for line in secret.splitlines() if len(part := line.strip()) >= 8)
+    for text in dict.fromkeys((secret, unescaped(secret))):
+        for match in (match for pattern in _SECRET_PARTS for match in pattern.finditer(text)):
+            part, others = match["part"], f"{text[: match.start('part')]} {text[match.end('part') :]}"
+            # The password of postgres://postgres:postgres@db hides nothing, and is a word that outputs need.
+            known = part.lower() in _STOCK or (part.islower() and part.isalpha() and part in others)
+            if not known and (len(part) >= 8 or not match.groupdict().get("vague")):
+                yield from (part, unescaped(part))

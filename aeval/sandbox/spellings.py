@@ -1,18 +1,29 @@
-"""Finds a secret in text that has encoded it, wrapped it over lines or cut it short.
+"""Finds a secret in text that has escaped it, encoded it, wrapped it over lines or cut it short.
 
-Only letters and digits are compared. That sees through line breaks, indentation, a diff's signs, quotes,
-escapes and the alphabets of base64 alike.
+Programs differ in which characters they escape, so escapes are undone in the text instead of foreseen.
+For the rest, only letters and digits are compared. That sees through line breaks, indentation, a diff's
+signs, quotes and the alphabets of base64 alike.
 """
 
 import base64
 import functools
+import html
+import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
-from typing import NamedTuple
 
-_GAP = re.compile(r"((?:\\[nrt]|%[0-9A-F]{2}|[^A-Za-z0-9])++)")
+_ESCAPE = re.compile(
+    r"""(%[\da-fA-F]{2}|&#?\w{1,32};|'"'"'|'\\''"""
+    r"|\\(?:u[\da-fA-F]{4}|x[\da-fA-F]{2}|[0-3][0-7]{2}|[nrt]|(?!&#?\w{1,32};)[ -/:-@\[-`{-~]))",
+    re.ASCII,
+)
+_LAYERS = 3  # as for a URL in a page in JSON
+_GAP = re.compile(r"((?:\\[nrt]|\\u00[23][\da-fA-F]|%[0-9A-F]{2}|%[023][a-f]|&#x?\w\w;|[^A-Za-z0-9])++)")
+_FEW = 200
+"""Only a recording has more secrets. Those past this many are sought whole, and not in encodings."""
+_HEAD = 4
 _SHORTEST = 8
 _PIECE, _STEP = 10, 5
 _TELLING = _PIECE + _STEP - 1
@@ -21,45 +32,103 @@ _TELLING = _PIECE + _STEP - 1
 Span = tuple[int, int]
 
 
-class _Sought(NamedTuple):
-    plain: set[str]
-    encoded: set[str]
-    pieces: set[str]
-    """Of all that looks random. Between its lines there may be line numbers or times."""
+class Spellings:
+    """Of these secrets, each of four characters or more."""
+
+    def __init__(self, secrets: list[str]) -> None:
+        few = secrets[:_FEW]
+        encoded = [form for secret in few for form in _encodings(secret.encode(errors="surrogateescape"))]
+        words = (word for secret in few for word in re.findall(r"[\w+-]{20,}", secret))
+        random = [_GAP.sub("", form) for form in (*encoded, *filter(_looks_random, words))]
+        self._whole = _Forms(form for secret in secrets for form in _forms(secret))
+        self._plain = _Forms(bare for secret in few if len(bare := _GAP.sub("", secret)) >= _SHORTEST)
+        self._encoded = _Forms(
+            bare for form in encoded if len(form) >= _SHORTEST and len(bare := _GAP.sub("", form)) > 5
+        )
+        # Of all that looks random. Between its lines there may be line numbers or times.
+        self._pieces = {form[at : at + _PIECE] for form in random for at in range(len(form) - _PIECE + 1)}
+
+    def escaped(self, text: str, layers: int = _LAYERS) -> Iterator[Span]:
+        yield from self._whole.find(text)
+        if layers and (inner := _Rewritten(text, _ESCAPE, _character)).text != text:
+            yield from map(inner.source, self.escaped(inner.text, layers - 1))
+
+    def encoded_or_wrapped(self, text: str) -> Iterator[Span]:
+        bare = _Rewritten(text, _GAP, lambda _: "")
+        yield from map(bare.source, [*self._encoded.find(bare.text), *_runs_of(bare.text, self._pieces)])
+        # Unless it is wrapped, "tide tables" is not the granted "tide-tables".
+        plain = map(bare.source, self._plain.find(bare.text))
+        yield from ((start, end) for start, end in plain if re.search(r"\n|\\n", text[start:end]))
 
 
-def find_spellings(text: str, secrets: tuple[str, ...]) -> list[Span]:
-    """In order, and not overlapping."""
-    sought, parts = _sought(secrets), _GAP.split(text)
-    bare = "".join(parts[::2])
-    sure = [*_occurrences(bare, sought.encoded), *_runs_of(bare, sought.pieces)]
-    plain = list(_occurrences(bare, sought.plain))
-    if not sure and not plain:
-        return []
-    starts, bare_starts = (list(accumulate(map(len, each), initial=0)) for each in (parts, parts[::2]))
+class _Rewritten:
+    """A text with each match of a pattern replaced, and the way back. The pattern is one group."""
 
-    def place(at: int) -> int:
-        word = bisect_right(bare_starts, at) - 1
-        return starts[2 * word] + at - bare_starts[word]
+    def __init__(self, text: str, pattern: re.Pattern[str], replace: Callable[[str], str]) -> None:
+        self._old = pattern.split(text)
+        self._new = self._old.copy()
+        self._new[1::2] = map(replace, self._old[1::2])
+        self.text = "".join(self._new)
 
-    def in_text(span: Span) -> Span:
-        return place(span[0]), place(span[1] - 1) + 1
+    @functools.cached_property
+    def _starts(self) -> list[list[int]]:
+        return [list(accumulate(map(len, parts), initial=0)) for parts in (self._old, self._new)]
 
-    # Unless it is wrapped, "tide tables" is not the granted "tide-tables".
-    wrapped = [(start, end) for start, end in map(in_text, plain) if re.search(r"\n|\\n", text[start:end])]
-    spans: list[Span] = []
-    for start, end in sorted([*map(in_text, sure), *wrapped]):
-        if spans and start <= spans[-1][1]:
-            start, end = spans[-1][0], max(end, spans.pop()[1])
-        spans.append((start, end))
-    return spans
+    def source(self, span: Span) -> Span:
+        (old, new), (start, end) = self._starts, span
+        first, last = bisect_right(new, start) - 1, bisect_right(new, end - 1) - 1
+        return (
+            old[first] if first % 2 else old[first] + start - new[first],
+            old[last + 1] if last % 2 else old[last] + end - new[last],
+        )
 
 
-def _occurrences(bare: str, forms: set[str]) -> Iterator[Span]:
-    for form in forms:
-        at = 0
-        while (at := bare.find(form, at)) >= 0:
-            yield at, (at := at + len(form))
+class _Forms:
+    """Texts to look for, in a time that doesn't grow with their number."""
+
+    def __init__(self, forms: Iterable[str]) -> None:
+        self._forms = {form for form in forms if len(form) >= _HEAD}
+        self._lengths: dict[str, set[int]] = {}
+        for form in self._forms:
+            self._lengths.setdefault(form[:_HEAD], set()).add(len(form))
+
+    def find(self, text: str) -> Iterator[Span]:
+        if len(self._forms) > _FEW:
+            for at in range(len(text)):
+                for length in self._lengths.get(text[at : at + _HEAD], ()):
+                    if (form := text[at : at + length]) in self._forms:
+                        yield at, at + len(form)
+            return
+        for form in self._forms:
+            at = 0
+            while (at := text.find(form, at)) >= 0:
+                yield at, (at := at + len(form))
+
+
+def unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda match: _character(match[0]), text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _character(escape: str) -> str:
+    if escape[0] == "&":
+        return html.unescape(escape)
+    if escape[0] == "%":
+        return chr(int(escape[1:], 16))
+    return escape.encode().decode("unicode_escape") if escape[1].isalnum() else escape[-1]
+
+
+def _forms(secret: str) -> set[str]:
+    """What is left of a secret once the escapes around it are undone."""
+    forms = {
+        secret,
+        secret.encode(errors="surrogateescape").decode("latin-1"),  # escaped byte by byte
+        unescaped(json.dumps(secret)[1:-1]),  # with surrogate pairs
+        "\0".join(secret),  # UTF-16
+        *(secret.replace(quote, quote * 2) for quote in "'\""),  # SQL, YAML and CSV
+    }
+    forms |= {form.replace(" ", "+") for form in forms}
+    return forms | set(map(unescaped, forms))  # it may itself hold what looks like an escape
 
 
 def _runs_of(bare: str, pieces: set[str]) -> Iterator[Span]:
@@ -73,18 +142,6 @@ def _runs_of(bare: str, pieces: set[str]) -> Iterator[Span]:
                 last += 1
             if last + _PIECE - first >= _TELLING:
                 yield first, last + _PIECE
-
-
-@functools.lru_cache(maxsize=16)
-def _sought(secrets: tuple[str, ...]) -> _Sought:
-    encoded = [form for secret in secrets for form in _encodings(secret.encode(errors="surrogateescape"))]
-    words = (word for secret in secrets for word in re.findall(r"[\w+-]{20,}", secret))
-    random = [_GAP.sub("", form) for form in (*encoded, *filter(_looks_random, words))]
-    return _Sought(
-        {bare for secret in secrets if len(bare := _GAP.sub("", secret)) >= _SHORTEST},
-        {bare for form in encoded if len(form) >= _SHORTEST and len(bare := _GAP.sub("", form)) > 5},
-        {form[at : at + _PIECE] for form in random for at in range(len(form) - _PIECE + 1)},
-    )
 
 
 def _looks_random(word: str) -> bool:
