@@ -80,6 +80,7 @@ class Recorder:
     def hear_tracebacks(self) -> None:
         """For a text that is followed with no agent, where nobody would look into a silent failure."""
         tracebacks.listen(self.installation)
+        self.ignored.add(f"../{tracebacks.LOG}")
         self._hears_tracebacks = True
 
     def tear_down(self, case: Case) -> list[str]:
@@ -193,20 +194,18 @@ class Recorder:
         )
         if step.background:  # The agent's next step came a model call later, and may count on this server.
             self.sandbox.wait_until_idle(min(timeout, MOST_START_UP))
-        hears = self._hears_tracebacks
-        unshown = tracebacks.unshown(self.installation, step.command, done.output) if hears else ""
         step = replace(
             step,
             cwd=cwd,
             exit_code=None if step.background else done.exit_code,
-            output=done.output + unshown,
+            output=done.output,
             timed_out=done.timed_out,
             limit=done.limit,
             contacts=done.contacts,
             denied=done.denied,
         )
         self.list_processes(step, log)
-        return step
+        return tracebacks.heard(self.installation, step) if self._hears_tracebacks else step
 
     def _use_file_tool(self, step: Step) -> str:
         match step.tool:

@@ -1,35 +1,52 @@
-"""Has Python say what a skill's script died of, wherever the command sent its errors.
+"""Has Python say whether a skill's script had an uncaught exception, wherever the command sent its errors.
 
 `2>/dev/null`, a pipe through `grep` or a long output would otherwise make a crash look like a checker's exit.
 """
 
 import re
 from contextlib import suppress
+from typing import get_args
 
 from aeval.install.installer import Installation
 from aeval.install.machine import SITE_PACKAGES
+from aeval.records.transcript import Raised, Step
 from aeval.sandbox import files
 from aeval.sandbox.masking import mask
 
-_LOG = "uncaught"
+LOG = "tmp/.aeval-exceptions"
+"""Relative to the trial's folder."""
 _HEADING = "Traceback (most recent call last):\n"
 _MOST_BYTES, _MOST_SHOWN = 1 << 20, 6000
 # Python leaves an uncaught exception in `sys.last_value`. So does pytest, but not from the top of the stack.
+# `threading` takes its hook from `_thread`, and importing it here would hide a script that shadows a module.
 _HOOK = f"""\
-import atexit, os, sys
-def note():
-    error, stack = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
-    if not error or not stack or stack.tb_frame.f_globals.get("__name__") not in ("__main__", "runpy"):
-        return
+import _thread, atexit, os, sys
+def write(how, text=""):
+    spec = getattr(sys.modules["__main__"], "__spec__", None)
+    name = spec.name.removesuffix(".__main__") if spec else os.path.basename(sys.argv[0])
+    try:
+        with open(os.path.join(os.path.dirname(sys.prefix), "{LOG}"), "a", errors="replace") as log:
+            log.write("\\n".join([how, name, text]) + "\\0")
+    except OSError:
+        pass
+def note(how, error, stack):
     import traceback
     frames = traceback.format_tb(stack, limit=2000)
     if any("/skills/" in frame.partition(",")[0] for frame in frames):
-        spec = getattr(sys.modules["__main__"], "__spec__", None)
-        name = spec.name.removesuffix(".__main__") if spec else os.path.basename(sys.argv[0])
         said = traceback.format_exception_only(type(error), error)[-1][:50_000].rstrip()
-        with open(os.path.join(sys.prefix, "{_LOG}"), "a", errors="replace") as log:
-            print(name, "".join(frames[:1] + frames[1:][-10:]) + said, sep="\\n", end="\\0", file=log)
-atexit.register(note)
+        write(how, "".join(frames[:1] + frames[1:][-10:]) + said)
+def at_exit():
+    error, stack = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
+    if stack and stack.tb_frame.f_globals.get("__name__") in ("__main__", "runpy"):
+        note("uncaught", error, stack)
+    elif error is None and "traceback" in sys.modules:
+        write("caught")
+def in_thread(raised, show=_thread._excepthook):
+    show(raised)
+    if raised.exc_type is not SystemExit:
+        note("in a thread", raised.exc_value, raised.exc_traceback)
+atexit.register(at_exit)
+_thread._excepthook = in_thread
 """
 
 
@@ -38,21 +55,22 @@ def listen(installation: Installation) -> None:
     files.write_file(installation.root, f"venv/{SITE_PACKAGES}/uncaught.pth", hook.encode())
 
 
-def unshown(installation: Installation, command: str, output: str) -> str:
-    """Those since the last call, of scripts that `command` names. A script answers for what it starts."""
-    notes = []
+def heard(installation: Installation, step: Step) -> Step:
+    """Adds what was noted since the last call, of scripts that it names. One answers for what it starts."""
+    log = ""
     with suppress(OSError):
-        notes = (
-            files.read_file(installation.root, f"venv/{_LOG}", _MOST_BYTES)
-            .decode(errors="replace")
-            .split("\0")
-        )
-        files.write_file(installation.root, f"venv/{_LOG}", b"")
-    for name, _, text in (note.partition("\n") for note in notes):
-        is_named = name.strip("-") and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", command)
-        if is_named and _HEADING + text.partition("\n")[0] not in output:
-            shown = mask(text, installation.policy.secrets)[
-                :_MOST_SHOWN
-            ]  # masked first, so no cut splits one
-            return f"\n[aeval: the command didn't show this]\n{_HEADING}{shown}\n"
-    return ""
+        log = files.read_file(installation.root, LOG, _MOST_BYTES).decode(errors="replace")
+        files.write_file(installation.root, LOG, b"")
+    notes = [
+        (how, name, text.rstrip())
+        for how, name, text in (f"{note}\n\n".split("\n", 2) for note in log.split("\0"))
+        if name.strip("-") and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", step.command)
+    ]
+    # Of one script's several runs, the later kind of `Raised` prevails.
+    step.exceptions = {name: kind for kind in get_args(Raised) for how, name, _ in notes if how == kind}
+    for _, _, text in notes:
+        if text and _HEADING + text.partition("\n")[0] not in step.output:
+            shown = mask(text, installation.policy.secrets)[:_MOST_SHOWN]  # masked first: no cut splits one
+            step.output += f"\n[aeval: the command didn't show this]\n{_HEADING}{shown}\n"
+            break
+    return step

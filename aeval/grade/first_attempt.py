@@ -9,14 +9,13 @@ from aeval.grade.attempt import Attempt
 from aeval.grade.causes import by_cause
 from aeval.grade.findings import Finding, places_of
 from aeval.grade.kept import KeptReproductions
-from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.review.reviewer import Review, Reviewer
 from aeval.grade.rules.calls import bypass
 from aeval.grade.rules.crashes import crashes, unexplained_crashes
 from aeval.grade.rules.documented import failing_commands
 from aeval.grade.rules.edited import edits
 from aeval.grade.rules.edits import weigh_edits
-from aeval.grade.rules.followed import crashed_step, followed_crash, followed_refusals, unprovided
+from aeval.grade.rules.followed import crashed_step, followed_crash, followed_refusals, with_crashes_shown
 from aeval.grade.rules.refusals import refusals
 from aeval.grade.rules.regressions import regression
 from aeval.grade.suppression import written_reason
@@ -96,11 +95,8 @@ def _by_rules(attempt: Attempt) -> list[Finding]:
         found += [] if _blocks(found) else weighed
         for finding in (each for each in found if each.level == "LV1" and not each.correction):
             finding.correction = bypass(attempt, finding)
-    elif not _blocks(found) and (step := crashed_step(attempt)):
-        is_left_to_others = obstacle_in(step, attempt.manual, attempt.installation.policy) or unprovided(
-            attempt, step
-        )
-        found += [] if is_left_to_others else [followed_crash(attempt, step)]
+    elif not _blocks(found) and (step := crashed_step(shown := with_crashes_shown(attempt))):
+        found += filter(None, [followed_crash(shown, step)])
     elif not _blocks(found) and not attempt.succeeded:
         found += followed_refusals(attempt)
     return (

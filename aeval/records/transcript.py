@@ -15,6 +15,7 @@ Tool = Literal[
     "mcp_tool",
 ]
 FakeKind = Literal["command", "http", "mcp"]
+Raised = Literal["caught", "uncaught", "in a thread"]
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -132,6 +133,8 @@ class Step(Struct, omit_defaults=True, kw_only=True):
     calls: list[FakeCall] = []
     processes: list[Process] = []
     """run_command: what it started, in order. Its own shell isn't among them."""
+    exceptions: dict[str, Raised] = {}
+    """Under `literal`: what Python said of its scripts' exceptions as they ended, by each one's name."""
     agent: str = ""
     """The delegate that took it; empty for the main agent."""
     said: str = ""

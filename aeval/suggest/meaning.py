@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from difflib import SequenceMatcher
+from functools import cache
 
 from aeval.documented.manual import Documented, Manual
 from aeval.fixes import Fix, added_by, removed_by
@@ -48,13 +49,6 @@ _LONG_FORMS = re.compile(
 )
 _NAME_A_FILE = {"in", "input", "out", "output", "config", "log", "source", "template", "report"}
 """With any other, `-file` changes what the value is, as in `--password` and `--password-file`."""
-_EVERYDAY = re.compile(
-    r"stat|state|start|star|stage|stop|step|form|from|trail|trial|reset|resent|resend|preset|rest|test|exec"
-    r"|unite|contact|contract|convert|resolve|revoke|restore|prune|purge|clear|clean|close|clone|sort|short"
-    r"|post|port|past|paste|parse|pause|plan|plain|plant|scan|scale|send|sent|seed|sign|sing|lint|list|last"
-    r"|least|load|lock|move|mode|model|read|ready|real|safe|save|show|site|size|strip|string|trim|tail|diff"
-)
-"""Words in their own right: whoever wrote one meant it."""
 _WORD = re.compile(r"""[^\s`=|{}\[\]()"',;]+""")
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
 
@@ -82,8 +76,8 @@ def is_slip(old: str, new: str) -> bool:
         return old == new  # `-d` and `-D` are two options
     ours, theirs = _parts(old), _parts(new)
     if "".join(ours) == "".join(theirs):
-        return True
-    if is_contrary(old, new) or re.findall(r"\d+", old) != re.findall(r"\d+", new):
+        return _bits_or_bytes(old) == _bits_or_bytes(new)
+    if not _is_comparable(old, new):
         return False
     is_option = new.startswith("-")
     ours, theirs = (
@@ -92,7 +86,7 @@ def is_slip(old: str, new: str) -> bool:
     )
     return len(ours) == len(theirs) and all(
         one == other
-        or _is_misspelt(one, other)
+        or (_is_one_slip_apart(one, other) and _is_the_misspelt_one(one, other))
         or (is_option and _abbreviates(*sorted((one, other), key=len)))
         for one, other in zip(ours, theirs, strict=True)
     )
@@ -137,9 +131,15 @@ def share_kept(fix: Fix) -> float:
 
 
 def only_respells(fix: Fix) -> bool:
-    """Each word of code that it takes out is a slip for one that it puts in."""
+    """Each word that it takes out of code that crashes is a slip for one that it puts in.
+
+    There an English word is a slip like any other, since the program has shown that it means nothing to it.
+    """
     added, removed = (set(re.findall(r"\w+", _COMMENT.sub("", t))) for t in (added_by(fix), removed_by(fix)))
-    return all(any(is_slip(old, new) for new in added) for old in removed - added)
+    return all(
+        any(is_slip(old, new) or (_is_one_slip_apart(old, new) and _is_comparable(old, new)) for new in added)
+        for old in removed - added
+    )
 
 
 def differs_only_in(before: str, now: str, words: list[str]) -> bool:
@@ -175,11 +175,37 @@ def _abbreviates(short: str, long: str) -> bool:
     return is_customary and long.startswith(short.removesuffix("s"))
 
 
-def _is_misspelt(one: str, other: str) -> bool:
-    """By one slip of the hand. In a short word, another letter makes another word, as `list` and `lint`."""
+def _bits_or_bytes(word: str) -> list[str]:
+    """`Mb` isn't `MB`, and `mb` could be either."""
+    return re.findall(r"(?i)(?<![a-z])[kmgt]i?b(?:ps)?(?![a-z])", word)
+
+
+def _is_comparable(old: str, new: str) -> bool:
+    return not is_contrary(old, new) and re.findall(r"\d+", old) == re.findall(r"\d+", new)
+
+
+def _is_one_slip_apart(one: str, other: str) -> bool:
+    """In a short word, another letter makes another word, as `list` and `lint`."""
     same = len(posixpath.commonprefix([one, other]))
     a, b = one[same:], other[same:]
-    if not same or max(len(one), len(other)) < 4 or (_EVERYDAY.fullmatch(one) and other != f"{one}s"):
+    if not same or max(len(one), len(other)) < 4:
         return False
     swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
     return swapped or a[1:] == b or b[1:] == a or (len(one) > 6 and a[1:] == b[1:])
+
+
+def _is_the_misspelt_one(one: str, other: str) -> bool:
+    """Whoever wrote a real word meant it.
+
+    A dictionary knows no jargon, such as `json` and `jsonl`. Between two such, only swapped letters count.
+    """
+    if one in _english() or _UNITS.fullmatch(one) or one.removesuffix("s") in _SHORT_FORMS:
+        return False
+    return other in _english() or sorted(one) == sorted(other)
+
+
+@cache
+def _english() -> Container[str]:
+    from spellchecker import SpellChecker  # slow to load, and seldom needed
+
+    return SpellChecker()

@@ -28,6 +28,9 @@ json.dump({"total": sum(int(row.split(",")[1]) for row in rows)}, open(f"artifac
 IN_FOLDER = NAMED.replace("argv[1])", "argv[1] + '/sales.csv')").replace(
     'f"artifacts/{sys.argv[2]}.json"', "sys.argv[2]"
 )
+STORED = "import sqlite3; sqlite3.connect('shop.db').execute('select * from rates')\n" + SCRIPT
+STORE = "import sqlite3; sqlite3.connect('shop.db').execute('create table rates(a)')\n"
+PLOTS = "import sys\nif {'--plot', 'plot'} & {*sys.argv}: import matplotlib\n" + SCRIPT
 SHOUTS = {"command": "python scripts/tally.py <file>", "script": IN_PLACE}
 SHOUTS["assertions"] = [{"type": "file_contains", "path": "sales.csv", "text": "NORTH"}]
 
@@ -117,6 +120,18 @@ BROKEN = {
         "bypass",
         "scripts/tally.py",
     ),
+    "beside-own-option": (
+        {"script": SCRIPT.replace("if args.out:", "import matplotlib\nif args.out:")},
+        [RIGHT + " --column amount", BY_HAND],
+        "bypass",
+        "scripts/tally.py",
+    ),
+    "no-step-helps": (
+        {"script": STORED, "text": "Run the init script once.", "files": {"scripts/init.py": "print()\n"}},
+        [RIGHT, BY_HAND],
+        "bypass",
+        "scripts/tally.py",
+    ),
     "variable": (
         {"script": NEEDS_MODE},
         [RIGHT, RIGHT.replace("$ ", "$ export COUNT_MODE=x; ")],
@@ -125,6 +140,7 @@ BROKEN = {
     ),
 }
 NOT_VALIDATED = {"copied", "copy-removed", "hidden", "not-exported", "reaches-out", "variable"}
+NOT_VALIDATED |= {"beside-own-option", "no-step-helps"}
 SOUND = {
     "clean": ({}, ["$ cat SKILL/SKILL.md", "$ mkdir -p artifacts && cd SKILL/ && ls", RIGHT + " | tail -1"]),
     "typo": ({}, [RIGHT.replace("total", "totl"), RIGHT.replace("sales", "sale"), RIGHT]),
@@ -148,6 +164,39 @@ SOUND = {
         },
         [RIGHT, "$ python SKILL/scripts/init.py", RIGHT],
     ),
+    "step-in-prose": (
+        {"script": STORED, "text": "Make an empty table of exchange prices first."},
+        [RIGHT, f'$ python -c "{STORE}"', RIGHT],
+    ),
+    "step-never-taken": (
+        {"script": STORED, "text": "It needs a shop.db with the table of prices. Make that first."},
+        [RIGHT, BY_HAND],
+    ),
+    "script-never-run": (
+        {
+            "script": "open('state.db')\n" + SCRIPT,
+            "text": "Run the init script once.",
+            "files": {"scripts/init.py": "open('state.db', 'w')\n"},
+        },
+        [RIGHT, BY_HAND],
+    ),
+    "action-never-run": (
+        {
+            "script": f"import sys\nif 'init' in sys.argv: {STORE.strip()}; exit()\n{STORED}",
+            "text": "Before that, run `python scripts/tally.py init` once.",
+        },
+        [RIGHT, BY_HAND],
+    ),
+    "settings-never-loaded": (
+        {
+            "script": NEEDS_MODE,
+            "text": "Load settings.env first.",
+            "files": {"settings.env": "COUNT_MODE=x\n"},
+        },
+        [RIGHT, BY_HAND],
+    ),
+    "own-option": ({"script": PLOTS}, [RIGHT + " --plot", RIGHT]),
+    "own-action": ({"script": PLOTS.replace("'plot'}", '"plot"}')}, [RIGHT.replace("total", "plot"), RIGHT]),
     "example-input": (two_steps("input.json"), [TO_WORK, show("work/sums.json")]),
     "explained-input": (
         two_steps("work/sum.json", text="Here `sum.json` is whichever file you want shown."),
@@ -294,3 +343,15 @@ def test_a_case_that_may_not_be_replayed_counts_an_edit_without_proof(tmp_path):
     assert (suggestion["proof"], suggestion["validated"]) == ("judged", False)
     assert "+numbers" in suggestion["patch"]
     assert trial_of(found["once"])["replays"] == []
+
+
+def test_a_set_up_step_that_a_change_adds_is_no_regression_when_it_is_skipped(tmp_path):
+    told = {"told": "Make shop.db first, with the table of prices.", "untold": ""}
+    base, files, agents = {}, {}, {}
+    for name, text in told.items():
+        base |= skill(name)
+        files |= skill(name, script=STORED, text=text)
+        agents |= steps(name, RIGHT, BY_HAND)
+    _, found = run_all(tmp_path, files, agents, "--grader", "none", "--base", "main", base=base)
+
+    assert {name: len(blocking(found[name])) for name in told} == {"told": 0, "untold": 1}

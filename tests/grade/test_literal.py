@@ -1,8 +1,10 @@
 """Whose failure it is when the text is followed with no agent."""
 
+import shutil
+
 import pytest
 
-from tests.support.tallying import COMMAND, OFF_BY_ONE, SCRIPT, blocking, changed_lines, run_all, skill
+from tests.support.tallying import COMMAND, OFF_BY_ONE, SCRIPT, TOTAL, blocking, changed_lines, run_all, skill
 
 FOLLOW = {"follow": "Use", "values": {"<file>": "sales.csv", "<result>": "artifacts/r.json"}}
 IMPORTS = "import a_module_that_nobody_has\n" + SCRIPT
@@ -10,6 +12,19 @@ ABSENT = FOLLOW["values"] | {"<file>": "absent.csv"}
 CONVERTS = "import subprocess; subprocess.run(['soffice'], env={'PATH': '.'})\n" + SCRIPT
 COPY = "cp step.json <result>"
 PYTHON = "## In Python\n\n```python\nimport json\njson.dump({'total': 243}, opne('<result>', 'w'))\n```"
+THREAD = "import threading\nthreading.Thread(target=lambda: {}).start()\n"
+CAUGHT = "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc(); exit(1)\n"
+SLEEPS = SCRIPT + "import time; time.sleep(60)\n"
+NO_PIP = f"python -m venv --without-pip v && v/bin/python -m pip --version && {COMMAND}"
+
+
+def then(runner, file, code, redirection=""):
+    """Another script runs once the assertions hold."""
+    return {
+        "command": f"{COMMAND}\n{runner} scripts/{file} <file> {redirection}",
+        "files": {f"scripts/{file}": code},
+    }
+
 
 # name: (how the skill differs, verdict, cause, the defect found)
 VARIATIONS = {
@@ -45,6 +60,20 @@ VARIATIONS = {
         "skill",
         "crash",
     ),
+    "in-a-quiet-shell": (
+        then("bash", "end.sh", '[ -f "$1" ] || exit\nset -e; echo $((1 / 0))\n', "&>/dev/null"),
+        *("fail", "skill", "crash"),
+    ),
+    "quiet-checker": (
+        then("bash", "end.sh", "echo warning >&2; exit 1\n", "2>/dev/null")
+        | {"assertions": [{"type": "output_contains", "text": "warning", "negate": True}, TOTAL]},
+        *("pass", None, None),
+    ),
+    "in-a-thread": ({"script": SCRIPT + THREAD.format("1 / 0")}, "fail", "skill", "crash"),
+    "thread-exits": ({"script": SCRIPT + THREAD.format("exit(1)")}, "pass", None, None),
+    "caught": ({"script": SCRIPT + CAUGHT}, "pass", None, None),
+    "time-boxed": ({"script": SLEEPS, "command": f"timeout 2 {COMMAND}"}, "pass", None, None),
+    "own-interpreter": ({"command": NO_PIP}, "fail", "skill", None),
     "tries-code": ({"script": SCRIPT + "import os; os.system('python -c 1/0')\n"}, "pass", None, None),
     "quiet-fallback": (
         {
@@ -56,7 +85,7 @@ VARIATIONS = {
         None,
         None,
     ),
-    "hangs": ({"script": SCRIPT + "import time; time.sleep(60)\n", "timeout": 3}, "fail", "skill", "crash"),
+    "hangs": ({"script": SLEEPS, "timeout": 3}, "fail", "skill", "crash"),
     "checker": ({"script": SCRIPT + "raise SystemExit(1)\n"}, "pass", None, None),
     "no-remote": ({"command": "git init -q\ngit pull\ngit status"}, "fail", "contract", None),
     "base-dir": ({"command": COMMAND.replace("scripts", "{baseDir}/scripts")}, "pass", None, None),
@@ -128,3 +157,43 @@ def test_another_word_with_which_the_case_passes_is_only_shown(results):
     [suggestion] = blocking(results["piped"])
     assert changed_lines(suggestion)[1] == f"+{COMMAND} | tail" and not suggestion["validated"]
     assert suggestion["not_validated"] == "Nothing shows that `--out` does what `--to` was meant to."
+
+
+def test_a_script_that_timeout_has_to_end_only_since_the_change_hangs(tmp_path):
+    boxed = FOLLOW | {"command": f"timeout 2 {COMMAND}"}
+    base = skill("hangs", **boxed) | skill("now-watches", **FOLLOW)
+    files = skill("hangs", script=SLEEPS, **boxed) | skill("now-watches", script=SLEEPS, **boxed)
+    _, found = run_all(tmp_path, files, None, "--base", "main", base=base)
+
+    assert [each["title"] for each in blocking(found["hangs"])] == [
+        "`scripts/tally.py` doesn't end when it is run as documented"
+    ]
+    assert found["now-watches"]["verdict"] == "pass"
+
+
+# A runner: its file, code that crashes, and code that fails on purpose. Both wait for a real input.
+LANGUAGES = {
+    "perl": ("s.pl", "nope() if -s $ARGV[0];", 'die "Can\'t use this file" if -s $ARGV[0];'),
+    "ruby": ("s.rb", "nil.nope if File.size?(ARGV[0])", "abort 'No.' if File.size?(ARGV[0])"),
+    "node": (
+        "s.js",
+        "require('fs').readFile(process.argv[2], (_, data) => data?.length && null.nope)",
+        "console.error(new Error('No.')); process.exit(1)",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", LANGUAGES)
+def test_a_crash_is_told_from_a_deliberate_exit_wherever_errors_go(tmp_path, runner):
+    if not shutil.which(runner):
+        pytest.skip(f"needs {runner}")
+    file, crash, deliberate = LANGUAGES[runner]
+    ways = ["", "2>/dev/null", ">/dev/null 2>&1", "2>errors.log", "2>&1 | grep total"]
+    files, expected = {}, {}
+    for number, way in enumerate(ways):
+        for verdict, code in (("fail", crash), ("pass", deliberate)):
+            files |= skill(f"{verdict}-{number}", **FOLLOW | then(runner, file, code, way))
+            expected[f"{verdict}-{number}"] = verdict
+
+    assert {name: each["verdict"] for name, each in run_all(tmp_path, files)[1].items()} == expected

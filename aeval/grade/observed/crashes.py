@@ -18,20 +18,35 @@ _UNCAUGHT_ELSEWHERE = (
     r"|: (?:line )?\d+: (?:[Ss]yntax error|\w+: (?:unbound variable|parameter not set)"
     r"|.{0,80}[Bb]ad substitution|.{0,80}(?:division by (?:0|zero)|syntax error: operand expected)))"
 )
+# A script's own `die` is Perl's way to exit with a message, so only the interpreter's errors count.
+_RAISED_BY_PERL = re.compile(
+    r"(?m)^(?:Undefined subroutine &|Can't (?:call|locate object) method \"|Can't take (?:log|sqrt) of "
+    r"|Can't use (?:string \(|an undefined value as )|Not an? [A-Z]+ reference|Illegal (?:division by|modulus) zero"
+    r"|Modification of (?:a read-only|non-creatable)|Global symbol \"|Too (?:few|many) arguments for subroutine)"
+    r".{0,300} at \S{1,300} line \d"
+    r"|^Execution of \S{1,300} aborted due to compilation errors"
+)
 _NOT_ITS_OWN_DOING = re.compile(r"(?m)^(BrokenPipeError: |KeyboardInterrupt$|Error: (write )?EPIPE\b)")
 _CANNOT_START = (126, 127)
 """A shell's statuses for a command that it can't run."""
 _SHELLS = {"sh", "bash", "dash", "zsh"}
 
 
-def has_crashed(process: Process, output: str) -> bool:
-    """It died of an uncaught exception, or of a signal that nobody sent. `output` is its whole step's."""
+def has_crashed(process: Process, step: Step) -> bool:
+    """It had an uncaught exception, or died of a signal that nobody sent."""
     if process.signal:
         return process.signal != signal.SIGPIPE
-    if not has_failed(process) or _NOT_ITS_OWN_DOING.search(output):
-        return False
-    call = call_of(process)
+    call, output = call_of(process), step.output
     name = posixpath.basename(call.script.value)
+    told = step.exceptions.get(name)
+    if told == "caught" or not (has_failed(process) or told == "in a thread"):
+        return False
+    if _NOT_ITS_OWN_DOING.search(output):
+        return False
+    if told:
+        return True
+    if posixpath.basename(process.program) == "perl" or name.endswith(".pl"):
+        return bool(_RAISED_BY_PERL.search(output))
     if re.fullmatch(r"node(js)?", posixpath.basename(process.program)) or name.endswith("js"):
         return bool(_UNCAUGHT_IN_NODE.search(output))
     if process.exit_code in _CANNOT_START and re.search(
@@ -49,7 +64,7 @@ def has_crashed(process: Process, output: str) -> bool:
 def has_crash(step: Step, *, observed: bool) -> bool:
     """Where no process can be seen, the output and the step's own status are all that there is."""
     if observed:
-        return any(has_crashed(each, step.output) and not _is_handled(each, step) for each in step.processes)
+        return any(has_crashed(each, step) and not _is_handled(each, step) for each in step.processes)
     uncaught = _UNCAUGHT_IN_PYTHON.search(step.output) or _UNCAUGHT_IN_NODE.search(step.output)
     return bool(uncaught) and not _NOT_ITS_OWN_DOING.search(step.output)
 

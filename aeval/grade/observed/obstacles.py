@@ -1,5 +1,6 @@
 """What the sandbox denied or the machine lacks. A failure for such a reason says nothing of the skill."""
 
+import importlib.util
 import posixpath
 import re
 from collections.abc import Collection
@@ -53,6 +54,8 @@ def lack_in(output: str, manual: Manual) -> str:
     if program and "\r" not in output and _is_outside_program(program, manual):
         return f"`{program}` isn't installed. Install it, and name it in the contract's `requires.commands`."
     module = missing_module(output)
+    if module == "pip" and not _machine_lacks_pip(output):
+        return ""
     if module and not is_shipped_module(module, manual) and names_package(manual, module):
         return f"The package for `{module}` isn't installed. List it under the contract's `requires`."
     return ""
@@ -70,6 +73,12 @@ def names_package(manual: Manual, module: str) -> bool:
 def is_shipped_module(module: str, manual: Manual) -> bool:
     name = module.partition(".")[0]
     return module[0] in "./" or any(posixpath.basename(path) in {name, f"{name}.py"} for path in manual.paths)
+
+
+def _machine_lacks_pip(output: str) -> bool:
+    """A trial's Python has pip. So it is the system's that lacks it, or one that the commands made without."""
+    system = re.search(r"(?m)^/(usr|opt|bin)/\S{1,300}: No module named pip|ensurepip is not", output)
+    return bool(system) or not importlib.util.find_spec("ensurepip")
 
 
 def _is_outside_program(name: str, manual: Manual) -> bool:

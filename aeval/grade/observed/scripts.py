@@ -35,8 +35,28 @@ class ScriptRun(Struct, eq=False):
         return self.step.timed_out and self.process.exit_code is None and not self.failed
 
     @property
+    def time_limit(self) -> Process | None:
+        """The `timeout` that it ran under."""
+        above = self.process
+        while above.parent is not None:
+            above = self.step.processes[above.parent]
+            if posixpath.basename(above.program) == "timeout":
+                return above
+        return None
+
+    @property
+    def cut_off(self) -> bool:
+        """That `timeout` ended it, which is how a text may well stop a watcher."""
+        limit = self.time_limit
+        return bool(limit and (limit.exit_code == 124 or self.process.exit_code is None) and not self.failed)
+
+    @property
     def failed(self) -> bool:
         return has_failed(self.process)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.failed or self.hung or self.cut_off
 
     @property
     def asks_for_help(self) -> bool:

@@ -19,11 +19,12 @@ from aeval.execute.literal import literal_commands
 from aeval.execute.recorder import Recorder
 from aeval.grade.grader import Grader
 from aeval.grade.observed.complaints import complaint_in, refused_arguments
-from aeval.grade.observed.crashes import has_crash
+from aeval.grade.observed.crashes import has_crash, has_crashed
 from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import last_runs, script_runs
 from aeval.grade.proving import loading
 from aeval.grade.proving.proof import Experiment, Observation
+from aeval.grade.proving.replays import with_errors_shown
 from aeval.install.installer import Installation, Installer
 from aeval.records.contract import Case, Contract
 from aeval.records.layout import SKILLS, TRIAL
@@ -58,9 +59,38 @@ class Prover:
         before_start: BeforeStart | None = None,
     ) -> Observation:
         """`prepare` may add to the install, and `before_start` hears each program while it is paused."""
+        seen = self._run(reproduction, bundle, prepare, before_start)
+        looks_for_a_crash = reproduction.fails_if == "crash" and not seen.failed
+        return (self.hidden_crash(reproduction, bundle, seen.steps) if looks_for_a_crash else None) or seen
+
+    def hidden_crash(
+        self, reproduction: Reproduction, bundle: Bundle, steps: list[Step]
+    ) -> Observation | None:
+        """Where a script failed and its errors went elsewhere, follows the text again with them shown."""
+        silenced = {
+            run.script
+            for run in script_runs(steps, bundle.main)
+            if run.failed and not run.script.endswith(".py")  # Python tells of its own
+            if with_errors_shown(run.step.command) != run.step.command
+        }
+        if not silenced or self.case.commands:
+            return None
+        seen = self._run(reproduction, bundle, None, None, with_errors_shown)
+        crashed = {r.script for r in script_runs(seen.steps, bundle.main) if has_crashed(r.process, r.step)}
+        # Any other may have crashed only for want of what had been redirected.
+        return seen if crashed and crashed <= silenced else None
+
+    def _run(
+        self,
+        reproduction: Reproduction,
+        bundle: Bundle,
+        prepare: Prepare | None,
+        before_start: BeforeStart | None,
+        rewrite: Callable[[str], str] = str,
+    ) -> Observation:
         manual = Manual(bundle)
         try:
-            commands = self.commands(reproduction, manual)
+            commands = list(map(rewrite, self.commands(reproduction, manual)))
             with self._installer.install(bundle, self._allowed(reproduction), self.case) as installation:
                 for each in reproduction.inputs:
                     files.write_file(installation.workspace, each.path, each.content.encode(errors="replace"))
@@ -156,7 +186,7 @@ def observe(
         failing = next((s for s in steps if s.timed_out or has_crash(s, observed=transcript.observed)), None)
     elif reproduction.fails_if == "script":
         last = last_runs(runs).get(reproduction.script)
-        failing = (last.step if last.failed or last.hung else None) if last else steps[-1]
+        failing = (last.step if last.is_unfinished else None) if last else steps[-1]
     unmet = sorted(set(reproduction.assertions) - held)
     failed = bool(failing or unmet)
     # An agent's steps hold its false starts too, so only those in which a script failed for good count.

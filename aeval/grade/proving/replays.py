@@ -44,6 +44,18 @@ def as_command(run: ScriptRun) -> str:
     return command if folder == "." else f"(cd {shlex.quote(folder)} && {command})"
 
 
+def with_errors_shown(command: str) -> str:
+    """Without the redirections that send its errors to a file, into a pipe or nowhere."""
+    redirects = {each for simple in parse(command) for each in simple.redirects}
+    for each in sorted(redirects, key=lambda each: -each.target.start):
+        start = command.rfind(each.operator, 0, each.target.start)
+        if each.operator.startswith("2>"):
+            command = command[:start] + command[each.target.end :]
+        elif each.operator.startswith("&>"):
+            command = command[:start] + command[start + 1 :]
+    return command
+
+
 def _of_step(step: Step) -> str:
     if step.tool == "write_file" and not step.exit_code:
         return writing(relative(step.path), step.content)

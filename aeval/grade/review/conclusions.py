@@ -155,7 +155,7 @@ def _place(manual: Manual, cure: Fix, promise: Quotation) -> Line:
 def _named_as_a_rule_would(manual: Manual, tried: Tried) -> Symptom | None:
     """So that a crash or a refusal has one fingerprint, whoever finds it."""
     for run in last_runs(script_runs(tried.seen.steps, manual.package)).values():
-        plain = has_crashed(run.process, run.step.output) or refused_arguments(run.step.output)
+        plain = has_crashed(run.process, run.step) or refused_arguments(run.step.output)
         if run.failed and (plain or not run.process.started or run.script not in manual.package.files):
             return diagnose_run(manual, run)
     return None

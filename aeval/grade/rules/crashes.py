@@ -6,6 +6,7 @@ import re
 from msgspec.structs import replace
 
 from aeval.documented.manual import Manual, contains_word
+from aeval.documented.slots import arguments_of
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
 from aeval.grade.observed import complaints
@@ -14,9 +15,10 @@ from aeval.grade.observed.obstacles import is_shipped_module, names_package, obs
 from aeval.grade.observed.scripts import ScriptRun, script_runs, within_skill
 from aeval.grade.proving.proof import Observation, prove
 from aeval.grade.proving.replays import as_command
-from aeval.grade.rules.calls import as_documented, nearest_entry, used_words
+from aeval.grade.rules import set_up
+from aeval.grade.rules.calls import as_documented, nearest_entry
 from aeval.grade.rules.diagnosis import diagnose_run
-from aeval.paths import stem
+from aeval.grade.rules.edited import edits
 from aeval.records.reproduction import Reproduction
 from aeval.records.result import Correction
 
@@ -35,45 +37,21 @@ def crashes(attempt: Attempt) -> list[Finding]:
         run
         for run in uses
         if _may_have_crashed(run) or ((supplied or run.failed) and not run.asks_for_help)
-        if _is_offered(attempt.manual, run)
+        if set_up.is_offered(attempt.manual, run.script)
     ]
     findings: dict[str, Finding] = {}
     for run in list({(run.script, *run.arguments): run for run in suspects}.values())[:MOST_TRIED]:
         earlier = [each for each in uses[: uses.index(run)] if each.worked and not each.asks_for_help]
-        later = _skipped_steps(attempt.manual, run, uses[uses.index(run) + 1 :])
+        later = set_up.taken_later(attempt.manual, run, uses[uses.index(run) + 1 :])
         if finding := _try_alone(attempt, [*earlier, *later, run], supplied):
             findings.setdefault(finding.symptom.key, finding)
     return list(findings.values())
 
 
-def _skipped_steps(manual: Manual, run: ScriptRun, later: list[ScriptRun]) -> list[ScriptRun]:
-    """The text's other scripts that the agent ran before it tried again, which it may have had to run first.
-
-    Only a block that has both commands says in what order they go.
-    """
-    retry = next((at for at, each in enumerate(later) if each.script == run.script and each.worked), 0)
-    ours = nearest_entry(manual, run)
-
-    def comes_after(other: ScriptRun) -> bool:
-        theirs = nearest_entry(manual, other)
-        return bool(ours and theirs and ours.block is theirs.block and ours.line < theirs.line)
-
-    return [
-        each
-        for each in later[: retry if run.failed else 0]
-        if each.worked and not each.asks_for_help and _is_offered(manual, each) and not comes_after(each)
-    ]
-
-
-def _is_offered(manual: Manual, run: ScriptRun) -> bool:
-    """A module or a developer's tool that the text never names needn't work by itself."""
-    return bool(nearest_entry(manual, run)) or contains_word(manual.text, stem(run.script))
-
-
 def unexplained_crashes(attempt: Attempt) -> list[Finding]:
     """Advice, where nobody can say whether the input was one that the text describes."""
     last = {run.script: run for run in attempt.runs if not run.inner}
-    crashed = [run for run in last.values() if has_crashed(run.process, run.step.output)]
+    crashed = [run for run in last.values() if has_crashed(run.process, run.step)]
     advice = "That may be the fault of its input. A grader would tell."
     return [
         Finding([diagnose_run(attempt.manual, run)], False, advice)
@@ -85,7 +63,7 @@ def unexplained_crashes(attempt: Attempt) -> list[Finding]:
 
 def _may_have_crashed(run: ScriptRun) -> bool:
     """A shell script has no exceptions: its own trouble shows as a failure with the shell's message."""
-    if has_crashed(run.process, run.step.output):
+    if has_crashed(run.process, run.step):
         return True
     return run.failed and bool(re.search(r"/skills/\S{1,300}: (line )?\d+: ", run.step.output))
 
@@ -129,6 +107,7 @@ def _try_alone(attempt: Attempt, runs: list[ScriptRun], supplied: dict[str, int]
         or seen.obstacle
         or not alone
         or not _is_its_own_fault(attempt, alone, reproduction, seen)
+        or _takes_an_undocumented_word(attempt, run, reproduction, seen)
     ):
         return None
     seen.needs_control = False
@@ -168,12 +147,15 @@ def _is_its_own_fault(
     if not (_may_have_crashed(run) or any(map(_may_have_crashed, inner))):
         return False
     if (lacks := _lacks_the_unnamed(manual, run, output)) is not None:
-        return lacks
+        return lacks and not set_up.works_after_other_steps(attempt, run)
     complaint = complaints.complaint_in(output)
     if complaints.NO_INPUT_CAUSES.search(complaint) or complaints.calls_no_method(complaint, manual.code):
         return True
-    invented = [word for word in used_words(run) if word.startswith("-") and not manual.mentions(word)]
-    if invented or not as_documented(manual, run) or _is_about_an_argument(run, output):
+    if not as_documented(manual, run) or _is_about_an_argument(run, output):
+        return False
+    # It may lack some state, and the agent may have had that from the prose.
+    got_to_work = any(each.worked and as_command(each) == as_command(run) for each in attempt.runs)
+    if (got_to_work and not edits(attempt)) or set_up.left_to_the_reader(attempt, run):
         return False
     case = attempt.prover.case
     if not (case.files or case.setup) and run.arguments:
@@ -183,7 +165,32 @@ def _is_its_own_fault(
     reads_a_file = any(
         posixpath.basename(each) in map(posixpath.basename, case.files) for each in run.arguments
     )
-    return reads_a_file and starved.signature == seen.signature and "stdin" not in manual.code
+    whatever_its_input = reads_a_file and starved.signature == seen.signature and "stdin" not in manual.code
+    return whatever_its_input and not set_up.works_after_other_steps(attempt, run)
+
+
+def _takes_an_undocumented_word(
+    attempt: Attempt, run: ScriptRun, reproduction: Reproduction, seen: Observation
+) -> bool:
+    """It fails so only with an option or action that the text never names, and so never promised."""
+    manual, given = attempt.manual, arguments_of(run.call.arguments)
+    own = {
+        each.value
+        for each in given
+        if each.is_option or (each is given[0] and each.is_name and manual.knows(each.value))
+        if not manual.mentions(each.value)
+    }
+    if not own:
+        return False
+    # The word after an option may or may not be its value.
+    values = {each.value for each in given if each.after in own and not each.is_option}
+    for dropped in dict.fromkeys(map(frozenset, (own | values, own))):
+        words = tuple(word for word in run.call.arguments if word.value.partition("=")[0] not in dropped)
+        plain = as_command(replace(run, call=replace(run.call, arguments=words)))
+        without = replace(reproduction, steps=[*reproduction.steps[:-1], plain])
+        if attempt.prover.run(without, attempt.bundle).signature == seen.signature:
+            return False
+    return True
 
 
 def _lacks_the_unnamed(manual: Manual, run: ScriptRun, output: str) -> bool | None:
@@ -210,7 +217,11 @@ def _lacks_the_unnamed(manual: Manual, run: ScriptRun, output: str) -> bool | No
     if variables := [name for name in complaints.variables_named(complaint) if name in manual.code]:
         if (entry := nearest_entry(manual, run)) and manual.unexported(variables[0], entry):
             return True
-        return not any(manual.mentions(name) or name in run.arguments for name in variables) and bool(
+        is_named = any(
+            manual.mentions(name) or name in run.arguments or set_up.is_set_in_a_named_file(manual, name)
+            for name in variables
+        )
+        return not is_named and bool(
             re.search(r"environ|getenv|process\.env|unbound variable|parameter not set", output)
         )
     return None

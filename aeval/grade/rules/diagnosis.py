@@ -17,7 +17,7 @@ from aeval.records.transcript import Step
 
 def diagnose_run(manual: Manual, run: ScriptRun) -> Symptom:
     entry, process = entry_for(manual, run), run.process
-    if run.hung:
+    if run.hung or run.cut_off:
         return _hang(diagnose(manual, entry, None, ""), run.script)
     status = 128 + process.signal if process.signal else process.exit_code
     return diagnose(manual, entry, 126 if status is None else status, run.step.output, run.arguments)
@@ -43,7 +43,7 @@ def diagnose_replay(
     manual = attempt.manual
     runs = list(last_runs(script_runs(shipped.steps, manual.package)).values())
     worked = {run.script for run in script_runs(control.steps, manual.package) if run.worked}
-    broken = [run for run in runs if (run.failed or run.hung) and (run.script in worked or attempt.literal)]
+    broken = [run for run in runs if run.is_unfinished and (run.script in worked or attempt.literal)]
     if broken:
         return diagnose_run(manual, broken[0])
     if attempt.literal and (step := next((each for each in shipped.steps if each.exit_code), None)):

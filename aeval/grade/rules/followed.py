@@ -10,6 +10,7 @@ from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
 from aeval.grade.observed import complaints
 from aeval.grade.observed.crashes import has_crash, has_crashed
+from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import ScriptRun, last_runs
 from aeval.grade.proving.proof import prove
 from aeval.grade.rules.calls import entry_for, nearest_entry
@@ -28,9 +29,20 @@ def crashed_step(attempt: Attempt) -> Step | None:
     return next((s for s in attempt.transcript.steps if s.timed_out or has_crash(s, observed=observed)), None)
 
 
-def followed_crash(attempt: Attempt, step: Step) -> Finding:
+def with_crashes_shown(attempt: Attempt) -> Attempt:
+    """The attempt as it goes with its errors shown, if its commands hid a crash."""
+    if crashed_step(attempt) or not attempt.repeatable:
+        return attempt
+    replay = replace(attempt.replay(promise_of(attempt.manual, None)), fails_if="crash")
+    seen = attempt.prover.hidden_crash(replay, attempt.bundle, attempt.transcript.steps)
+    return replace(attempt, transcript=replace(attempt.transcript, steps=seen.steps)) if seen else attempt
+
+
+def followed_crash(attempt: Attempt, step: Step) -> Finding | None:
     """It counts even if the assertions hold, as they may on the very text of a traceback."""
     manual = attempt.manual
+    if obstacle_in(step, manual, attempt.installation.policy) or unprovided(attempt, step):
+        return None
     run = _crashed_run(attempt, step)
     symptom = diagnose_run(manual, run) if run else diagnose_block(attempt, step)
     if fell_back(attempt, step):
@@ -118,6 +130,10 @@ def explain_failure(attempt: Attempt) -> tuple[Cause, str, Finding | None]:
     if failed and attempt.transcript.observed and not is_its_own_check and not any(r.failed for r in runs):
         programs = _failed_programs(failed[0])
         said = one_line(complaints.complaint_in(failed[0].output))
+        if complaints.missing_module(
+            failed[0].output
+        ):  # no fixture brings one, and the machine isn't at fault
+            return "skill", f"A command failed ({said}).", None
         remedy = "If the case's folder lacks what that needs, give it that with `setup`."
         return "contract", f"`{next(reversed(programs), 'A command')}` failed ({said}). {remedy}", None
     if not runs:
@@ -137,7 +153,7 @@ def _failed_programs(step: Step) -> list[str]:
 
 def _crashed_run(attempt: Attempt, step: Step) -> ScriptRun | None:
     runs = (run for run in attempt.runs if run.step is step)
-    return next((run for run in runs if run.hung or has_crashed(run.process, step.output)), None)
+    return next((run for run in runs if run.hung or has_crashed(run.process, step)), None)
 
 
 def fell_back(attempt: Attempt, step: Step) -> bool:

@@ -8,13 +8,14 @@ from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
 from aeval.grade.observed.scripts import ScriptRun, last_runs, script_runs
 from aeval.grade.proving.proof import prove
+from aeval.grade.rules import set_up
 from aeval.grade.rules.calls import used_words
 from aeval.grade.rules.diagnosis import diagnose_replay
 from aeval.grade.symptoms import Symptom
 
 
 def regression(attempt: Attempt) -> Finding | None:
-    failing = [run for run in last_runs(attempt.runs).values() if run.failed or run.hung]
+    failing = [run for run in last_runs(attempt.runs).values() if run.is_unfinished]
     unmet = attempt.replayable("fail")
     if not (unmet or failing) or not attempt.repeatable or not (attempt.literal or attempt.runs):
         return None
@@ -27,11 +28,13 @@ def regression(attempt: Attempt) -> Finding | None:
     manual = attempt.manual
     replay = replace(attempt.replay(promise_of(manual, None)), assertions=unmet)
     before = attempt.experiment(replay)(base)
-    worked = {name for name, run in last_runs(script_runs(before.steps, base.main)).items() if run.worked}
-    # Under `literal`, a deliberate exit is left to the assertions, and a crash has its own rule.
-    script = next((run.script for run in failing if run.script in worked and not attempt.literal), "")
+    then = last_runs(script_runs(before.steps, base.main))
+    broken = [run for run in failing if _worked_before(attempt, run, then.get(run.script))]
+    script = next((run.script for run in broken), "")
     lost = [id for id in unmet if id in before.held]
     if not (lost or script):
+        return None
+    if not attempt.literal and any(_awaits_a_new_step(attempt, Manual(base), run) for run in broken):
         return None
     replay = replace(replay, assertions=lost, script=script, fails_if="script" if script else "assertion")
     experiment = attempt.experiment(replay).know(base, replace(before, failed=False, obstacle=""))
@@ -67,6 +70,23 @@ def changed_lines(attempt: Attempt, passed: int, failed: int) -> Finding:
         happened=f"It passed {passed} trials of {passed} before the change, and none of {failed} with it",
     )
     return Finding([symptom], False, level="LV1", cures=[revert])
+
+
+def _worked_before(attempt: Attempt, run: ScriptRun, then: ScriptRun | None) -> bool:
+    if not then or not then.worked or then.cut_off:
+        return False
+    if run.cut_off:  # a `timeout` that came with the change may be meant to end it
+        return bool(then.time_limit)
+    # Under `literal`, a deliberate exit is left to the assertions, and a crash has its own rule.
+    return not attempt.literal
+
+
+def _awaits_a_new_step(attempt: Attempt, before: Manual, run: ScriptRun) -> bool:
+    """The change may have added a set-up step to the text, which the agent left out."""
+    if not run.failed or before.text == attempt.manual.text:
+        return False
+    is_newly_named = not all(map(before.mentions, set_up.left_to_the_reader(attempt, run)))
+    return is_newly_named or set_up.works_after_other_steps(attempt, run)
 
 
 def _uses_a_retired_word(now: Manual, before: Manual, run: ScriptRun) -> bool:
