@@ -14,6 +14,7 @@ from aeval.documented.rendering import skill_folder
 from aeval.examine.mentions import is_script
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in
+from aeval.grade.rules.set_up import may_await_a_step
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import TEXT_VARIABLES
 from aeval.paths import stem
@@ -79,7 +80,8 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
             for name, file in subject.files.items()
             if stem(name) in f"{entry.tool} {source}" and is_script(name)
         )
-        return Finding([symptom], not re.search(r"environ|getenv|process\.env", "\n".join(ran)))
+        is_unset = re.search(r"environ|getenv|process\.env", "\n".join(ran))
+        return Finding([symptom], not is_unset and not may_await_a_step(manual, entry.tool, outcome.output))
     return None
 
 
@@ -118,5 +120,6 @@ def _missing_file(
     # A file that the text speaks of may be its reader's to make; one that isn't read at once may be state.
     unmentioned = not file.startswith("../") and posixpath.basename(file) not in manual.text
     if unmentioned and not outcome.guessed and "Traceback" in outcome.output:
-        return Finding([symptom], _before_parsing(subject, entry, outcome), slip=file)
+        is_made = may_await_a_step(manual, entry.tool, outcome.output)
+        return Finding([symptom], _before_parsing(subject, entry, outcome) and not is_made, slip=file)
     return None

@@ -16,7 +16,7 @@ from aeval.errors import UsageError
 from aeval.examine.examination import Examination
 from aeval.grade.findings import Finding
 from aeval.grade.skill import outline
-from aeval.grade.suppression import NEEDS_REASON, written_reason
+from aeval.grade.suppression import NEEDS_REASON, as_muted, written_reason
 from aeval.grade.symptoms import fingerprint
 from aeval.install.installer import Installer
 from aeval.records.contract import Target
@@ -156,18 +156,7 @@ def _muted(
     old = _keys_at_base(examination, target, installer, suppressed_too=True)
     for mark, symptom in marked.items():
         if mark in reasons and symptom.key not in old:
-            yield Suggestion(
-                level="LV2",
-                path=target.skill.in_repository(symptom.file),
-                line=symptom.line,
-                title=f"A defect that the base doesn't have is suppressed: {symptom.title}",
-                evidence=f"The author says: {reasons[mark]}",
-                fingerprint=fingerprint(path, f"muted {mark}"),
-                defect="muted",
-                proof="proven",
-                cause="contract",
-                source="check",
-            )
+            yield replace(as_muted(target.skill, symptom, reasons[mark]), source="check")
 
 
 def _keys_at_base(

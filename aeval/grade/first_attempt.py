@@ -4,6 +4,7 @@ what the grader suspects, each as far as the prover bears it out."""
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aeval.grade.attempt import Attempt
 from aeval.grade.causes import by_cause
@@ -18,9 +19,9 @@ from aeval.grade.rules.edits import weigh_edits
 from aeval.grade.rules.followed import crashed_step, followed_crash, followed_refusals, with_crashes_shown
 from aeval.grade.rules.refusals import refusals
 from aeval.grade.rules.regressions import regression
-from aeval.grade.suppression import written_reason
+from aeval.grade.suppression import as_muted, written_reason
 from aeval.grade.symptoms import fingerprint
-from aeval.records.result import Suppressed
+from aeval.records.result import Suggestion, Suppressed
 
 
 class Gate(Struct, kw_only=True):
@@ -36,6 +37,8 @@ class FirstAttempt(Struct):
     findings: list[Finding]
     review: Review | None
     suppressed: list[Suppressed]
+    muted: list[Suggestion] = []
+    """Those of them that would have blocked the change."""
 
 
 def examine_first_attempt(attempt: Attempt, reviewer: Reviewer | None, gate: Gate) -> FirstAttempt:
@@ -68,6 +71,9 @@ def examine_first_attempt(attempt: Attempt, reviewer: Reviewer | None, gate: Gat
     for finding in findings:
         if finding not in seen_by_rules and (suppressed := _suppressed(attempt, finding, gate)):
             first.suppressed.append(suppressed)
+            if gate.by_change and _is_the_changes(attempt, finding):
+                muted = as_muted(attempt.manual.package.skill, finding.symptom, suppressed.reason)
+                first.muted.append(replace(muted, proof="proven" if finding.proven else "judged"))
             continue
         if finding not in seen_by_rules and gate.by_change and _fails_on_base(attempt, finding):
             finding.level, finding.pre_existing = "LV2", True
@@ -115,6 +121,16 @@ def _suppressed(attempt: Attempt, finding: Finding, gate: Gate) -> Suppressed | 
     mark = fingerprint(package.skill.path, finding.symptom.key)
     reason = gate.suppress.get(mark) or written_reason(package.files, finding.symptom)
     return Suppressed(mark, finding.symptom.title, reason) if reason else None
+
+
+def _is_the_changes(attempt: Attempt, finding: Finding) -> bool:
+    """It would block this change. What can't be tried on the base is new if the comment on it is."""
+    if finding.level != "LV1" or not (base := attempt.changed_base):
+        return False
+    if finding.experiment:
+        return not _fails_on_base(attempt, finding)
+    reason = written_reason(attempt.manual.package.files, finding.symptom)
+    return bool(reason) and not any(str(reason) in file.text for file in base.main.files.values())
 
 
 def _fails_on_base(attempt: Attempt, finding: Finding) -> bool:

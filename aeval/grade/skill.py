@@ -30,7 +30,8 @@ def outline(target: Target, verdict: Verdict, cause: Cause | None = None, reason
 def conclude(target: Target, graded: list[Graded], suggestions: list[Suggestion]) -> SkillResult:
     cases = [each.result for each in graded]
     result = outline(target, worst("pass" if case.excuse else case.verdict for case in cases))
-    result.cases, result.suggestions = cases, suggestions
+    muted = {s.fingerprint: s for each in graded for t in each.trials for s in t.muted}
+    result.cases, result.suggestions = cases, [*suggestions, *muted.values()]
     result.suppressed = list(
         {s.fingerprint: s for each in graded for t in each.trials for s in t.suppressed}.values()
     )

@@ -2,8 +2,9 @@
 
 import re
 
-from aeval.grade.symptoms import Symptom
-from aeval.records.skill import Tree
+from aeval.grade.symptoms import Symptom, fingerprint
+from aeval.records.result import Suggestion
+from aeval.records.skill import Skill, Tree
 
 NEEDS_REASON = "The `aeval: ignore` comment here was refused: write the reason after it."
 _COMMENT = re.compile(r"(?:<!--|#|//)\s*aeval:?[ -]ignore\b[\s:,–—]*+(?:--? )?(.*?)(?:-->|$)", re.IGNORECASE)
@@ -24,3 +25,18 @@ def written_reason(files: Tree, symptom: Symptom) -> str | None:
         if found:
             return found[1].strip() if re.search(r"\w", found[1]) else ""
     return None
+
+
+def as_muted(skill: Skill, symptom: Symptom, reason: str) -> Suggestion:
+    """Tells reviewers of a suppressed defect that would have blocked the change."""
+    return Suggestion(
+        level="LV2",
+        path=skill.in_repository(symptom.file),
+        line=symptom.line,
+        title=f"A defect that the base doesn't have is suppressed: {symptom.title}",
+        evidence=f"The author says: {reason}",
+        fingerprint=fingerprint(skill.path, f"muted {fingerprint(skill.path, symptom.key)}"),
+        defect="muted",
+        proof="proven",
+        cause="contract",
+    )

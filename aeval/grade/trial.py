@@ -22,7 +22,7 @@ from aeval.grade.rules.followed import explain_failure
 from aeval.grade.symptoms import Symptom
 from aeval.install.declarations import DependencyError
 from aeval.models.gateway import Conversation
-from aeval.records.result import Cause, Correction, Suppressed, TrialResult, Verdict
+from aeval.records.result import Cause, Correction, Suggestion, Suppressed, TrialResult, Verdict
 from aeval.records.transcript import TURNED_AWAY
 from aeval.text import one_line, sentences
 
@@ -34,6 +34,7 @@ class Trial(Struct, kw_only=True, eq=False):
     attempt: Attempt | None = None
     findings: list[Finding] = []
     suppressed: list[Suppressed] = []
+    muted: list[Suggestion] = []
     tokens: int = 0
 
     @property
@@ -208,7 +209,7 @@ def _cut_short(attempt: Attempt, missed: str) -> Trial:
 def _on_first_attempt(attempt: Attempt, first: FirstAttempt) -> Trial:
     trial, review = _as_it_ended(attempt), first.review
     result = trial.result
-    trial.findings, trial.suppressed = first.findings, first.suppressed
+    trial.findings, trial.suppressed, trial.muted = first.findings, first.suppressed, first.muted
     result.reviewed, result.replays = bool(review and not review.unfinished), attempt.experiments
     if review and review.unfinished:  # it might have excused these
         trial.findings = [each for each in trial.findings if not each.excusable]

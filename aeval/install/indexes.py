@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from aeval.paths import is_within
+from aeval.records.layout import HOME
 from aeval.sandbox.network import MIRROR_PORT
 from aeval.sandbox.policy import Mirror
 
@@ -33,6 +34,8 @@ _UV_VARIABLES = {
     "UV_EXTRA_INDEX_URL": "extra-index-url",
     "UV_INDEX": "extra-index-url",
 }
+CONSTRAINTS = ".pip-constraints.txt"
+_PIN = re.compile(r"(?m)^[ \t]*+(\w(?:[^#\n]|(?<=\S)#)*+)")
 _CREDENTIAL = re.compile(r"://|auth|passw|token|secret|key", re.IGNORECASE)
 """Any part of an address may be a token."""
 
@@ -73,8 +76,11 @@ class Indexes:
 
     def _restate_python(self, pip: dict[str, str]) -> None:
         ca_file = self._share(pip.get("cert"), "PIP_CERT", "SSL_CERT_FILE") or self.env.get("SSL_CERT_FILE")
-        for constraints in pip.get("constraint", "").split()[:1]:
-            self._share(constraints, "PIP_CONSTRAINT")
+        pins = "\n".join(self._texts(*pip.get("constraint", "").split()[:1])).replace("\\\n", " ")
+        self.constraints = "".join(f"{line}\n" for line in _PIN.findall(pins) if "://" not in line)
+        """For the trial's home, less the lines that have an address."""
+        if self.constraints:
+            self.env["PIP_CONSTRAINT"] = f"{HOME}/{CONSTRAINTS}"
         if links := self._admit_all(pip.get("find-links", ""), ca_file):
             self.env |= {"PIP_FIND_LINKS": " ".join(links), "UV_FIND_LINKS": ",".join(links)}
         if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):

@@ -21,7 +21,7 @@ from aeval.install.declarations import DependencyError, all_declared, declaratio
 from aeval.install.dependencies import Dependencies, Installed
 from aeval.install.fakes import Faker, mcp_servers, still_needed
 from aeval.install.grants import granted_hosts
-from aeval.install.indexes import Indexes
+from aeval.install.indexes import CONSTRAINTS, Indexes
 from aeval.install.machine import SITE_PACKAGES, Loan, Toolbox, link, private_paths, search_path
 from aeval.install.plugins import plugin_commands, plugin_files, plugin_servers
 from aeval.install.workspace import (
@@ -111,7 +111,12 @@ class Installer:
         ]
         self._everyday = self._programs(("git", "node", "npm", "npx"), required=False)
         self._faker = Faker(self._scratch / "fakes", self.backend.bash, indexes.env)
-        identity = [indexes.env, [mirror.url for mirror in indexes.mirrors], indexes.npmrc]
+        identity = [
+            indexes.env,
+            [mirror.url for mirror in indexes.mirrors],
+            indexes.npmrc,
+            indexes.constraints,
+        ]
         self._dependencies = Dependencies(settings.cache, self._prepare_build, identity)
 
     def __enter__(self) -> Self:
@@ -253,6 +258,8 @@ class Installer:
         home = {".gitconfig": GIT_IDENTITY}
         if self._indexes.npmrc:
             home[".npmrc"] = File(self._indexes.npmrc.encode())
+        if self._indexes.constraints:
+            home[CONSTRAINTS] = File(self._indexes.constraints.encode())
         files.write_tree(root, tree | {"tmp/.": EMPTY} | under("home", home) | under("venv", venv))
         fixed = {"PATH": search_path(installed.path + self._path), "SHELL": self.backend.bash}
         if installed.node:

@@ -85,7 +85,7 @@ def is_slip(old: str, new: str) -> bool:
         for each in (ours, theirs)
     )
     return len(ours) == len(theirs) and all(
-        one == other
+        _in_american(one) == _in_american(other)
         or (_is_one_slip_apart(one, other) and _is_the_misspelt_one(one, other))
         or (is_option and _abbreviates(*sorted((one, other), key=len)))
         for one, other in zip(ours, theirs, strict=True)
@@ -175,6 +175,10 @@ def _abbreviates(short: str, long: str) -> bool:
     return is_customary and long.startswith(short.removesuffix("s"))
 
 
+def _in_american(word: str) -> str:
+    return re.sub(r"(?<=\w{3}[iy])s(?=e[drs]?$|ation|ing$)", "z", word)
+
+
 def _bits_or_bytes(word: str) -> list[str]:
     """`Mb` isn't `MB`, and `mb` could be either."""
     return re.findall(r"(?i)(?<![a-z])[kmgt]i?b(?:ps)?(?![a-z])", word)
@@ -208,4 +212,4 @@ def _is_the_misspelt_one(one: str, other: str) -> bool:
 def _english() -> Container[str]:
     from spellchecker import SpellChecker  # slow to load, and seldom needed
 
-    return SpellChecker()
+    return SpellChecker().word_frequency.dictionary

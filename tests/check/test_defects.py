@@ -143,13 +143,13 @@ CASES = {
         "required: --top",
     ),
     "by-hand": (
-        fenced("python scripts/convert.py totals a"),
+        fenced("python scripts/convert.py totl a"),
         script(BY_HAND),
         ("LV1", "interface", True),
-        "totals",
+        "totl",
     ),
     "clicked": (
-        "Needs click.\n" + fenced("python scripts/convert.py convert a.txt --outputs b"),
+        "Needs click.\n" + fenced("python scripts/convert.py convert a.txt --outpt b"),
         script(CLICK),
         ("LV1", "interface", True),
         "No such option",

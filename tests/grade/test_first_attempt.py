@@ -174,9 +174,9 @@ SOUND = {
     ),
     "script-never-run": (
         {
-            "script": "open('state.db')\n" + SCRIPT,
+            "script": "open(__file__[:-8] + 'state.db')\n" + SCRIPT,
             "text": "Run the init script once.",
-            "files": {"scripts/init.py": "open('state.db', 'w')\n"},
+            "files": {"scripts/init.py": "open(__file__[:-7] + 'state.db', 'w')\n"},
         },
         [RIGHT, BY_HAND],
     ),

@@ -104,6 +104,22 @@ def test_a_token_in_an_indexes_address_or_links_stays_outside(trials, index, mon
     assert "PathToken" not in done.output and "QueryToken" not in done.output
 
 
+def test_a_local_index_and_constraints_bring_no_token(trials, tmp_path, monkeypatch):
+    (folder := tmp_path / "home/simple").mkdir()
+    (pins := tmp_path / "home/pins.txt").write_text(
+        "-i https://IndexToken@example.com\nalpha==1.0 # https://NoteToken\nbeta @ https://PinToken@example.com/b\n"
+    )
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.setenv(
+        "PIP_EXTRA_INDEX_URL", f"file://me:LoginToken@localhost{folder}?key=QueryToken#EndToken"
+    )
+    monkeypatch.setenv("PIP_CONSTRAINT", str(pins))
+    output = trials.open().sh(f"env; cat $PIP_CONSTRAINT {pins}").output
+
+    assert f"PIP_EXTRA_INDEX_URL=file://{folder}\n" in output and "alpha==1.0" in output
+    assert "Token" not in output
+
+
 @pytest.mark.slow
 @on(EVERY)
 def test_pip_installs_into_the_trials_own_interpreter(trials, index, mode):

@@ -36,7 +36,7 @@ def test_only_the_line_of_the_change_that_broke_the_skill_is_taken_back(tmp_path
 
 def test_one_cause_in_several_cases_gives_one_suggestion(tmp_path):
     cases = [case("tally", id=name, **FOLLOW) for name in ("first", "second")]
-    _, found = run_all(tmp_path, skill("tally", command=COMMAND.replace("total", "totals"), cases=cases))
+    _, found = run_all(tmp_path, skill("tally", command=COMMAND.replace("total", "totl"), cases=cases))
 
     [suggestion] = found["tally"]["suggestions"]
     assert (suggestion["cases"], suggestion["validated"]) == (["first", "second"], True)
@@ -80,13 +80,13 @@ def test_a_models_proposal_is_the_last_resort_and_is_validated_like_any_other(tm
 
 
 def test_a_file_keeps_its_byte_order_mark_and_line_endings(tmp_path):
-    files = skill("tally", command=COMMAND.replace("total", "totals"), text="Café.", **FOLLOW)
+    files = skill("tally", command=COMMAND.replace("total", "totl"), text="Café.", **FOLLOW)
     name = "skills/tally/SKILL.md"
     saved = b"\xef\xbb\xbf" + files[name].replace(b"\n", b"\r\n")
     repo, _ = run_all(tmp_path, files | {name: saved})
 
     assert repo.aeval("apply").returncode == 0
-    assert (repo.root / name).read_bytes() == saved.replace(b"totals", b"total")
+    assert (repo.root / name).read_bytes() == saved.replace(b"totl", b"total")
 
 
 def test_a_fix_never_adds_a_file_that_is_there_but_ignored_by_git(tmp_path):
@@ -212,6 +212,7 @@ def test_an_agents_removal_of_a_failing_check_is_not_validated(tmp_path):
         ("--ouptut", "--output", True, False),
         ("--out", "--output", True, False),
         ("--max_depth", "--max-depth", True, False),
+        ("summarize", "summarise", True, False),
         ("comit", "commit", True, False),
         ("--jsno", "--json", True, False),
         ("commit", "comit", False, False),

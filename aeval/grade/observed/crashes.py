@@ -21,8 +21,9 @@ _UNCAUGHT_ELSEWHERE = (
 # A script's own `die` is Perl's way to exit with a message, so only the interpreter's errors count.
 _RAISED_BY_PERL = re.compile(
     r"(?m)^(?:Undefined subroutine &|Can't (?:call|locate object) method \"|Can't take (?:log|sqrt) of "
-    r"|Can't use (?:string \(|an undefined value as )|Not an? [A-Z]+ reference|Illegal (?:division by|modulus) zero"
-    r"|Modification of (?:a read-only|non-creatable)|Global symbol \"|Too (?:few|many) arguments for subroutine)"
+    r"|Can't use (?:string \(|an undefined value as )|Not an? [A-Z]+ reference|Global symbol \""
+    r"|Illegal (?:division by|modulus) zero|Modification of (?:a read-only|non-creatable)"
+    r"|Too (?:few|many) arguments for subroutine)"
     r".{0,300} at \S{1,300} line \d"
     r"|^Execution of \S{1,300} aborted due to compilation errors"
 )

@@ -76,7 +76,7 @@ def is_shipped_module(module: str, manual: Manual) -> bool:
 
 
 def _machine_lacks_pip(output: str) -> bool:
-    """A trial's Python has pip. So it is the system's that lacks it, or one that the commands made without."""
+    """A trial's Python has pip. One that lacks it is the system's, or the commands made it so."""
     system = re.search(r"(?m)^/(usr|opt|bin)/\S{1,300}: No module named pip|ensurepip is not", output)
     return bool(system) or not importlib.util.find_spec("ensurepip")
 

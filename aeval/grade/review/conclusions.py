@@ -6,12 +6,10 @@ from aeval.documented.manual import PAGE_SUFFIXES, Manual
 from aeval.fixes import Fix
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, show
-from aeval.grade.observed.complaints import refused_arguments
-from aeval.grade.observed.crashes import has_crashed
 from aeval.grade.observed.obstacles import obstacle_in
-from aeval.grade.observed.scripts import last_runs, script_runs
+from aeval.grade.observed.scripts import script_runs
 from aeval.grade.review.claims import Refused, locate, read_patch
-from aeval.grade.review.experiments import Tried, alterations
+from aeval.grade.review.experiments import Tried, alterations, plain_failure
 from aeval.grade.review.forms import Proven, Submission, Unprovable
 from aeval.grade.rules.calls import as_documented, documented_words, nearest_entry, used_words
 from aeval.grade.rules.diagnosis import diagnose_run
@@ -63,15 +61,12 @@ class Conclusions:
         attempt, manual, seen = self._attempt, self._manual, tried.seen
         cure = tried.patch if tried.proof and tried.proof.control and tried.proof.control.passed else []
         file, line = _place(manual, cure, tried.reproduction.promise)
-        symptom = _named_as_a_rule_would(manual, tried) or _symptom(manual, file, line)
-        symptom = replace(
-            symptom,
-            title=one_line(claim.title),
-            happened=one_line(claim.happened, 500),
-            file=file,
-            line=line,
-            entry=None,
-        )
+        if run := plain_failure(seen, manual):
+            # That is all that was shown, whatever the grader set out to show. A rule would name it the same.
+            symptom = replace(diagnose_run(manual, run), file=file, line=line, entry=None)
+        else:
+            title, happened = one_line(claim.title), one_line(claim.happened, 500)
+            symptom = replace(_symptom(manual, file, line), title=title, happened=happened)
         return Finding(
             [symptom],
             True,
@@ -150,15 +145,6 @@ def _place(manual: Manual, cure: Fix, promise: Quotation) -> Line:
         if part.path in manual.package.files:
             return part.path, part.edits[0].start if part.edits else 1
     return promise.file, promise.line
-
-
-def _named_as_a_rule_would(manual: Manual, tried: Tried) -> Symptom | None:
-    """So that a crash or a refusal has one fingerprint, whoever finds it."""
-    for run in last_runs(script_runs(tried.seen.steps, manual.package)).values():
-        plain = has_crashed(run.process, run.step) or refused_arguments(run.step.output)
-        if run.failed and (plain or not run.process.started or run.script not in manual.package.files):
-            return diagnose_run(manual, run)
-    return None
 
 
 def _symptom(manual: Manual, file: str, line: int) -> Symptom:

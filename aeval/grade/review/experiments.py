@@ -11,7 +11,9 @@ from aeval.documented.manual import Manual
 from aeval.documented.snippets import MARK, NoSuchSnippet, take, text_of
 from aeval.fixes import Fix, mended, patch_text
 from aeval.grade.attempt import Attempt
-from aeval.grade.observed.scripts import within_skill
+from aeval.grade.observed.complaints import refused_arguments
+from aeval.grade.observed.crashes import has_crashed
+from aeval.grade.observed.scripts import ScriptRun, last_runs, script_runs, within_skill
 from aeval.grade.proving.proof import Experiment, Observation, Proof, digest_of, prove
 from aeval.grade.review.claims import Refused, locate, read_patch
 from aeval.grade.review.dossier import skill_file
@@ -20,6 +22,7 @@ from aeval.install.installer import Installation
 from aeval.records.reproduction import Input, Quotation, Reproduction, Snippet
 from aeval.sandbox import files
 from aeval.sandbox.masking import mask_bytes
+from aeval.shrink import shrink
 
 MOST_SECONDS = 120
 _MOST_FILES, _MOST_BYTES = 200, 5 << 20
@@ -91,8 +94,26 @@ class Experiments:
             raise Refused(f"The commands change the skill's {altered[0]}. Use it as it is shipped.")
         if searched := _searched(seen, self._manual) & {part.path for part in patch}:
             raise Refused(f"The commands search the source of {min(searched)}. Check what the skill does.")
+        if len(patch) > 1 and plain_failure(seen, self._manual):
+            patch = self._only_for_the_failure(experiment, patch)
         proof = prove(experiment, bundle, mended(bundle, patch) if patch else attempt.changed_base)
         return Tried(reproduction=reproduction, seen=seen, experiment=experiment, proof=proof, patch=patch)
+
+    def _only_for_the_failure(self, experiment: Experiment, patch: Fix) -> Fix:
+        """Behind a crash, the second conversation can't see what else a test expects, nor agree to that."""
+
+        def tried(parts: Fix) -> Observation:
+            return experiment(mended(self._attempt.bundle, parts))
+
+        if not tried(patch).passed:
+            return patch
+        needed = shrink(patch, lambda parts: not plain_failure(tried(parts), self._manual)) or patch
+        if not tried(needed).passed:
+            raise Refused(
+                "As shipped it fails before your check is reached, and the patch also mends something else. "
+                "Prove that first failure by itself, by its exit status."
+            )
+        return needed
 
     def _reproduction(self, promise: Quotation, request: Try | Prove) -> Reproduction:
         case = self._attempt.prover.case
@@ -138,6 +159,15 @@ def _told(seen: Observation) -> str:
         f"$ {s.command}\n{s.output.rstrip()}\n[{end}]" for s, end in zip(seen.steps, endings, strict=True)
     ]
     return "\n".join(parts) or seen.obstacle
+
+
+def plain_failure(seen: Observation, manual: Manual) -> ScriptRun | None:
+    """The script that crashed, refused its arguments or couldn't start, which takes no reader to see."""
+    for run in last_runs(script_runs(seen.steps, manual.package)).values():
+        plain = has_crashed(run.process, run.step) or refused_arguments(run.step.output)
+        if run.failed and (plain or not run.process.started or run.script not in manual.package.files):
+            return run
+    return None
 
 
 def alterations(seen: Observation, manual: Manual) -> list[str]:

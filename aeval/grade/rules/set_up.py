@@ -13,7 +13,7 @@ from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.shell import Word
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import promise_of
-from aeval.grade.observed.complaints import complaint_in
+from aeval.grade.observed.complaints import complaint_in, missing_path
 from aeval.grade.observed.scripts import ScriptRun
 from aeval.grade.proving.replays import as_command
 from aeval.grade.rules.calls import nearest_entry
@@ -73,13 +73,19 @@ def works_after_other_steps(attempt: Attempt, run: ScriptRun) -> bool:
 
 def left_to_the_reader(attempt: Attempt, run: ScriptRun) -> set[str]:
     """The files and variables that both the script and the text name, and that the case doesn't provide."""
-    manual, case, output = attempt.manual, attempt.prover.case, run.step.output
-    files, complaint = manual.package.files, complaint_in(output)
-    source = files[run.script].text if run.script in files else ""
-    provided = {*map(posixpath.basename, (*files, *case.files, *run.arguments)), *case.env}
-    names = {*map("".join, _FILE_OR_VARIABLE.findall(source))} - provided
-    is_a_slip = _SLIP_IN_CODE.match(complaint) and not re.search("None|undefined", complaint)
-    return {name for name in names if manual.mentions(name) and (not is_a_slip or name in complaint)}
+    manual, case = attempt.manual, attempt.prover.case
+    provided = {*map(posixpath.basename, (*case.files, *run.arguments)), *case.env}
+    return set(filter(manual.mentions, _wanted(manual, run.script, run.step.output) - provided))
+
+
+def may_await_a_step(manual: Manual, script: str, output: str) -> bool:
+    """With no case to try that in: the text, or another script that it offers, names what this one wants."""
+    files = manual.package.files
+    others = (
+        name for name in files if name != script and manual.is_script(name) and is_offered(manual, name)
+    )
+    texts = [manual.text, *(files[name].text for name in others)]
+    return any(contains_word(text, name) for name in _wanted(manual, script, output) for text in texts)
 
 
 def is_set_in_a_named_file(manual: Manual, variable: str) -> bool:
@@ -89,6 +95,16 @@ def is_set_in_a_named_file(manual: Manual, variable: str) -> bool:
         contains_word(manual.text, posixpath.basename(name)) and setting.search(file.text)
         for name, file in manual.package.files.items()
     )
+
+
+def _wanted(manual: Manual, script: str, output: str) -> set[str]:
+    """The variables and unshipped files in its source for want of which it could have failed so."""
+    files, complaint = manual.package.files, complaint_in(output)
+    source = files[script].text if script in files else ""
+    names = {*map("".join, _FILE_OR_VARIABLE.findall(source))} - {*map(posixpath.basename, files)}
+    is_a_slip = _SLIP_IN_CODE.match(complaint) and not re.search("None|undefined", complaint)
+    lost = missing_path(output)
+    return {name for name in names if name in complaint or not (is_a_slip or lost)}
 
 
 def _comes_after(ours: Documented | None, theirs: Documented | None) -> bool:
