@@ -153,9 +153,10 @@ def _is_its_own_fault(
         return True
     if not as_documented(manual, run) or _is_about_an_argument(run, output):
         return False
-    # It may lack some state, and the agent may have had that from the prose.
+    # It may lack some state. The agent may have had that from the prose, unless only the code has its name.
     got_to_work = any(each.worked and as_command(each) == as_command(run) for each in attempt.runs)
-    if (got_to_work and not edits(attempt)) or set_up.left_to_the_reader(attempt, run):
+    from_the_code = edits(attempt) or not all(map(manual.mentions, _supplied(attempt)))
+    if (got_to_work and not from_the_code) or set_up.left_to_the_reader(attempt, run):
         return False
     case = attempt.prover.case
     if not (case.files or case.setup) and run.arguments:
@@ -222,7 +223,7 @@ def _lacks_the_unnamed(manual: Manual, run: ScriptRun, output: str) -> bool | No
             for name in variables
         )
         return not is_named and bool(
-            re.search(r"environ|getenv|process\.env|unbound variable|parameter not set", output)
+            re.search(r"environ|getenv|process\.env|unbound variable|parameter (null or )?not set", output)
         )
     return None
 
