@@ -55,6 +55,7 @@ LOADING: dict[str, tuple[Effect, Effect]] = {
     "long description": ("loads", "loads"),
     "hint not text": ("loads", "loads"),
     "cut description": ("loads", "loads"),
+    "tag in description": ("loads", "loads"),
 }
 
 QUOTED_ON_RETRY: dict[Host, re.Pattern[str]] = {
@@ -119,3 +120,46 @@ PLUGIN_PARTS = {
     "hooks": "hooks/hooks.json",
     "mcpServers": ".mcp.json",
 }
+LARGEST_PAGE = 2**20
+"""In bytes. A plugin's skill, command or agent that is larger is left out, without a word."""
+RESERVED_MARKETPLACE = re.compile(
+    r"(?i)(agent-skills|claude-code-(plugins|marketplace)|claude-community|anthropic-agent-skills|life-sciences"
+    r"|(knowledge-work|first-party|financial-services)-plugins|claude-for-(legal|financial-services)|healthcare"
+    r"|inline|builtin)$|(claude|anthropic)[-_.]?(marketplace|plugins|official)|.{0,99}official[-_.]?(claude|anthropic)"
+)
+"""Matches the names that only Anthropic's own marketplaces may have."""
+
+
+# Hooks
+
+HOOK_EVENTS = (
+    "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "PermissionRequest",
+    "PermissionDenied", "UserPromptSubmit", "UserPromptExpansion", "SessionStart", "SessionEnd", "Setup",
+    "Stop", "StopFailure", "Interrupt", "SubagentStart", "SubagentStop", "PreCompact", "PostCompact",
+    "PreModelSwitch", "PostModelSwitch", "Notification", "TeammateIdle", "TaskCreated", "TaskCompleted",
+    "Elicitation", "ElicitationResult", "ConfigChange", "WorktreeCreate", "WorktreeRemove",
+    "InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded", "MessageDisplay",
+    "PreSkillShellCommand",
+)  # fmt: skip
+TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied")
+"""Their `matcher` is held against the tool's name, and nothing else."""
+WITHOUT_OWN_OUTPUT = ("SessionEnd", "PreCompact", "PostCompact")
+"""These events take no `hookSpecificOutput`."""
+TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Task", "WebFetch", "WebSearch", "Write")
+"""The everyday ones. Letter case counts."""
+BUILT_IN = ("Explore", "Plan", "general-purpose", "claude-api", "code-review", "security-review", "simplify")
+"""Agents and skills that need no plugin."""
+
+
+# Permissions. Nobody is asked while a skill loads, so there a command that needs approval fails.
+
+NEEDS_NO_APPROVAL = re.compile(
+    r"\[+|base64|basename|cal|cat|cd|cmp|column|comm|cut|date|df|diff|dirname|docker|du|echo|[ef]?grep|expand|expr"
+    r"|false|fd|file|find|fmt|fold|free|git|groups|head|hexdump|hostname|id|jq|locale|ls|lsof|md5sum|netstat|nl"
+    r"|nproc|od|paste|pgrep|printf|ps|pwd|readlink|realpath|rev|rg|sed|seq|sha\d+sum|sleep|sort|stat|strings|tac"
+    r"|tail|test|time|timeout|tput|tr|tree|true|type|uname|uniq|uptime|wc|which|whoami|xargs"
+)
+"""These programs, at least with some arguments."""
+GIT_NEEDS_APPROVAL = re.compile(r"git (add|commit|fetch|pull|push|symbolic-ref|remote get-url|config user\.)")
+READS_ONLY_THE_PROJECT = ("cat", "head", "ls", "tail")
+"""No pattern lets these read elsewhere, even in the skill's own folder."""

@@ -159,7 +159,7 @@ def arguments_not_allowed(subject: Subject) -> Iterator[Finding]:
         blocks = [
             each.text
             for each in read_page(page, file.text).blocks
-            if each.language in {"!", *SHELL_LANGUAGES}
+            if each.language in SHELL_LANGUAGES and f"!`{each.text}" not in file.text
         ]
         for exact in (each.replace('"', "") for each in patterns if "*" not in each):
             if not exact.endswith(SCRIPT_SUFFIXES) or not any(

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from functools import partial
 
-from aeval.check.manuals import command_blocks
+from aeval.check.manuals import command_blocks, pages_of
 from aeval.check.probing import Probe, ProbeResult, Request
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
@@ -14,12 +14,15 @@ from aeval.examine.frontmatter import Frontmatter, read_frontmatter
 from aeval.examine.plugins import text_of
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import complaint_in
-from aeval.hosts import load_time_commands, with_variables
+from aeval.hosts import PLUGIN_ROOT, SKILL_DIR, load_time_commands, with_variables
 from aeval.records.layout import WORKSPACE
+from aeval.records.skill import Skill
 from aeval.suggest.evident import frontmatter_fix
 from aeval.text import one_line
 
 _NOT_FOUND = re.compile(r"""([^\s:'"]{1,300})['"]?: (?:\[Errno 2\] )?(?:No such file|Permission denied)""")
+_AT_LOADING, _AS_A_HOOK = "at loading", "as a hook"
+_EXPECTS_TO_FAIL = re.compile(r"(?:^|&& |; )(?:cat|ls|git) [^|;&]{1,300}2> ?/dev/null$")
 
 
 def frontmatter_of(subject: Subject) -> Frontmatter:
@@ -45,50 +48,91 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
 def irregular_name(subject: Subject) -> Iterator[Finding]:
     """The Agent Skills specification allows lower-case letters and digits, with single hyphens between."""
     node = None if subject.skill.problem else frontmatter_of(subject).fields.get("name")
-    name = text_of(node).strip()
-    if node and name and not all(part.isalnum() and part == part.lower() for part in name.split("-")):
+    name, skill = text_of(node).strip(), subject.skill
+    place = skill.manifest, node.key_line + 1 if node else 1
+    if name and not all(part.isalnum() and part == part.lower() for part in name.split("-")):
         title = f"Stricter installers refuse the name `{one_line(name, 80)}`"
         advice = "The specification allows only lower-case letters, digits and single hyphens."
-        place = subject.skill.manifest, node.key_line + 1
-        yield fault_at(place, "frontmatter", title, advice, key="frontmatter: name")
+    elif subject.is_used_in_place or not skill.description or skill.problem or name == skill.folder:
+        return
+    elif name and (skill.plugin or "template" in skill.path):
+        return  # Claude Code takes either name
+    elif name:
+        title = f"Stricter installers refuse the name `{one_line(name, 80)}` in the folder `{skill.folder}`"
+        advice = "The specification has them be the same."
+    else:
+        title, advice = "Stricter installers drop a skill with no `name`", f"Add `name: {skill.folder}`."
+    yield fault_at(place, "frontmatter", title, advice, key="frontmatter: name")
+
+
+def hook_variables(skill: Skill) -> dict[str, str]:
+    """Outside a plugin, the skill's own folder stands for the root."""
+    values = text_variables(skill)
+    return {PLUGIN_ROOT: values.pop(SKILL_DIR), "CLAUDE_PLUGIN_DATA": f"{WORKSPACE}/.data"} | values
+
+
+def loaded_pages(subject: Subject) -> list[str]:
+    """Those whose text Claude Code fills in: a skill's own, or a plugin's commands."""
+    skill = subject.skill
+    if skill.is_plugin:
+        return (
+            pages_of(subject.files, "commands")
+            if skill.path in subject.revision.catalogue.plugins.by_root
+            else []
+        )
+    return (
+        [skill.manifest] if skill.manifest in subject.files and "claude-code" in skill.audience.hosts else []
+    )
 
 
 def run_by_the_host(subject: Subject) -> Iterator[Probe]:
     """Claude Code runs !`…` spans and frontmatter hooks by itself, in the user's project."""
     skill = subject.skill
-    if skill.manifest not in subject.files or "claude-code" not in skill.audience.hosts:
-        return
-    text = subject.files[skill.manifest].text
-    commands = [
-        ("as the skill loads", line_at(text, each.start), each.command) for each in load_time_commands(text)
-    ]
-    if "\nhooks:" in text and (hooks := frontmatter_of(subject).fields.get("hooks")):
-        commands += [("as a hook", each.line, each.text) for each in command_blocks(hooks, skill.manifest, 1)]
-    for when, line, command in commands:
-        variables = text_variables(skill)
-        exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in variables.items())
-        ready = shlex.quote(exports * (when == "as a hook") + with_variables(command, variables))
-        request = Request(shell=f"cd {WORKSPACE} && bash -c {ready}")
-        yield Probe(request, partial(_judge_command, subject, when, line, command))
+    for page in loaded_pages(subject):
+        text = subject.files[page].text
+        commands = [
+            (_AT_LOADING, line_at(text, each.start), each.command) for each in load_time_commands(text)
+        ]
+        if (
+            "\nhooks:" in text
+            and (hooks := frontmatter_of(subject).fields.get("hooks"))
+            and not skill.is_plugin
+        ):
+            commands += [(_AS_A_HOOK, each.line, each.text) for each in command_blocks(hooks, page, 1)]
+        for when, line, command in commands:
+            if when == _AS_A_HOOK:
+                start = shlex.join(
+                    ["env", *map("=".join, hook_variables(skill).items()), "bash", "-c", command]
+                )
+            else:
+                start = shlex.join(["bash", "-c", with_variables(command, text_variables(skill))])
+            request = Request(shell=f"cd {WORKSPACE} && {start}")
+            yield Probe(request, partial(_judge_command, subject, when, (page, line), command))
 
 
 def _judge_command(
-    subject: Subject, when: str, line: int, command: str, outcome: ProbeResult
+    subject: Subject, when: str, place: tuple[str, int], command: str, outcome: ProbeResult
 ) -> Iterator[Finding]:
     """Only what fails in any project: the empty one here lacks what most such commands look at."""
     skill, lost = subject.skill, _NOT_FOUND.search(outcome.output)
     path = lost[1].removeprefix(f"{WORKSPACE}/").removeprefix("./") if lost else ""
     if not outcome.status:
         return
+    sure = skill.audience.is_let_down(["claude-code"])
     if re.search(r"-c: line \d+: syntax error", outcome.output):
         advice = "No shell can read it: nobody fills in a placeholder there."
     elif path in subject.files and not (subject.is_used_in_place and path in subject.repository):
         advice = "It runs in the user's project, and not in the skill's folder."
-    elif when == "as a hook" and lost and lost[1].startswith(skill_folder(subject.manual)):
+    elif when == _AS_A_HOOK and lost and SKILL_DIR in command and lost[1][1:] in subject.files:
+        advice = (
+            f"A hook gets no `{SKILL_DIR}`. Its `{PLUGIN_ROOT}` is the plugin's folder, or else the skill's."
+        )
+    elif when == _AS_A_HOOK and lost and lost[1].startswith(skill_folder(subject.manual)):
         advice = ""
+    elif when == _AT_LOADING and _EXPECTS_TO_FAIL.search(command) and "||" not in command:
+        advice, sure = "Where that happens, nothing of the page loads. End it with `|| true`.", False
     else:
         return
     title = f"`{one_line(command, 80)}` fails when Claude Code runs it {when}"
-    advice = f"It exits {outcome.status}: {complaint_in(outcome.output)}. {advice}".strip()
-    sure = skill.audience.is_let_down(["claude-code"])
-    yield fault_at((skill.manifest, line), "host", title, advice, key=f"host runs {command}", sure=sure)
+    advice = f"It exits {outcome.status}: {complaint_in(outcome.output) or 'no output'}. {advice}".strip()
+    yield fault_at(place, "host", title, advice, key=f"host runs {command}", sure=sure)

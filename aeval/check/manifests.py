@@ -1,41 +1,91 @@
-"""Whether Claude Code can load a plugin: its manifest, marketplace entry, hooks and MCP servers."""
+"""Whether Claude Code can load a plugin: its manifest, marketplace entry, and lists of hooks and servers."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check.manuals import PLUGIN_SETTINGS
+from aeval.check import shapes
+from aeval.check.manuals import settings_files
 from aeval.check.sightings import fault_at, rewritten
 from aeval.check.subject import Subject
 from aeval.config.nodes import DocumentError, Node
 from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
 from aeval.grade.findings import Finding
-from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
-from aeval.paths import is_manifest
+from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, RESERVED_MARKETPLACE
+from aeval.paths import is_manifest, is_within
+from aeval.text import one_line
 
 _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
+_OLDER_REFUSE = "Today's Claude Code puts up with that, but earlier versions refuse the plugin."
+_KNOWN_KEYS = {
+    *shapes.MANIFEST["properties"], *shapes.DETAILS["properties"], "$schema", "channels", "defaultEnabled",
+    "experimental", "icon", "metadata", "monitors", "settings", "themes", "types", "workflows",
+}  # fmt: skip
 
 
 def manifest_faults(subject: Subject) -> Iterator[Finding]:
-    read: dict[str, Fields] = {}
-    for name in PLUGIN_SETTINGS:
-        is_ours = name == MARKETPLACE or subject.skill.path in subject.revision.catalogue.plugins.by_root
+    is_plugin = subject.skill.path in subject.revision.catalogue.plugins.by_root
+    for name, part in settings_files(subject.files).items():
+        if not is_plugin and name != MARKETPLACE:
+            continue
         try:
-            if name in subject.files and is_ours:
-                read[name] = read_json(subject.files[name].data, name).mapping()
+            root = read_json(subject.files[name].data, name)
+            fields = root.mapping()
         except DocumentError as error:
             title, cause = f"Claude Code can't read `{name}`", error.cause[0].upper() + error.cause[1:]
             yield fault_at((name, error.line), "plugin", title, cause, key=name, sure=True)
-    if (manifest := read.get(PLUGIN_MANIFEST)) is not None:
-        if not re.fullmatch(r"\S+", text_of(manifest.get("name"))):
-            place = PLUGIN_MANIFEST, manifest["name"].line if "name" in manifest else 1
-            title = "The plugin needs a `name`, with no spaces in it"
-            yield fault_at(place, "plugin", title, _NOTHING_LOADS, key="plugin name", sure=True)
-        yield from _listed_paths(subject, manifest, subject.skill.path)
-    if (marketplace := read.get(MARKETPLACE)) and "plugins" in marketplace:
-        start = text_of(mapping_of(marketplace.get("metadata")).get("pluginRoot"))
-        for entry in marketplace["plugins"].items():
-            yield from _entry_faults(subject, mapping_of(entry), start)
+            continue
+        if name == PLUGIN_MANIFEST:
+            yield from _plugin_faults(subject, root)
+        elif name == MARKETPLACE:
+            yield from _marketplace_faults(subject, root)
+        elif part == "hooks":
+            yield from _misshapen(root, shapes.HOOKS_FILE, "Claude Code doesn't run such hooks.")
+        else:
+            yield from _misshapen(fields.get("mcpServers", root), shapes.SERVERS, "The server isn't started.")
+
+
+def _misshapen(root: Node, shape: shapes.Shape, advice: str, *, sure: bool = True) -> Iterator[Finding]:
+    for each in shapes.misfits(root, shape):
+        name, title = root.file, f"In `{root.file}`, {each.message}"
+        place, key = (name, each.node.key_line), f"{name}: {each.route} {each.wanted}"
+        yield fault_at(place, "plugin", title, advice, key=key, sure=sure, slip=f"{name}: {each.wanted}")
+
+
+def _plugin_faults(subject: Subject, root: Node) -> Iterator[Finding]:
+    manifest = root.mapping()
+    yield from _misshapen(root, shapes.MANIFEST, "Claude Code doesn't load that, or refuses the plugin.")
+    yield from _misshapen(root, shapes.DETAILS, _OLDER_REFUSE, sure=False)
+    yield from _listed_paths(subject, manifest, subject.skill.path)
+    if unknown := [key for key in manifest if key not in _KNOWN_KEYS and not key.endswith("Url")]:
+        title = f"`{PLUGIN_MANIFEST}` has keys that aren't a plugin's: {one_line(', '.join(unknown), 100)}"
+        place = PLUGIN_MANIFEST, manifest[unknown[0]].key_line
+        yield fault_at(place, "plugin", title, _OLDER_REFUSE, key="unknown keys")
+    for node in manifest["hooks"].items() if "hooks" in manifest else ():
+        if text_of(node) == f"./{PLUGIN_PARTS['hooks']}" and PLUGIN_PARTS["hooks"] in subject.files:
+            member = rf'"hooks": ?"{re.escape(text_of(node))}"'
+            cure = rewritten(subject, rf"{member},\s*|,\s*{member}", lambda _: "", [node.file])
+            title = f"`{PLUGIN_MANIFEST}` lists `{text_of(node)}`, which is loaded anyway"
+            yield fault_at(
+                (node.file, node.line), "plugin", title, _OLDER_REFUSE, key="hooks twice", cure=cure
+            )
+
+
+def _marketplace_faults(subject: Subject, root: Node) -> Iterator[Finding]:
+    fields = root.mapping()
+    yield from _misshapen(root, shapes.MARKET, "Claude Code can't install from it.")
+    name, owner = (
+        text_of(fields.get("name")),
+        " ".join(map(text_of, mapping_of(fields.get("owner")).values())),
+    )
+    if RESERVED_MARKETPLACE.match(name) and "anthropic" not in owner.lower():
+        title, place = f"The name `{one_line(name, 80)}` is reserved", (MARKETPLACE, fields["name"].line)
+        yield fault_at(
+            place, "plugin", title, "Claude Code won't add the marketplace.", key="reserved", sure=True
+        )
+    start = text_of(mapping_of(fields.get("metadata")).get("pluginRoot"))
+    for entry in fields["plugins"].items() if "plugins" in fields else ():
+        yield from _entry_faults(subject, mapping_of(entry), start)
 
 
 def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Finding]:
@@ -44,8 +94,8 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
         return  # it is in another repository
     snapshot = subject.revision.snapshot
     root = subject.in_repository(source if source.startswith(".") else posixpath.join(start, source))
-    if not source.startswith(".") and not start:
-        meant = f"./{source}" if snapshot.exists(root) else ""
+    if not source.startswith("./") and source != "." and (source.startswith(".") or not start):
+        meant = f"./{source}" if snapshot.exists(root) and not source.startswith("..") else ""
         yield _wrong(subject, entry["source"], "must start with `./`", _NOTHING_LOADS, meant)
     elif not _exists(subject, root):
         if not any(f"{root}/".startswith(f"{each}/") for each in snapshot.absent):
@@ -53,23 +103,47 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
                 subject, entry["source"], "isn't in the repository", "The plugin can't be installed."
             )
     else:
+        if source == ".":
+            yield _wrong(subject, entry["source"], "should be `./`", _OLDER_REFUSE, "./", sure=False)
         yield from _listed_paths(subject, entry, root)
+        yield from _disagreements(subject, entry, root)
+
+
+def _disagreements(subject: Subject, entry: Fields, root: str) -> Iterator[Finding]:
+    """Between a marketplace's entry and the plugin's own manifest."""
+    manifest = subject.revision.catalogue.plugins.fields(posixpath.normpath(f"{root}/{PLUGIN_MANIFEST}"))
+    name, parts = one_line(text_of(entry.get("name")), 80), {"skills", "commands", "agents", "hooks"}
+    if manifest and text_of(entry.get("strict")) == "false" and parts & entry.keys():
+        title = f"`{name}` has a `plugin.json`, though its entry lists parts with `strict` off"
+        advice = f"{_NOTHING_LOADS} Remove `strict`, or that file."
+        place = MARKETPLACE, entry["strict"].line
+        yield fault_at(place, "plugin", title, advice, key=f"conflict {name}", sure=True, slip="conflict")
+    listed, own = text_of(entry.get("version")), text_of(manifest.get("version"))
+    if listed and own and listed != own:
+        title = one_line(f"The marketplace gives `{name}` version {listed}, and its manifest {own}", 200)
+        advice = "Claude Code installs and updates by the manifest's. Keep the version there alone."
+        place = MARKETPLACE, entry["version"].line
+        yield fault_at(place, "plugin", title, advice, key=f"version {name}", slip="versions")
 
 
 def _listed_paths(subject: Subject, fields: Fields, root: str) -> Iterator[Finding]:
-    for part in PLUGIN_PARTS:
+    for part in (*PLUGIN_PARTS, "outputStyles", "lspServers"):
         for node in fields[part].items() if part in fields else ():
             if (path := text_of(node)) and "://" not in path:
-                yield from _path_faults(subject, part, node, path, posixpath.normpath(f"{root}/{path}"))
+                yield from _path_faults(subject, part, node, root, posixpath.normpath(f"{root}/{path}"))
 
 
-def _path_faults(subject: Subject, part: str, node: Node, path: str, there: str) -> Iterator[Finding]:
-    exists = _exists(subject, there)
+def _path_faults(subject: Subject, part: str, node: Node, root: str, there: str) -> Iterator[Finding]:
+    exists, path = _exists(subject, there), text_of(node)
     if not path.startswith("./") and path != ".":
         meant = f"./{path}" if exists and not path.startswith(("..", "/")) else ""
         yield _wrong(subject, node, "must start with `./`", _NOTHING_LOADS, meant)
     elif part == "agents" and not path.endswith(".md"):
         yield _wrong(subject, node, "must be an agent's `.md` file, and not a folder", _NOTHING_LOADS)
+    elif part == "hooks" and not path.endswith(".json"):
+        yield _wrong(subject, node, "must be a `.json` file", _NOTHING_LOADS)
+    elif not is_within(there, root):
+        yield _wrong(subject, node, "is outside the plugin", f"Claude Code won't load those {part}.")
     elif part == "skills" and is_manifest(path) and exists:
         advice = "Claude Code loads no skill from such an entry."
         yield _wrong(
@@ -88,7 +162,9 @@ def _exists(subject: Subject, path: str) -> bool:
     return bool((real := snapshot.resolve(path)) and snapshot.exists(real))
 
 
-def _wrong(subject: Subject, node: Node, what: str, advice: str, meant: str = "") -> Finding:
+def _wrong(
+    subject: Subject, node: Node, what: str, advice: str, meant: str = "", *, sure: bool = True
+) -> Finding:
     path = text_of(node)
     # Not where the same word is the plugin's name.
     value = rf'(?<!"name": )(?<!"name":)"{re.escape(path)}"(?!:)'
@@ -100,7 +176,7 @@ def _wrong(subject: Subject, node: Node, what: str, advice: str, meant: str = ""
         title,
         advice,
         key=key,
-        sure=True,
+        sure=sure,
         cure=cure,
         slip="" if meant else what,
     )

@@ -14,11 +14,10 @@ from aeval.documented.markdown import Block, Page
 from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, PLUGIN_ROOT
 from aeval.paths import is_within
-from aeval.records.skill import Bundle
+from aeval.records.skill import Bundle, Tree
 
 HOOK = "shell"
 """The language of a block that stands for a hook's or an MCP server's command."""
-PLUGIN_SETTINGS = (PLUGIN_MANIFEST, MARKETPLACE, PLUGIN_PARTS["hooks"], PLUGIN_PARTS["mcpServers"])
 
 
 def manual_of(bundle: Bundle, reading: type[Manual]) -> Manual:
@@ -51,11 +50,11 @@ class PartsManual(Manual):
 
     def _page_names(self) -> list[str]:
         files = self.package.files
-        pages = [name for name in files if name.endswith(".md") and is_within(name, "commands", "agents")]
-        return [*(name for name in PLUGIN_SETTINGS if name in files and name != MARKETPLACE), *pages]
+        pages = (*pages_of(files, "commands"), *pages_of(files, "agents"))
+        return [*(name for name in settings_files(files) if name != MARKETPLACE), *dict.fromkeys(pages)]
 
     def page(self, name: str) -> Page:
-        if name not in PLUGIN_SETTINGS:
+        if name.endswith(".md"):
             return super().page(name) if PLUGIN_ROOT in self.package.files[name].text else Page()
         with suppress(DocumentError):
             return Page(list(command_blocks(read_json(self.package.files[name].data, name), name)))
@@ -66,6 +65,32 @@ class PartsManual(Manual):
         return [
             each for each in self.commands if each.place and PLUGIN_ROOT in each.path and not each.discouraged
         ]
+
+
+def fields_of(files: Tree, name: str) -> Fields:
+    """Of a JSON file. Empty if it isn't there or can't be read."""
+    with suppress(DocumentError):
+        return mapping_of(read_json(files[name].data, name)) if name in files else {}
+    return {}
+
+
+def _listed(files: Tree, part: str) -> list[str]:
+    node = fields_of(files, PLUGIN_MANIFEST).get(part)
+    return [posixpath.normpath(path) for path in map(text_of, node.items() if node else ()) if path]
+
+
+def settings_files(files: Tree) -> dict[str, str]:
+    """A plugin's JSON files, each with the part that it lists, if any."""
+    found = {PLUGIN_MANIFEST: "", MARKETPLACE: ""}
+    for part in ("hooks", "mcpServers"):
+        found = found | dict.fromkeys((PLUGIN_PARTS[part], *_listed(files, part)), part) | found
+    return {name: part for name, part in found.items() if name in files and name.endswith(".json")}
+
+
+def pages_of(files: Tree, part: str) -> list[str]:
+    """A plugin's commands or agents. A manifest's list takes the place of the usual folder."""
+    places = [each for each in _listed(files, part) if each != "."] or [part]
+    return [name for name in files if name.endswith(".md") and is_within(name, *places)]
 
 
 def commands_in(node: Node) -> Iterator[Fields]:

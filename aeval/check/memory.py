@@ -22,6 +22,7 @@ from aeval.config.ci import in_ci
 from aeval.errors import AevalError
 from aeval.examine.line_endings import ATTRIBUTES
 from aeval.examine.names import callees
+from aeval.examine.plugins import README
 from aeval.examine.programs import built_programs, program_sources
 from aeval.grade.skill import outline
 from aeval.paths import ancestors
@@ -102,6 +103,8 @@ class Memory:
         texts = [file.data for path, file in bundle.main.files.items() if path.endswith(".md")]
         if any(f"{name} ".encode() in text for name in built_programs(examination.now) for text in texts):
             digest.update(self._programs)
+        if target.skill.is_plugin:
+            digest.update(self._manifests)
         by_change = examination.answers_for_the_change(target.reason)
         base = examination.base if by_change or target.skill.path in self._touched else None
         programs = list(map(_identity, contract.requires.commands))
@@ -111,6 +114,13 @@ class Memory:
     @cached_property
     def _programs(self) -> bytes:
         return hashlib.sha256(program_sources(self._examination.now)).digest()
+
+    @cached_property
+    def _manifests(self) -> bytes:
+        """A plugin is held against the marketplace that lists it, and the README that offers it."""
+        now = self._examination.now
+        texts = map(now.snapshot.follow, (README, *now.catalogue.plugins.manifests))
+        return hashlib.sha256(b"\0".join(filter(None, texts))).digest()
 
     @cached_property
     def _touched(self) -> set[str]:

@@ -3,63 +3,80 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
-from aeval.check.manuals import HOOK, commands_in
+from aeval.check.hooks import hooks_of
+from aeval.check.manuals import HOOK
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
-from aeval.config.nodes import DocumentError, Node
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.shell import parse
-from aeval.examine.plugins import mapping_of, read_json, text_of
+from aeval.examine.plugins import mapping_of
 from aeval.grade.findings import Finding
-from aeval.hosts import PLUGIN_MANIFEST, PLUGIN_PARTS, PLUGIN_ROOT
+from aeval.hosts import PLUGIN_ROOT
 from aeval.paths import is_within
 
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*+"|'[^']*+'""")
 _TEMPLATE = re.compile(r"\{\{? ?\w+ ?\}\}?/")
-_PLAIN_PATH = re.compile(r"(?!/)[\w./-]+")
+_MOVES = re.compile(r"\bcd |--directory|--project|--cwd")
+_PROJECT_OR_HOME = re.compile(r"^(~|\$\{?(HOME|CLAUDE_PROJECT_DIR)\}?)/")
+_TOLD_TO_USE = re.compile(
+    r"""(?:\b(?:python3?|bash|node|uv run|[Rr]ead|[Ll]oad|[Ff]ollow) [`"]?|(?<!\S)@)"""
+    r"((?:~/|\$HOME/|\./)?(?:[\w.-]{1,60}/){0,4}(?:skills|scripts|references|agents)/[\w./-]{1,200}\.\w++)(?!:\d)"
+)
 _FOLDERS_PAGE = re.compile(r"(?i)commands/([^/]+)/(command|index)\.md")
-
-
-def _shell_hooks(subject: Subject) -> Iterator[Node]:
-    """The commands that a shell reads. One with `args` is started without."""
-    for name in subject.files.keys() & {PLUGIN_PARTS["hooks"], PLUGIN_MANIFEST}:
-        with suppress(DocumentError):
-            if hooks := mapping_of(read_json(subject.files[name].data, name)).get("hooks"):
-                yield from (each["command"] for each in commands_in(hooks) if "args" not in each)
 
 
 def unquoted_roots(subject: Subject) -> Iterator[Finding]:
     """A plugin is installed under its user's home folder, whose name may have a space."""
-    for hook in sorted(_shell_hooks(subject), key=lambda each: (each.file, each.line)):
-        words = (word.raw for command in parse(text_of(hook)) for word in command.words)
+    for hook in (each for each in hooks_of(subject) if "args" not in mapping_of(each.node)):
+        words = (word.raw for command in parse(hook.command) for word in command.words)
         if path := next((word for word in words if PLUGIN_ROOT in _QUOTED.sub("", word)), None):
             title = f"A hook's `{path}` isn't quoted, and fails where the install path has a space"
             advice = "Put such paths in double quotes, in every hook."
-            yield fault_at((hook.file, hook.line), "spaced_path", title, advice, key="unquoted root")
+            yield fault_at(hook.place, "spaced_path", title, advice, key="unquoted root")
             return
 
 
 def unrooted_scripts(subject: Subject) -> Iterator[Finding]:
     """Hooks and servers start in the user's project, and only the host's own variables are filled in."""
-    commands = [each for each in subject.manual.commands if each.block.language == HOOK]
-    for entry in commands:
-        path, text = entry.call.script.value, entry.block.text
-        if not path.endswith(SCRIPT_SUFFIXES) or re.search(r"\bcd |--directory|--project|--cwd", text):
+    hooks = {each.command for each in hooks_of(subject)}
+    for entry in (each for each in subject.manual.commands if each.block.language == HOOK):
+        path, text, sure = entry.call.script.value, entry.block.text, False
+        if not path.endswith(SCRIPT_SUFFIXES) or _MOVES.search(text):
             continue
         if template := _TEMPLATE.match(path):
             cause = f"Nothing fills in `{template[0][:-1]}`."
-        elif _PLAIN_PATH.fullmatch(path) and '"cwd"' not in subject.files[entry.file].text:
-            starts = (path, posixpath.join(posixpath.dirname(entry.file), path))
-            if not any(subject.in_repository(each) in subject.repository for each in starts):
-                continue  # it may be the project's
-            cause = "It is looked for in the user's project."
+        elif '"cwd"' not in subject.files[entry.file].text and _is_the_plugins(subject, path, entry.file):
+            cause = "It is looked for in the user's project or home."
+            # In a hidden folder, it may be a copy that a set-up step makes.
+            sure = text in hooks and len(parse(text)) == 1 and not re.search(r"(^|/)\.\w", path)
         else:
             continue
         title = f"`{path}` in `{entry.file}` isn't found once the plugin is installed"
-        advice = f"{cause} Start it at `${{{PLUGIN_ROOT}}}`."
-        yield fault_at((entry.file, entry.line), "plugin", title, advice, key=f"unrooted {path}", slip=cause)
+        advice, place = f"{cause} Start it at `${{{PLUGIN_ROOT}}}`.", (entry.file, entry.line)
+        yield fault_at(place, "plugin", title, advice, key=f"unrooted {path}", sure=sure, slip=cause)
+
+
+def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
+    """The agent is told where a skill lies, but not where a command or a subagent's text does."""
+    for name in (each for each in subject.manual.page_names if each.endswith(".md")):
+        text = subject.files[name].text
+        for use in _TOLD_TO_USE.finditer(text) if PLUGIN_ROOT not in text else ():
+            if _is_the_plugins(subject, use[1], ""):
+                title = f"`{use[1]}` in `{name}` isn't found once the plugin is installed"
+                advice = f"It is looked for in the user's project or home. Start it at `${{{PLUGIN_ROOT}}}`."
+                place, key = (name, line_at(text, use.start())), f"unrooted {use[1]}"
+                yield fault_at(place, "plugin", title, advice, key=key, slip="unrooted in pages")
+
+
+def _is_the_plugins(subject: Subject, path: str, beside: str) -> bool:
+    """It names a file of the plugin by where that lies in a checkout, or in a copy made by hand."""
+    plain = _PROJECT_OR_HOME.sub("", path)
+    starts = (plain, posixpath.join(posixpath.dirname(beside), plain), plain.removeprefix(".claude/"))
+    places = (*map(subject.in_repository, starts), posixpath.normpath(plain))
+    return not path.startswith("/") and any(
+        at in subject.repository and subject.is_in_plugin(at) for at in places
+    )
 
 
 def imports_by_folder_name(subject: Subject) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from aeval.check import reading
 from aeval.check.paths import lookalikes, successors
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
-from aeval.examine.names import callees, calling
+from aeval.examine.names import calling
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
 from aeval.paths import is_within, relative
@@ -22,7 +22,7 @@ _ONLY_SKILLS_HAVE = {"references", "reference"}
 _IN_ANY_PROJECT = re.compile(
     r"(?i)(readme|changelog|license|agents|claude|skill|requirements|package|pyproject|config|index|main)\.\w+"
 )
-_ABOUT_THE_PAST = re.compile(
+ABOUT_THE_PAST = re.compile(
     r"(?i)\b(formerly|previously|renamed|replace[sd]|removed|retired|deprecated|legacy"
     r"|no longer|used to|old)\b"
 )
@@ -88,7 +88,7 @@ def _removed(subject: Subject, page: str, found: re.Match[str], places: list[str
     else:
         return None
     around = line_around(found.string, found.start())
-    if _ABOUT_THE_PAST.search(around) or re.search(r"(?i)change ?log|history", page):
+    if ABOUT_THE_PAST.search(around) or re.search(r"(?i)change ?log|history", page):
         return None
     cure = rewritten(subject, re.escape(found[0]), lambda use: use[0].replace(found[2], new)) if new else None
     title = f"`{found[2]}` is still named, though this change {'moved' if new else 'removed'} it"
@@ -132,7 +132,6 @@ def missing_names(subject: Subject) -> Iterator[Finding]:
     for departure in subject.losses.names:
         if departure.name in subject.manual.text:
             yield from _still_called(subject, departure)
-    yield from _not_in_their_plugin(subject)
 
 
 def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
@@ -152,7 +151,7 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
                 around,
             )
         )
-        return not is_plain and not _ABOUT_THE_PAST.search(around)
+        return not is_plain and not ABOUT_THE_PAST.search(around)
 
     pages = [
         page for page in subject.manual.page_names if not re.search(r"(?i)change ?log|history|\.json$", page)
@@ -167,23 +166,3 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
             place, cure = (page, line_at(use.string, use.start())), cure if gone.successor else []
             yield fault_at(place, "reference", title, key=f"name {gone.name}", sure=True, cure=cure)
             break
-
-
-def _not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
-    """`plugin:name`, where the plugin is in this repository and has nothing of that name."""
-    manual, plugins = subject.manual, subject.revision.catalogue.plugins
-    ours = {each.name for found in plugins.by_root.values() for each in found}
-    for page in manual.page_names if ours else ():
-        text = subject.files[page].text
-        for use in re.finditer(r"(?<![\w.:-])([\w-]++):([a-z][\w-]*+)(?![.:/]\w|[*<{=])", text):
-            if use[1] not in ours or not re.search(r"[`/\"]$", text[max(0, use.start() - 1) : use.start()]):
-                continue
-            known = {
-                name for each in callees(subject.revision) if each.plugin == use[1] for name in each.names
-            }
-            if use[2] in known or not known or _ABOUT_THE_PAST.search(line_around(text, use.start())):
-                continue
-            title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"
-            yield fault_at(
-                (page, line_at(text, use.start())), "reference", title, key=f"name {use[2]}", slip="names"
-            )

@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from aeval.check import (
     blocks,
     checkouts,
+    hook_runs,
+    hooks,
     host_text,
+    invocations,
+    layout,
     links,
     loading,
     machines,
     manifests,
     options,
+    pages,
     parts,
+    permissions,
     platforms,
     python_slips,
     pythons,
+    readme,
     references,
     shell_slips,
     siblings,
@@ -34,8 +41,16 @@ _FOR_BOTH = (
     pythons.needs_utf8_files,
     pythons.needs_newer_python,
     checkouts.unfit_names,
+    pages.unloadable_pages,
+    permissions.refused_at_loading,
+    hooks.never_fired,
+    hooks.misread_protocol,
+    invocations.not_in_their_plugin,
+    invocations.without_their_prefix,
+    invocations.closed_to_the_agent,
 )
 _FOR_SKILLS = (
+    invocations.unknown_skills,
     loading.frontmatter_flaws,
     loading.irregular_name,
     links.link_faults,
@@ -60,6 +75,10 @@ _FOR_SKILLS = (
 )
 _FOR_PLUGINS = (
     manifests.manifest_faults,
+    layout.unloaded_parts,
+    readme.install_commands,
+    pages.unprefixed_tools,
+    pages.hidden_skills,
     references.missing_files,
     references.missing_names,
     host_text.unreplaced_variables,
@@ -67,6 +86,7 @@ _FOR_PLUGINS = (
     parts.unquoted_roots,
     platforms.programs_of_hooks,
     parts.unrooted_scripts,
+    parts.unrooted_in_pages,
     parts.imports_by_folder_name,
     parts.commands_in_folders,
     siblings.missing_siblings,
@@ -85,11 +105,13 @@ def text_faults(subject: Subject) -> list[Finding]:
 def experiments(subject: Subject, tried: list[Documented], *, everything: bool) -> Iterator[Probe]:
     """The rules that must run something, in the sandbox of the `tried` commands. Without `everything`, only
     what bears on those commands or on the files that a fix has changed."""
+    if everything:
+        yield from loading.run_by_the_host(subject)
+        yield from hook_runs.started(subject)
     if subject.skill.is_plugin:
         return
     yield from machines.elsewhere(subject, tried)
     yield from pythons.with_windows_output(subject, tried)
     yield from starting.starts(subject, tried, subject.files if everything else subject.edited)
     if everything:
-        yield from loading.run_by_the_host(subject)
         yield from options.of_outside_programs(subject)

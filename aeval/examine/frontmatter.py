@@ -11,6 +11,7 @@ from aeval.config.documents import MOST_BYTES, parse_yaml
 from aeval.config.nodes import DocumentError, Node
 from aeval.hosts import HOSTS, Audience, Effect, Host
 from aeval.records.skill import LoadProblem
+from aeval.text import one_line
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
@@ -92,7 +93,7 @@ def _read(text: str) -> Frontmatter:
 def _unopened(text: str) -> Flaw:
     if "\0" in text[:100]:
         return Flaw("not UTF-8", 1, "It isn't UTF-8 text. Save it as UTF-8.")
-    if re.search(r"(?m)^---[ \t]*\n(name|description):", "\n".join(text.split("\n", 6)[:6])):
+    if re.search(r"(?m)^---[ \t]*\n(name|description):", "\n".join(text.split("\n", 12)[:12])):
         return Flaw("late start", 1, "Its frontmatter isn't at the very start. Move it there.")
     cause = "It has no frontmatter. Start it with `name` and `description` between two `---` lines."
     return Flaw("no frontmatter", 1, cause)
@@ -132,6 +133,11 @@ def _flaws_in(block: str, fields: dict[str, Node]) -> Iterator[Flaw]:
     elif description.bare and re.search(r"(?m)^description: .*? #[^\s#]", block):
         cause = "YAML takes the ` #` in its description for a comment, and drops the rest. Quote it."
         yield Flaw("cut description", description.key_line, cause)
+    elif tag := re.search(r"<[A-Za-z/][^<>]{0,80}>", _text(description)):
+        cause = (
+            f"Its description has `{one_line(tag[0], 40)}`, which an upload to Claude takes for an XML tag."
+        )
+        yield Flaw("tag in description", description.key_line, cause)
     if name and (size := len(_text(name))) > hosts.LONGEST_NAME:
         cause = f"Its name has {size} characters, and the limit is {hosts.LONGEST_NAME}."
         yield Flaw("long name", name.key_line, cause)

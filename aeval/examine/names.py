@@ -17,6 +17,7 @@ from aeval.records.skill import Skill
 _KINDS: dict[str, Kind] = {"agents": "agent", "commands": "command"}
 _MOST_COMPARED = 20
 _NAME_FIELD = re.compile(rb"""(?m)^ {0,4}name: *["']?([\w-]+)""")
+_BY_NAME_ONLY = re.compile(rb"(?m)^disable-model-invocation: *true")
 
 
 class Callee(NamedTuple):
@@ -26,6 +27,8 @@ class Callee(NamedTuple):
     """Its frontmatter's first, then its file's or folder's."""
     plugin: str
     """Its plugin's name, if it has one."""
+    by_name_only: bool
+    """Only the user can invoke it."""
 
 
 @lru_cache(maxsize=2)
@@ -33,14 +36,19 @@ def callees(revision: Revision) -> list[Callee]:
     catalogue = revision.catalogue
     found = [_of_skill(revision, skill) for skill in catalogue.all()]
     for kind, path, plugin in _pages(revision):
-        field = _NAME_FIELD.search((revision.snapshot.follow(path) or b"")[:8000])
-        found.append(Callee(kind, path, (*([field[1].decode()] if field else []), stem(path)), plugin))
+        head = (revision.snapshot.follow(path) or b"")[:8000]
+        names = (*([field[1].decode()] if (field := _NAME_FIELD.search(head)) else []), stem(path))
+        found.append(
+            Callee(kind, path, names, plugin, bool(_BY_NAME_ONLY.search(head.partition(b"\n---")[0])))
+        )
     return found
 
 
 def _of_skill(revision: Revision, skill: Skill) -> Callee:
     plugin = revision.catalogue.plugins.of(skill.path)
-    return Callee("skill", skill.path, (skill.name, skill.folder), plugin.name if plugin else "")
+    return Callee(
+        "skill", skill.path, (skill.name, skill.folder), plugin.name if plugin else "", skill.by_name_only
+    )
 
 
 def _pages(revision: Revision) -> Iterator[tuple[Kind, str, str]]:

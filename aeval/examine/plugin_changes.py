@@ -38,7 +38,7 @@ def skills_of_changed_plugins(examination: Examination) -> dict[str, str]:
 def plugins_to_check(examination: Examination, paths: Collection[str], skills: Iterable[str]) -> list[str]:
     """The folders of the plugins and marketplaces that hold these paths or skills, or lie under the paths."""
     catalogue = examination.now.catalogue
-    if not catalogue.plugins.manifests:
+    if not catalogue.plugins.folders:
         return []
     above = {at for path in (*paths, *skills) for at in ancestors(path)}
     return sorted(

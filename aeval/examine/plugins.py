@@ -17,6 +17,7 @@ from aeval.paths import ancestors, is_within, relative
 from aeval.records.skill import Skill
 
 Fields = dict[str, Node]
+README = "README.md"
 
 
 class Plugin(Struct, frozen=True, eq=False):
@@ -89,7 +90,10 @@ class Plugins:
 
     @cached_property
     def folders(self) -> set[str]:
-        return {*self.by_root, *map(folder_of, self.manifests)}
+        """With the repository's root, if its README offers a marketplace that may not be there."""
+        found = {*self.by_root, *map(folder_of, self.manifests)}
+        is_offered = "." not in found and b"plugin marketplace add" in (self.snapshot.follow(README) or b"")
+        return found | {"."} if is_offered else found
 
     def entries_of(self, marketplace: str) -> Iterator[tuple[str, Fields]]:
         """Those whose source is a folder of this repository, after that folder."""

@@ -28,7 +28,8 @@ def plugged(name, body, files=None, beside=None, manifest=None):
 
 
 def hooks(command):
-    return {"hooks/hooks.json": json.dumps({"hooks": {"Stop": [{"hooks": [{"command": command}]}]}})}
+    hook = {"type": "command", "command": command}
+    return {"hooks/hooks.json": json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})}
 
 
 # name: (files, the finding's level and defect, a line that its validated fix adds)
@@ -53,7 +54,7 @@ CASES = {
     "hooked": (
         headed(
             "hooked",
-            "description: Sorts.\nhooks:\n  Stop:\n    - hooks:\n        - command: sh ./stop.sh",
+            "description: Sorts.\nhooks:\n  Stop:\n  - hooks: [{type: command, command: sh ./stop.sh}]",
             files={"stop.sh": SAYS_OK},
         ),
         "LV2 host",
@@ -152,7 +153,7 @@ CASES = {
         "--output b",
     ),
     "loads-tool": (plugged("loads", "!`git log <folder>`"), "LV1 host", None),
-    "calls-tool": (plugged("calls", "Hand over to `calls:nobody`."), "LV2 reference", None),
+    "calls-tool": (plugged("calls", "Invoke `calls:nobody`."), "LV2 reference", None),
     "corrupt": (plugged("corrupt", "", manifest="{,}"), "LV1 plugin", None),
     "undotted": (
         plugged("undotted", "", manifest='{"name": "undotted", "skills": "skills"}'),
@@ -169,7 +170,7 @@ CASES = {
         "LV2 spaced_path",
         None,
     ),
-    "unrooted": (plugged("unrooted", "", beside=hooks("sh ./a.sh") | {"a.sh": SAYS_OK}), "LV2 plugin", None),
+    "unrooted": (plugged("unrooted", "", beside=hooks("sh ./a.sh") | {"a.sh": SAYS_OK}), "LV1 plugin", None),
     "templated": (plugged("templated", "", beside=hooks("sh {{here}}/a.sh")), "LV2 plugin", None),
     "foldered": (plugged("foldered", "", beside={"commands/go/COMMAND.md": "Go."}), "LV2 plugin", None),
     "selfish": (
@@ -193,7 +194,7 @@ CASES = {
                 f'!`sh "{ROOT}/go.sh" $ARGUMENTS`',
             },
         ),
-        "LV2 host",
+        "LV1 host",
         None,
     ),
     "sibling": (

@@ -52,7 +52,8 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
 
 def test_a_change_to_a_plugins_parts_selects_its_skills(repo):
     entries = [{"name": name, "source": f"./{name}"} for name in ("one", "two")]
-    repo.write({".claude-plugin/marketplace.json": json.dumps({"plugins": entries}), "one/README.md": ""})
+    market = {"name": "kits", "owner": {"name": "Team"}, "plugins": entries}
+    repo.write({".claude-plugin/marketplace.json": json.dumps(market), "one/README.md": ""})
     repo.write(skill("a", "", {}) | {".claude-plugin/plugin.json": '{"name": "one"}'}, under="one")
     repo.write(skill("b", "", {}), under="two").commit()
 
@@ -63,10 +64,10 @@ def test_a_change_to_a_plugins_parts_selects_its_skills(repo):
         return done.returncode, [each["path"] for each in json.loads(done.stdout)["skills"]]
 
     assert selected({"one/README.md": "New."}) == (0, [])
-    assert selected({"two/hooks/hooks.json": "{}"}) == (0, ["two/skills/b"])
+    assert selected({"two/hooks/hooks.json": '{"hooks": {}}'}) == (0, ["two/skills/b"])
     assert selected({"one/.claude-plugin/plugin.json": "{,"}, "run") == (1, ["one/skills/a", "one"])
     entries[1]["skills"] = ["./skills/c"]
-    changed = {".claude-plugin/marketplace.json": json.dumps({"plugins": entries})}
+    changed = {".claude-plugin/marketplace.json": json.dumps(market)}
     assert selected(changed) == (1, ["two/skills/b", "."])
 
 

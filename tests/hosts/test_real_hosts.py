@@ -35,6 +35,7 @@ MANIFESTS = {
     "tabbed": front("description: SAID", "metadata:", "\tnote: a"),
     "listed": front("description: [SAID]"),
     "comment": front("description: SAID for #tags"),
+    "tagged": front("description: SAID of <file>"),
     "undescribed": front(),
     "bare": "",
     "late": front("description: SAID", start="\n---"),

@@ -26,6 +26,18 @@ wire_api = "responses"
 
 def ask_host(host, project, prompt, *options, script=()):
     """The requests that the host made of the model, and what it printed."""
+    words = ["exec", "--skip-git-repo-check", "-"]
+    if host == "claude-code":
+        words = ["--print", "--permission-mode", "bypassPermissions", *options]
+    return _start(host, project, words, prompt, script)
+
+
+def run_claude(project, *words):
+    """What one of its other commands printed."""
+    return _start("claude-code", project, words)[1]
+
+
+def _start(host, project, words, prompt="", script=()):
     if not (program := shutil.which({"claude-code": "claude"}.get(host, host))):
         pytest.skip(f"{host} isn't installed; run .ci/install-agents")
     home = project.parent / f"{project.name}-home"
@@ -40,9 +52,6 @@ def ask_host(host, project, prompt, *options, script=()):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "IS_SANDBOX": "1",
         }
-        words = ["exec", "--skip-git-repo-check", "-"]
-        if host == "claude-code":
-            words = ["--print", "--permission-mode", "bypassPermissions", *options]
         done = subprocess.run(
             [program, *words], input=prompt, cwd=project, env=env, capture_output=True, text=True, timeout=120
         )

@@ -1,0 +1,132 @@
+"""Skills, agents and commands that a text calls on by a name, or in a way, that doesn't reach them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from aeval.check import reading
+from aeval.check.references import ABOUT_THE_PAST
+from aeval.check.sightings import fault_at, line_around, line_at, rewritten
+from aeval.check.subject import Subject
+from aeval.examine.names import Callee, callees
+from aeval.examine.plugins import README
+from aeval.examine.revision import Revision
+from aeval.grade.findings import Finding
+from aeval.hosts import BUILT_IN
+
+_PREFIXED = re.compile(
+    r"(?<=[`/\"])(?<![\w.:-]/)([\w-]++):([a-z][a-z0-9-]*+)(?![.:/][\w<]|[*<{=\w])(?<!name)"
+)
+_OF_CALLING = re.compile(r"(?i)skill|agent|command|invoke")
+_DENIED = re.compile(r"(?i)\b(not|no) (an? |such |available|installed|exist)|instead of|moved")
+_SLASHED = re.compile(r"(?<![^\s`(\"*])/([a-z][\w-]*+)(?![.:/]\w|[*<{=/])")
+_AGENT_TYPE = re.compile(r"""(subagent_type["'`]?[=:] ?["'`]?)([\w-]++)(?![:.]\w)""")
+_BY_THE_AGENT = re.compile(
+    r"""(?:\bSkill\((?:skill[=:] ?)?["']?|\b[Ii]nvoke (?:the )?(?:skill )?\*{0,2}`?)"""
+    r"/?(?:([\w-]++):)?([\w-]++)"
+)
+_BY_THE_USER = re.compile(
+    r"(?i)\b(users?|manual\w*|not|never|cannot|don't|can't|suggest|recommend|offer|tell)\b"
+)
+_A_SKILL = re.compile(
+    r"(?i:\b(?:use|see|invoke|load|run|to|with)) the \*{0,2}`([a-z0-9]++(?:-[a-z0-9]++)++)`\*{0,2} skill\b"
+)
+_RELATED = re.compile(r"(?im)^#+ (?:related|companion|other) skills\b.*\n((?:[^#\n].*\n|\n){1,60})")
+_ITEM = re.compile(r"(?m)^(?:[-*]|\|) (?:\*\*`?|`)/?([a-z0-9]++(?:-[a-z0-9]++)*+)[`*].*")
+_FROM_ELSEWHERE = re.compile(
+    r"(?i)\b(if|when) (\w+ ){0,3}(available|present|exists)|https?:|plugin|planned|future|external|install"
+)
+
+
+@lru_cache(maxsize=2)
+def _by_name(revision: Revision) -> dict[str, list[Callee]]:
+    index: dict[str, list[Callee]] = {}
+    for each in callees(revision):
+        for name in {*each.names, *(f"{each.plugin}:{name}" for name in each.names), f"{each.plugin}:"}:
+            index.setdefault(name, []).append(each)
+    return index
+
+
+def _uses(subject: Subject, pattern: re.Pattern[str]) -> Iterator[tuple[re.Match[str], tuple[str, int], str]]:
+    """Each with its place and its line."""
+    readme = [README] if subject.skill.is_plugin and README in subject.files else []
+    for page in (*subject.manual.page_names, *readme):
+        text = "" if re.search(r"(?i)change ?log|history", page) else subject.files[page].text
+        for use in pattern.finditer(text):
+            if not ABOUT_THE_PAST.search(around := line_around(text, use.start())):
+                yield use, (page, line_at(text, use.start())), around
+
+
+def _plugin_of(subject: Subject) -> str:
+    plugins = subject.revision.catalogue.plugins.by_root.get(subject.skill.plugin or "")
+    return plugins[0].name if plugins else ""
+
+
+def not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
+    """`plugin:name`, where the plugin is in this repository and has nothing of that name."""
+    for use, place, around in (
+        _uses(subject, _PREFIXED) if subject.revision.catalogue.plugins.manifests else ()
+    ):
+        known = _by_name(subject.revision)
+        is_called = use.string[use.start() - 1] == "/" or _OF_CALLING.search(around)
+        if is_called and f"{use[1]}:" in known and use[0] not in known and not _DENIED.search(around):
+            title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"
+            yield fault_at(place, "reference", title, key=f"name {use[2]}", slip="names")
+
+
+def without_their_prefix(subject: Subject) -> Iterator[Finding]:
+    """What a plugin brings is registered as `plugin:name`."""
+    if not (plugin := _plugin_of(subject)):
+        return
+    known = _by_name(subject.revision)
+
+    def is_bare(name: str) -> bool:
+        return name not in BUILT_IN and any(
+            each.kind == "agent" for each in known.get(f"{plugin}:{name}", ())
+        )
+
+    for use, place, _ in _uses(subject, _AGENT_TYPE):
+        if is_bare(use[2]) and f"{plugin}:{use[2]}" not in use.string:
+            title = f"Claude Code knows the agent `{use[2]}` only as `{plugin}:{use[2]}`"
+            cure = rewritten(
+                subject, _AGENT_TYPE, lambda it: f"{it[1]}{plugin}:{it[2]}" if is_bare(it[2]) else it[0]
+            )
+            yield fault_at(place, "reference", title, key=f"bare {use[2]}", cure=cure, slip="bare agents")
+    for use, place, _ in _uses(subject, _SLASHED):
+        meant = use[1].replace(f"{plugin}-", f"{plugin}:", 1)
+        if meant != use[1] and meant in known and use[1] not in known:
+            title = f"There is no `{use[0]}`: the plugin's command is `/{meant}`"
+            yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="hyphen for colon")
+
+
+def closed_to_the_agent(subject: Subject) -> Iterator[Finding]:
+    """The Skill tool refuses what has `disable-model-invocation`."""
+    for use, place, around in _uses(subject, _BY_THE_AGENT):
+        found = _by_name(subject.revision).get(f"{use[1]}:{use[2]}" if use[1] else use[2], [])
+        is_named = use[1] or re.search("[`/(]", use[0])
+        is_other = all(each.path != subject.skill.path and not each.path.endswith(place[0]) for each in found)
+        is_for_the_agent = is_named and is_other and place[0] != README and not _BY_THE_USER.search(around)
+        if found and is_for_the_agent and all(each.by_name_only for each in found):
+            title = f"The agent is told to invoke `{use[2]}`, which has `disable-model-invocation`"
+            advice = "Claude Code refuses that. Remove the key, or have the user run it."
+            yield fault_at(place, "reference", title, advice, key=f"closed {use[2]}", slip="closed")
+
+
+def unknown_skills(subject: Subject) -> Iterator[Finding]:
+    """A skill that is named as one of the repository's own, by its company or its prefix, and isn't there."""
+    skill = subject.skill
+    if skill.is_plugin or len(subject.skills) < 3 or reading.is_about_skills(subject.manual):
+        return
+    text = subject.files[skill.manifest].text if skill.manifest in subject.files else ""
+    named = [(use[1], use.start(), False) for use in _A_SKILL.finditer(text)]
+    for section in _RELATED.finditer(text):
+        items = list(_ITEM.finditer(text, *section.span(1)))
+        is_among_ours = 2 * sum(each[1] in _by_name(subject.revision) for each in items) >= len(items)
+        named += [(each[1], each.start(), is_among_ours) for each in items]
+    for name, at, is_among_ours in named:
+        known, around = _by_name(subject.revision), line_around(text, at)
+        is_ours = is_among_ours or name.partition("-")[0] == skill.name.partition("-")[0]
+        is_absent = name not in known and f"{name}:" not in known and name not in BUILT_IN
+        if is_ours and is_absent and not _FROM_ELSEWHERE.search(around) and not ABOUT_THE_PAST.search(around):
+            title, place = f"The repository has no skill `{name}`", (skill.manifest, line_at(text, at))
+            yield fault_at(place, "reference", title, key=f"name {name}", slip="unknown skills")

@@ -1,0 +1,128 @@
+"""The frontmatter of a plugin's commands and agents, and what they share with skills."""
+
+import re
+from collections.abc import Iterator
+
+from aeval.check.manuals import fields_of, pages_of
+from aeval.check.sightings import fault_at, line_at
+from aeval.check.subject import Subject
+from aeval.config.nodes import Node
+from aeval.examine.frontmatter import read_frontmatter
+from aeval.examine.plugins import mapping_of, text_of
+from aeval.grade.findings import Finding
+from aeval.hosts import LARGEST_PAGE, PLUGIN_PARTS, TOOLS
+from aeval.paths import stem
+from aeval.suggest.evident import frontmatter_fix
+from aeval.text import one_line
+
+_MODEL = re.compile(r"(?i)inherit|default|best|sonnet|opus|haiku|fable|claude|\$")
+
+
+def _pages(subject: Subject) -> dict[str, str]:
+    if not subject.skill.is_plugin:
+        return (
+            {subject.skill.manifest: "skill"}
+            if subject.skill.plugin and subject.skill.manifest in subject.files
+            else {}
+        )
+    if subject.skill.path not in subject.revision.catalogue.plugins.by_root:
+        return {}
+    return {name: kind for kind in ("command", "agent") for name in pages_of(subject.files, f"{kind}s")}
+
+
+def unloadable_pages(subject: Subject) -> Iterator[Finding]:
+    for name, kind in _pages(subject).items():
+        file = subject.files[name]
+        if len(file.data) > LARGEST_PAGE:
+            title = f"Claude Code leaves out the {kind} `{name}`, which is over {LARGEST_PAGE >> 20} MB"
+            yield fault_at(
+                (name, 1), "host", title, "Move most of it to other files.", key=f"{name}: size", sure=True
+            )
+        if kind == "skill":
+            continue
+        front = read_frontmatter(file.data)
+        for flaw in (each for each in front.flaws if each.kind in {"not YAML", "late start", "no end"}):
+            is_lost = "claude-code" in flaw.broken_on
+            reader = "Claude Code ignores" if is_lost else "Not every installer reads"
+            yield fault_at(
+                (name, flaw.line),
+                "frontmatter",
+                f"{reader} the frontmatter of `{name}`",
+                flaw.cause,
+                key=f"{name}: frontmatter",
+                sure=is_lost and kind == "agent",  # a command still runs
+                cure=frontmatter_fix(name, file),
+                slip=f"{reader} {kind}",
+            )
+        if kind == "agent":
+            yield from _unusable_agent(name, front.fields)
+
+
+def _unusable_agent(name: str, fields: dict[str, Node]) -> Iterator[Finding]:
+    if node := fields.get("tools"):
+        tools = set(re.findall(r"[^\s,]+", " ".join(map(text_of, node.items()))))
+        # Every tool's name has a capital, but for those of MCP servers.
+        if mapping_of(node) or (
+            tools & {each.lower() for each in TOOLS}
+            and all(re.fullmatch(r"(?!mcp__)[a-z_/]+", each) for each in tools)
+        ):
+            title, advice = f"The agent `{name}` gets none of its `tools`", "List them as in `Read, Bash`."
+            yield fault_at(
+                (name, node.key_line + 1),
+                "frontmatter",
+                title,
+                advice,
+                key=f"{name}: tools",
+                sure=True,
+                slip="tools",
+            )
+    if (model := text_of(fields.get("model"))) and not _MODEL.search(model):
+        title = f"The agent `{name}` asks for the model `{one_line(model, 60)}`"
+        advice = "Claude Code sends that name as it is. Use `inherit`, `sonnet`, `opus` or `haiku`."
+        yield fault_at(
+            (name, fields["model"].key_line + 1),
+            "frontmatter",
+            title,
+            advice,
+            key=f"{name}: model",
+            slip="model",
+        )
+
+
+def hidden_skills(subject: Subject) -> Iterator[Finding]:
+    """Commands and skills share one set of names, and a command comes first."""
+    for name in (
+        name for name, kind in _pages(subject).items() if kind == "command" and name.count("/") == 1
+    ):
+        skill = subject.in_repository(f"skills/{stem(name)}")
+        if (
+            skill in subject.skills
+            and "SKILL.md" not in subject.files[name].text
+            and not subject.files[name].link
+        ):
+            title = f"The command `{name}` hides the skill of the same name"
+            advice = (
+                "Invoking that name gives the command's text, and never the skill's. Remove or rename it."
+            )
+            yield fault_at((name, 1), "plugin", title, advice, key=f"{name}: hides", slip="hidden skills")
+
+
+def unprefixed_tools(subject: Subject) -> Iterator[Finding]:
+    """The tools of a plugin's own MCP server are `mcp__plugin_PLUGIN_SERVER__TOOL`."""
+    plugins = subject.revision.catalogue.plugins.by_root.get(subject.skill.path)
+    if not plugins:
+        return
+    listed = fields_of(subject.files, PLUGIN_PARTS["mcpServers"])
+    tables = [
+        mapping_of(listed.get("mcpServers")) or listed,
+        *map(mapping_of, plugins[0].declared("mcpServers")),
+    ]
+    for name in subject.manual.page_names if any(tables) else ():
+        text = subject.files[name].text
+        head = text.partition("\n---")[0] if text.startswith("---") or name.endswith(".json") else ""
+        for server in (server for table in tables for server in table):
+            short, full = f"mcp__{server}__", f"mcp__plugin_{plugins[0].name}_{server}__"
+            if short in head and "mcp__plugin_" not in head:
+                title = f"`{name}` has `{short}…`, but the plugin's tools are `{full}…`"
+                place = name, line_at(text, text.index(short))
+                yield fault_at(place, "reference", title, key=f"{name}: {short}", slip="tool prefix")
