@@ -102,8 +102,8 @@ CASES = {
         skill(
             "percent", RUN, {"scripts/convert.py": CONVERT.replace('"--output"', '"--output", help="5% off"')}
         ),
-        "LV2 crash",
         "LV1 crash" if sys.version_info >= (3, 14) else "LV2 crash",  # argparse now looks at once
+        "5%% off",
     ),
     "clash": (
         skill(
