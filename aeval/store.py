@@ -18,6 +18,9 @@ RESULT = "result.json"
 TRIALS = "trials"
 TRANSCRIPT = "transcript.json"
 OUTPUTS = "outputs"
+HTML = "report.html"
+JUNIT = "junit.xml"
+CODE_QUALITY = "codequality.json"
 
 
 def project_root() -> Path:
@@ -76,6 +79,18 @@ def trim_cache(folder: Path, most_files: int, most_bytes: float = math.inf) -> N
 def encode(value: object) -> bytes:
     """As indented JSON."""
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def refuse_others_result(folder: Path) -> None:
+    """Raises if saving in this folder would replace a `result.json` that some other program wrote."""
+    file = folder / RESULT
+    if (
+        folder.name != DEFAULT_FOLDER
+        and file.is_file()
+        and b'"schema"' not in (data := file.read_bytes())
+        and data
+    ):
+        raise UsageError(f"{file} isn't aeval's, and would be replaced. Move it, or give another --out.")
 
 
 def save(result: Result, folder: Path) -> None:

@@ -52,14 +52,14 @@ def _set_up_ci(repository: Repository, chosen: ForgeName | None) -> Iterator[str
 
 def _red_from_the_start(repository: Repository, forge: ForgeName) -> Iterator[str]:
     """What would fail the first pipelines, though nobody has broken anything."""
-    from aeval.examine.listing import list_skills
+    from aeval.examine.listing import count_untestable
     from aeval.report.next_step import leaving_agents_out
 
-    listed, _ = list_skills(repository)
-    if unreadable := sum(bool(each.problem) for each in listed):
+    unreadable, stuck = count_untestable(repository)
+    if unreadable:
         skills = plural(unreadable, "skill")
         yield f"A change to {skills} will be red, for a contract that needs mending. `aeval list` says how."
-    if stuck := sum(each.needs_agent for each in listed):
+    if stuck:
         skills = plural(stuck, "skill")
         yield f"With no key, a change to {skills} will be red, since every case needs an agent."
         yield leaving_agents_out(forge)

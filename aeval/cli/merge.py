@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from aeval import store
+from aeval.errors import AevalError
 from aeval.report.console import echo, echo_json, say
 from aeval.report.figures import figures_by_pool
 from aeval.report.findings import without_repeats
@@ -24,7 +25,15 @@ def command(results: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     Each RESULT is a result.json or its folder. The exit code is the joined result's.
     """
     out = out or store.default_folder()
-    result = merge(results, out)
+    store.refuse_others_result(out)
+    try:
+        result = merge(results, out)
+    except AevalError:
+        if (out / store.RESULT).resolve() not in {store.locate(path).resolve() for path in results}:
+            from aeval.runs.unfinished import set_last_result_aside
+
+            set_last_result_aside("run", out)
+        raise
     write_reports(result, out)
     if as_json:
         echo_json(result)

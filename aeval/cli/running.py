@@ -74,6 +74,7 @@ def _never_stale(command: "Command", out: str | None, base: str | None, *, as_js
     from aeval.runs.unfinished import leave_unfinished, set_last_result_aside
 
     folder = Path(out or store.default_folder())
+    store.refuse_others_result(folder)
     try:
         set_last_result_aside(command, folder)
         stopping.listen()

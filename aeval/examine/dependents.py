@@ -3,9 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from aeval.errors import UsageError
 from aeval.examine.catalogue import CENTRAL, EVALS, Catalogue, closest, fold
+from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.reader import central_name
 from aeval.examine.mentions import builds_path, invoked_names, is_script, written_paths
 from aeval.examine.name_index import Name, NameIndex
@@ -42,6 +45,11 @@ def find_uses(revision: Revision, changed: set[str], gone: list[Skill]) -> list[
     return uses
 
 
+def find_former_uses(before: Revision, deleted: set[str]) -> Iterator[Use]:
+    """A deleted file is still found by a contract's globs and folders only as the repository was."""
+    return _Search(NameIndex(before), [], deleted).by_contracts()
+
+
 def _shared_names(catalogue: Catalogue, files: list[str]) -> set[str]:
     """The names by which a skill could reach these shared files: their own, and their folders'."""
     above_skills = (
@@ -73,12 +81,31 @@ class _Search:
 
     def uses(self, shared_names: set[str]) -> list[Use]:
         """One for each user and skill used. Of several, the kind that comes first in `_CARRYING` wins."""
-        found = {*self._by_contract(), *self._by_symlink(), *self._by_text(shared_names)}
+        found = {*self.by_contracts(), *self._by_symlink(), *self._by_text(shared_names)}
         firmest: dict[tuple[str, str], Use] = {}
         for use in sorted(found, key=lambda use: ((*_CARRYING, use.how).index(use.how), use)):
             if use.user != use.used:
                 firmest.setdefault((use.user, use.used), use)
         return list(firmest.values())
+
+    def by_contracts(self) -> Iterator[Use]:
+        yield from self._by_contract()
+        yield from self._by_fixture()
+
+    def _by_fixture(self) -> Iterator[Use]:
+        """A fixture can be named from the root or `eval_configs/`, so its first name is looked for."""
+        starts = set()
+        for path in self.files:
+            owner = self.catalogue.owner(path)
+            shared = path.removeprefix(f"{CENTRAL}/").partition("/")[0]
+            starts.add(shared if owner in (None, ".") else f"{owner}/")
+        read = {at: path for path in sorted(self.files) for at in (path, *ancestors(path))}
+        for user in self.name_index.contracts_holding(starts) - self.skills.keys():
+            skill = self.catalogue.skill(user)
+            with suppress(UsageError):  # reported when that skill itself is run
+                contract, cases = self.contracts.read(skill)
+                for source in read.keys() & Fixtures(self.snapshot, skill, contract.paths).sources(cases):
+                    yield Use(user, read[source], "named in its contract")
 
     def _by_contract(self) -> Iterator[Use]:
         for used in filter(None, map(self._touched, self.contracts.for_all.include)):

@@ -18,8 +18,6 @@ class Listed(Struct, omit_defaults=True):
     cases: int
     problem: str | None = None
     """Why its contract can't be read."""
-    needs_agent: bool = False
-    """It has cases, and none can run without a model."""
 
 
 def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
@@ -31,11 +29,23 @@ def list_skills(repository: Repository) -> tuple[list[Listed], list[str]]:
         try:
             contract, cases = revision.contracts.read(skill)
             entry.contract, entry.cases = contract.tier, len(cases)
-            entry.needs_agent = bool(cases) and all(each.case.needs_agent for each in cases)
         except UsageError as error:
             entry.problem = printable(str(error))
         listed.append(entry)
     return listed, revision.contracts.foreign.notes([*revision.catalogue.paths, None])
+
+
+def count_untestable(repository: Repository) -> tuple[int, int]:
+    """How many skills have a contract that can't be read, and how many only cases that need an agent."""
+    revision = Revision(WorkingTree(repository), read_config(repository, None))
+    unreadable = agents_only = 0
+    for skill in revision.catalogue.all():
+        try:
+            cases = revision.contracts.read(skill).cases
+            agents_only += bool(cases) and all(each.case.needs_agent for each in cases)
+        except UsageError:
+            unreadable += 1
+    return unreadable, agents_only
 
 
 def as_table(listed: list[Listed]) -> str:

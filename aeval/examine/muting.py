@@ -18,7 +18,8 @@ def find_mutings(
 ) -> Iterator[Muting]:
     """The tests that the change turns off. Trials later show whether one hides a failure."""
     known = [case for case in target.contract.cases if case.known_failure]
-    if not examination.changed or not (known or examination.contract_changed(target)):
+    has_tests = any(case.check_files for case in target.contract.cases)
+    if not examination.changed or not (known or has_tests or examination.contract_changed(target)):
         return
     before, old_skill = examination.before, examination.at_base(target.skill)
     if not before or not old_skill:
@@ -46,6 +47,14 @@ def find_mutings(
                 yield Muting("left out" if new else "deleted", fixtures.attach(written), contract, *place)
             elif successor.needs_agent and not old.needs_agent:
                 yield Muting("unfollowed", fixtures.attach(written), contract, *place)
-            elif lost:
-                case = replace(fixtures.attach(written), assertions=lost)
+            elif _trial_of(case := fixtures.attach(written)) != _trial_of(successor):
                 yield Muting("weakened", case, contract, *place, successor=successor)
+            elif lost:
+                yield Muting(
+                    "weakened", replace(case, assertions=lost), contract, *place, successor=successor
+                )
+
+
+def _trial_of(case: Case) -> tuple[object, ...]:
+    """What a case runs, on what, and which tests judge it. Less of any can hide a failure."""
+    return case.follow, case.commands, case.values, case.files, case.setup, case.env, case.check_files

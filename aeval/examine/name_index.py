@@ -61,6 +61,16 @@ class NameIndex:
                     found.setdefault(user, set()).add(path)
         return found
 
+    def contracts_holding(self, texts: set[str]) -> set[str]:
+        """The skills whose contracts have one of these texts anywhere."""
+        pattern = re.compile(b"|".join(re.escape(text.encode(errors="replace")) for text in texts))
+        return {
+            user
+            for contract, skill, text in self._contract_texts
+            if texts and pattern.search(text)
+            for user in ([skill] if skill else self.contracts.governed_by(contract))
+        }
+
     @cached_property
     def links(self) -> dict[str, str]:
         """Every symbolic link's target."""
@@ -93,13 +103,18 @@ class NameIndex:
         return sorted(path for path in paths - self.snapshot.links if not path.endswith(skipped))
 
     @cached_property
-    def _contract_paths(self) -> dict[str, list[tuple[str, str | None, str]]]:
-        """Whatever in a contract looks like a path, by its last name. Parsing thousands would be slow."""
+    def _contract_texts(self) -> list[tuple[str, str | None, bytes]]:
+        """Each contract's path, its skill unless it is central, and its text."""
         owned = [(path, skill) for skill in self.catalogue.paths for path in self.contracts.own_files(skill)]
+        contracts = [*owned, *((path, None) for path in self.contracts.central.values())]
+        return [(path, skill, self._read(self.snapshot.resolve(path) or path)) for path, skill in contracts]
+
+    @cached_property
+    def _contract_paths(self) -> dict[str, list[tuple[str, str | None, str]]]:
+        """By last name, whatever may be a path: parsing thousands of contracts to be sure would be slow."""
         index: dict[str, list[tuple[str, str | None, str]]] = {}
-        for contract, skill in [*owned, *((path, None) for path in self.contracts.central.values())]:
+        for contract, skill, text in self._contract_texts:
             real = self.snapshot.resolve(contract) or contract
-            text = self._read(real)
             paths = [real] if real != contract else []
             declares = not contract.endswith(".json") and any(key in text.lower() for key in _DECLARING)
             if declares or not skill or b"../" in text:

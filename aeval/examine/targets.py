@@ -14,7 +14,7 @@ from aeval.examine.config_changes import skills_affected
 from aeval.examine.contracts.comparison import compare_assertions, paired
 from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.reader import Parsed
-from aeval.examine.dependents import find_uses
+from aeval.examine.dependents import Use, find_former_uses, find_uses
 from aeval.examine.dropouts import find_dropouts
 from aeval.examine.examination import Examination
 from aeval.examine.muting import find_mutings
@@ -50,7 +50,7 @@ def choose_targets(examination: Examination, selection: Selection) -> None:
         reasons = skills_affected(examination) | _changed_skills(examination)
         if selection.files is not None:
             reasons = dict.fromkeys(reasons, "named")
-        for use in find_uses(now, examination.changed, gone):
+        for use in (*find_uses(now, examination.changed, gone), *_uses_of_deleted(examination)):
             reasons.setdefault(use.user, f"uses {use.used} ({use.how})")
             dependents.setdefault(use.used, []).append(use.user)
         reasons = (
@@ -125,6 +125,19 @@ def skills_at(revision: Revision, given: str) -> list[str]:
     if not found:
         raise UsageError(f"{given} holds no SKILL.md, or git ignores it. `aeval list` shows the skills.")
     return found
+
+
+def _uses_of_deleted(examination: Examination) -> list[Use]:
+    now = examination.now
+    deleted = {
+        path for path in examination.changed - now.snapshot.entries.keys() if not now.catalogue.owner(path)
+    }
+    before = examination.before if deleted else None
+    return (
+        [use for use in find_former_uses(before, deleted) if use.user in now.catalogue.paths]
+        if before
+        else []
+    )
 
 
 def _find_moves(examination: Examination) -> list[Skill]:

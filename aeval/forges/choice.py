@@ -11,6 +11,7 @@ from aeval.forges.records import Version
 from aeval.git import Git
 from aeval.records.doctor import Check
 from aeval.records.result import Result
+from aeval.store import HTML
 
 _HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([^/:]*)")
 
@@ -65,8 +66,6 @@ def show_in_job(variables: Variables, result: Result) -> None:
 def report_url(variables: Variables, root: Path, result: Path) -> str | None:
     if variables.forge == "github":  # An artifact has no address before it is uploaded, but its run lists it.
         return variables.job_url or None
-    from aeval.report.write import HTML
-
     report, root = result.with_name(HTML).resolve(), root.resolve()
     if not (variables.job_url and report.exists() and report.is_relative_to(root)):
         return None

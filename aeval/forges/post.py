@@ -31,7 +31,7 @@ from aeval.records.result import Result
 from aeval.report.console import say
 from aeval.report.findings import findings
 from aeval.report.merge import refuse_callers
-from aeval.report.write import HTML, write_reports
+from aeval.report.write import write_reports
 from aeval.text import plural
 
 MOST_BYTES = 64 * 2**20
@@ -234,5 +234,5 @@ def _autonomy(read: Callable[[str], bytes | None]) -> tuple[AutonomyConfig, list
 def _show(options: PostOptions, result: Result, settlement: Settlement) -> None:
     for warning in settlement.warnings:
         say(f"Warning: {warning}")
-    if settlement.pools and not options.dry_run and options.file.with_name(HTML).exists():
+    if settlement.pools and not options.dry_run and options.file.with_name(store.HTML).exists():
         write_reports(result, options.file.parent, settlement.pools)

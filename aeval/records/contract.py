@@ -132,7 +132,7 @@ class Muting(Struct, frozen=True):
 
     how: Literal["known", "deleted", "left out", "unfollowed", "weakened"]
     case: Case
-    """As the base has it, unless it is `known`. If `weakened`, with only the assertions that it lost."""
+    """As the base has it, unless it is `known`. If it only lost assertions, with those alone."""
     contract: Contract
     """To install the skill with."""
     file: str

@@ -8,14 +8,10 @@ from aeval.records.result import Result
 from aeval.report.codequality import write_code_quality
 from aeval.report.junit import write_junit
 from aeval.report.page import render_page
-from aeval.store import write_atomically
+from aeval.store import CODE_QUALITY, HTML, JUNIT, write_atomically
 
 if TYPE_CHECKING:
     from aeval.aice.views import PoolView
-
-HTML = "report.html"
-JUNIT = "junit.xml"
-CODE_QUALITY = "codequality.json"
 
 
 def write_reports(

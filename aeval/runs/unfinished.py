@@ -12,8 +12,13 @@ from aeval.runs.run import Command, new_result
 
 
 def set_last_result_aside(command: Command, folder: Path) -> None:
+    """With the reports that were written from it."""
     if (folder / store.RESULT).exists():
         _store(replace(new_result(command), interrupted=True), folder)
+        for report in (folder / store.HTML, folder / store.JUNIT, folder / store.CODE_QUALITY):
+            with suppress(OSError):
+                if b"aeval" in report.read_bytes():
+                    report.unlink()
 
 
 def leave_unfinished(command: Command, folder: Path, base: str | None, problem: str = "") -> Result:

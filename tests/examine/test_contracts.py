@@ -277,7 +277,10 @@ def test_documents_past_a_limit_are_refused_with_that_limit(text, limit):
         load_document(text.encode(), "eval.config")
 
 
-@pytest.mark.parametrize("file", ["eval.yaml", "eval.config.yml", "evals/eval.config", "evals.json"])
+@pytest.mark.parametrize(
+    "file",
+    ["eval.yaml", "Eval.yaml", "eval_config.yml", "eval.config.yml", "evals/eval.config", "evals.json"],
+)
 def test_a_contract_under_another_name_is_not_passed_over(repo, file):
     problem = target_with(repo, '{"evals": [{"prompt": "Go."}]}', file).problem
     assert problem.startswith(

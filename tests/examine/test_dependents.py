@@ -102,3 +102,20 @@ def test_a_repeated_name_means_the_nearest_skill(repo):
         repo.write(skill("lint", folder=f"{kit}/lint") | skill("ship", "Run /lint first.", f"{kit}/ship"))
     repo.commit()
     assert list(reasons(repo.write({"two/lint/new": ""}))) == ["two/lint", "two/ship"]
+
+
+@pytest.mark.parametrize(
+    ("contract", "deleted"),
+    [
+        ("{prompt: x, files: [data/nums/a.txt]}", False),
+        ("{prompt: x, files: [{path: n, from: data}]}", False),
+        ("{prompt: x, files: [data/nums]}", True),
+        ("{include: ['data/*.txt'], evals: []}", True),
+    ],
+)
+def test_a_file_outside_the_skill_selects_the_contract_that_reads_it(repo, contract, deleted):
+    repo.write(skill("reader") | skill("talker") | {"data/nums/a.txt": "1", "data/nums/b.txt": "1"})
+    repo.write({"skills/reader/eval.config": contract, "skills/talker/eval.config": "prompt: Sum the data."})
+    repo.commit()
+    repo.git("rm", "-q", "data/nums/a.txt") if deleted else repo.write({"data/nums/a.txt": "2"})
+    assert [target.skill.name for target in examined(repo).targets] == ["reader"]

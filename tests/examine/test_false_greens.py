@@ -231,3 +231,31 @@ def test_a_run_that_stops_early_leaves_no_green_result(repo, arguments):
     assert repo.aeval("run", *arguments).returncode == 2
     note = repo.aeval("post", "--dry-run").stdout
     assert "⚠️ aeval: The run" in note and "passed" not in note
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (["skills/a/eval.yaml"], "skills/a/eval.yaml:1: no contract is read from here"),
+        (["eval_configs/a.yaml", "eval_configs/a.yml"], "only eval_configs/a.yml is read"),
+    ],
+)
+def test_cases_that_would_go_unread_are_an_error(repo, files, said):
+    repo.write(skill("a") | dict.fromkeys(files, "cases:\n  - follow: a\n    assertions: []\n"))
+    done = repo.aeval("run", "--all")
+    assert done.returncode == 2 and said in done.stdout
+
+
+def test_a_refused_merge_leaves_no_green_result_or_report(repo):
+    repo.write(skill("a")).commit()
+    repo.aeval("check", "--all", "--shard", "1/2", "--out", ".aeval/half")
+    assert repo.aeval("check", "--all").returncode == repo.aeval("report").returncode == 0
+
+    assert repo.aeval("merge", ".aeval/half").returncode == 3
+    assert "passed" not in repo.aeval("post", "--dry-run").stdout
+    assert not (repo.root / ".aeval/junit.xml").exists()
+
+
+def test_another_programs_result_is_not_replaced(repo):
+    done = repo.write(skill("a") | {"out/result.json": "{}"}).aeval("check", "--all", "--out", "out")
+    assert done.returncode == 2 and (repo.root / "out/result.json").read_text() == "{}"

@@ -55,6 +55,23 @@ def test_leaving_agents_cases_out_does_not_hide_a_case_that_lost_its_follow(repo
     assert "This change mutes 1 test" in outcome.stdout, outcome
 
 
+@pytest.mark.slow
+def test_an_easier_input_or_a_skipped_pytest_is_muting_too(repo):
+    test = "import pytest\n{}\ndef test_it(): assert '3' in open('total.txt').read()\ndef test_more(): pass\n"
+    by_pytest = case("pytest", [{"type": "pytest", "path": "tests/test_it.py"}])
+    loose = [COUNTED | {"text": "words"}]
+    on_a_branch(repo, by_pytest, case("input", loose), files={"tests/test_it.py": test.format("")})
+    breaks_on_two = {"scripts/tally.py": SCRIPT.replace(".split()", ".split()[1:]\nassert len(words) != 2")}
+    easier = case("input", loose, files=[{"path": "in.txt", "content": "one"}])
+    add_skill(repo, by_pytest, easier, files=breaks_on_two)
+    assert [title.split("`")[1] for title in muted(run_all(repo, select=()))] == ["input"]
+
+    add_skill(
+        repo, by_pytest, easier, files=MISCOUNTS | {"tests/test_it.py": test.format("@pytest.mark.skip")}
+    )
+    assert [title.split("`")[1] for title in muted(run_all(repo, select=()))] == ["pytest"]
+
+
 def test_muting_what_still_passes_keeps_the_tick(repo):
     on_a_branch(repo, STARTS, case("known"), case("deleted"))
     add_skill(repo, STARTS, case("known", known_failure="Flaky."), files=REWORDED)

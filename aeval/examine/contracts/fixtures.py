@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections import Counter
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from aeval.config.grants import parse_host
 from aeval.config.nodes import Node, nearest
+from aeval.errors import UsageError
 from aeval.examine.catalogue import CENTRAL, EVALS, fold
 from aeval.examine.contracts.cases import WrittenCase
 from aeval.examine.contracts.spellings import INLINE_FILE, read_fields
@@ -50,6 +52,13 @@ class Fixtures:
             )
         fakes = self.with_bodies(case.fakes)
         return replace(case, assertions=tuple(assertions), files=files, check_files=tests, fakes=fakes)
+
+    def sources(self, cases: list[WrittenCase]) -> list[str]:
+        """The repository's files and folders that these cases read, as far as they can be found."""
+        for written in cases:
+            with suppress(UsageError):
+                self.attach(written)
+        return list(self._read)
 
     def spelt_out(self, written: WrittenCase) -> list[dict[str, str]]:
         """The case's `files`, each with an explicit `path`, so that its place doesn't depend on a prompt."""

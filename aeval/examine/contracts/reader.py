@@ -35,15 +35,9 @@ from aeval.records.result import Tier
 from aeval.records.skill import Skill
 
 _IN_A_SKILL = re.compile(rf"(?i){re.escape(CONTRACT)}|{EVALS}/(?:evals|eval[_-]queries|trigger[\w-]*)\.json")
-_MISNAMED = [
-    *(
-        f"{stem}.{suffix}"
-        for stem in ("eval", "evals", CONTRACT)
-        for suffix in ("yaml", "yml", "json", "txt")
-    ),
-    *("evals.config", f"{EVALS}/{CONTRACT}", f"{EVALS}/evals.yaml", f"{EVALS}/evals.yml"),
-]
+_MISNAMED = re.compile(rf"(?i)(?:{EVALS}/)?\.?evals?(?:[._-]?configs?)?(?:\.(?:ya?ml|json|txt))?")
 LISTS_CASES = re.compile(rb'(?m)^\W{0,3}evals:|"evals"\s*:')
+_OUR_CASE_KEYS = re.compile(rb"(?m)^[ -]*+(?:follow|assertions):")
 
 
 class Parsed(NamedTuple):
@@ -79,9 +73,16 @@ class ContractReader:
     @cached_property
     def central(self) -> dict[tuple[str, str], str]:
         """The central contracts' paths, by their repository's folder and the skill's name."""
-        folders = [CENTRAL, *(f"{folder}/{CENTRAL}" for folder in self.snapshot.submodules)]
-        paths = (path for folder in folders for path in self.snapshot.under(folder))
-        return {key: path for path in paths if (key := self.central_key(path))}
+        return {key: paths[-1] for key, paths in self._central_files.items()}
+
+    @cached_property
+    def _central_files(self) -> dict[tuple[str, str], list[str]]:
+        found: dict[tuple[str, str], list[str]] = {}
+        for folder in (CENTRAL, *(f"{folder}/{CENTRAL}" for folder in self.snapshot.submodules)):
+            for path in self.snapshot.under(folder):
+                if key := self.central_key(path):
+                    found.setdefault(key, []).append(path)
+        return found
 
     def central_key(self, path: str) -> tuple[str, str] | None:
         home = parent(parent(path))
@@ -204,15 +205,25 @@ class ContractReader:
     def _refuse_misnamed(self, skill: Skill, read: list[str]) -> None:
         """Raises for cases in a file with a near-miss name, without which the skill would pass."""
         linked = set(map(self.snapshot.resolve, read))
-        for name in _MISNAMED:
-            path = skill.in_repository(name)
-            if (
-                path in self.snapshot.entries
-                and path not in linked
-                and LISTS_CASES.search(self.snapshot.read(path))
-            ):
-                right = skill.in_repository(f"{EVALS}/evals.json" if name == "evals.json" else CONTRACT)
+        for path in self._misnamed.get(skill.path, ()):
+            data = b"" if path in linked else self.snapshot.read(path)
+            if LISTS_CASES.search(data) or _OUR_CASE_KEYS.search(data):
+                is_json = relative(path, skill.path) == "evals.json"
+                right = skill.in_repository(f"{EVALS}/evals.json" if is_json else CONTRACT)
                 raise DocumentError(path, 1, f"no contract is read from here. Move its cases to {right}.")
+        for key in filter(None, map(self.central_key, read)):
+            if twins := [path for path in self._central_files[key] if path not in read]:
+                raise DocumentError(twins[0], 1, f"only {read[0]} is read. Move this one's cases there.")
+
+    @cached_property
+    def _misnamed(self) -> dict[str, list[str]]:
+        """By folder, the files whose names are near a contract's."""
+        found: dict[str, list[str]] = {}
+        for path in (path for path in self.snapshot.under(".") if "eval" in path[-24:].lower()):
+            for folder in (parent(path), parent(parent(path))):
+                if _MISNAMED.fullmatch(name := relative(path, folder)) and not _IN_A_SKILL.fullmatch(name):
+                    found.setdefault(folder, []).append(path)
+        return found
 
     def declared(self, skill: Skill) -> Contract:
         """What a skill's own contract asks for, leaving aside `aeval.yaml` and the cases."""
