@@ -30,7 +30,10 @@ def save_outputs(
     files.remove_tree(folder / OUTPUTS)
     written = islice(_written(installation.workspace, transcript), MAX_FILES)
     if paths := [path for path in written if mask(path, secrets) == path]:
-        files.copy_out(installation.workspace, paths, folder / OUTPUTS, secrets=secrets, limit=MAX_BYTES)
+        # A trial that was given no secret can't have written one, so none of its files need be withheld.
+        unconfined = installation.policy.backend.name == "none"
+        given = secrets if set(secrets) & set(installation.policy.env.values()) or unconfined else ()
+        files.copy_out(installation.workspace, paths, folder / OUTPUTS, secrets=given, limit=MAX_BYTES)
 
 
 def _written(workspace: Path, transcript: Transcript) -> Iterator[str]:

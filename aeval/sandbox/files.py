@@ -21,6 +21,7 @@ from aeval.sandbox.masking import mask_bytes
 MAX_FILE = 64 << 20
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 100
+_UNSEARCHED = "it is packed, and couldn't be searched for granted values"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -133,8 +134,13 @@ def walk(
 def copy_out(
     root: Path, paths: Iterable[str], destination: Path, *, secrets: Iterable[str] = (), limit: int = MAX_FILE
 ) -> None:
-    """Copies the regular files among them, masked, as far as they fit into `limit` bytes in all."""
-    secrets = tuple(secrets)
+    """Copies the regular files among them, masked, as far as they fit into `limit` bytes in all.
+
+    A file that may hide a secret from masking leaves a note in its place.
+    """
+    from aeval.sandbox.packed import Unpacker
+
+    unpacker = Unpacker(secrets := tuple(secrets))
     destination.mkdir(parents=True, exist_ok=True)
     for path in paths:
         try:
@@ -145,6 +151,10 @@ def copy_out(
             continue
         if data is not None:
             limit -= len(data)
+            if secrets and (hidden := unpacker.hidden_in(data)):
+                why = "a granted value is packed inside it" if hidden == "a secret" else _UNSEARCHED
+                folder, slash, name = path.rpartition("/")
+                path, data = f"{folder}{slash}{name[-60:]}.withheld.txt", f"Not kept, since {why}.\n".encode()
             write_file(destination, path, mask_bytes(data, secrets) if secrets else data)
 
 

@@ -1,14 +1,22 @@
 import base64
+import bz2
+import gzip
 import html
+import io
 import json
+import lzma
 import random
 import shlex
 import string
+import tarfile
+import zipfile
+import zlib
 from urllib.parse import quote, quote_plus
 from xml.sax.saxutils import escape
 
 import pytest
 
+from aeval.sandbox.files import copy_out
 from aeval.sandbox.masking import MASK, mask
 
 ESCAPES = [
@@ -70,3 +78,33 @@ def test_a_password_that_hides_nothing_garbles_nothing():
 def test_thousands_of_secrets_are_all_masked():
     secrets = [f"key/{number:06}" for number in range(2000)]
     assert mask(" ".join(quote(each, safe="") for each in secrets), secrets).split() == [MASK] * 2000
+
+
+def zipped(data):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sheet.xml", data)
+    return buffer.getvalue()
+
+
+def tarred(data):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        (entry := tarfile.TarInfo("book.xlsx")).size = len(data := zipped(data))
+        archive.addfile(entry, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def test_a_packed_output_is_kept_only_if_it_was_searched_and_holds_no_secret(tmp_path):
+    packers = [zipped, tarred, gzip.compress, bz2.compress, lzma.compress]
+    noise = random.Random(1).randbytes(500)
+    clean = [pack(b"<c>42</c>" * 9) for pack in packers] + [b"\x89PNG" + noise, b"\0\1" * 99, b"caf\xe9"]
+    risky = [pack(b"<c>Tide&amp;fall9</c>" * 9) for pack in (*packers, zlib.compress)]
+    risky += [b"%PDF-1.4", noise, zipped(b"cut short")[:-30], gzip.compress(bytes(65 << 20), 1)]
+    names = [str(number) for number in range(len(clean + risky))]
+    for name, data in zip(names, clean + risky, strict=True):
+        (tmp_path / name).write_bytes(data)
+
+    copy_out(tmp_path, names, out := tmp_path / "out", secrets=["Tide&fall9"])
+
+    assert [(out / name).read_bytes() for name in names[: len(clean)]] == clean
+    others = {path.name for path in out.iterdir()} - set(names[: len(clean)])
+    assert others == {f"{name}.withheld.txt" for name in names[len(clean) :]}
