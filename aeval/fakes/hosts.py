@@ -14,7 +14,7 @@ from pathlib import Path
 import h11
 
 from aeval.fakes.matching import FakeRequest
-from aeval.fakes.switchboard import MOST_BYTES, Switchboard, refusal
+from aeval.fakes.switchboard import MOST_BYTES, Switchboard, is_outage, refusal
 from aeval.records.fakes import ROOTS, Entry, Fake
 
 _TLS_RECORD = b"\x16"
@@ -29,9 +29,12 @@ Dial = Callable[[ssl.SSLContext | None], socket.socket]
 
 
 class Host:
-    def __init__(self, board: Switchboard, fake: Fake, certificate: str, dial: Dial | None) -> None:
-        """`dial` is given only while recording."""
-        self._board, self._fake, self._certificate, self._dial = board, fake, certificate, dial
+    def __init__(
+        self, board: Switchboard, fake: Fake, certificate: str, dial: Dial | None, down: Callable[[], None]
+    ) -> None:
+        """`dial` is given only while recording, and `down` hears of the real host's outages."""
+        self._board, self._fake, self._certificate = board, fake, certificate
+        self._dial, self._down = dial, down
 
     def __call__(self, inside: socket.socket, first: bytes = b"") -> None:
         """`first` is what the proxy has already read."""
@@ -80,6 +83,8 @@ class Host:
             if stream.read(1) or encoding not in ("identity", "gzip"):
                 raise HTTPException("it can't be recorded")
         secrets = tuple(value for name, value in headers.items() if _AUTHORIZING.search(name))
+        if is_outage(entry.status):
+            self._down()
         self._board.passed(self._fake, request, entry, secrets)
         return entry
 

@@ -73,6 +73,11 @@ class Switchboard:
         return calls
 
 
+def is_outage(status: int) -> bool:
+    """Whether an HTTP status tells of the service or the account, and not of what was asked."""
+    return status in (401, 402, 403, 407, 408, 429) or status >= 500
+
+
 def refusal(fake: Fake) -> str:
     """The error for a call that no entry fits. It names no entry, which would be a hint to the agent."""
     return f"aeval: {fake.name} is faked in this test, and has no answer to this call.\n"

@@ -1,7 +1,8 @@
 """`aeval init` without a path: writes the forge's CI files and `aeval.yaml`. It overwrites nothing."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from importlib import metadata, resources
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from urllib.request import url2pathname
 from aeval.config.ci import ForgeName
 from aeval.config.file import CONFIG_FILES
 from aeval.git import Git
+from aeval.writing import write_files
 
 TEMPLATE = ".gitlab/aeval.gitlab-ci.yml"
 PIPELINE = ".gitlab-ci.yml"
@@ -30,19 +32,29 @@ def write_ci(root: Path, forge: ForgeName) -> list[str]:
     """Returns what it did and what is left for the user, to be printed."""
     config = next((name for name in CONFIG_FILES if (root / name).exists()), CONFIG_FILES[0])
     write = _write_workflows if forge == "github" else _write_pipeline
-    return [_write(root, config, _template("aeval.yaml")), *write(root, *installed_from(root))]
+    new: dict[str, bytes] = {}
+
+    def add(name: str, text: str) -> str:
+        if os.path.lexists(root / name):
+            return f"Kept your {name}."
+        new[name] = text.encode()
+        return f"Wrote {name}."
+
+    lines = [add(config, _template("aeval.yaml")), *write(root, add, *installed_from(root))]
+    write_files(root, new)
+    return lines
 
 
-def _write_pipeline(root: Path, source: str, portable: bool) -> Iterator[str]:
+def _write_pipeline(root: Path, add: Callable[[str, str], str], source: str, portable: bool) -> Iterator[str]:
     include = f"include:\n  - local: {TEMPLATE}\n\nvariables:\n  AEVAL_SOURCE: {json.dumps(source)}\n"
     pipeline = root / PIPELINE
     included = pipeline.is_file() and b"aeval.gitlab-ci.yml" in pipeline.read_bytes()
-    yield _write(root, TEMPLATE, _template("aeval.gitlab-ci.yml"))
+    yield add(TEMPLATE, _template("aeval.gitlab-ci.yml"))
     if pipeline.exists() and not included:
         yield f"Kept your {PIPELINE}. Add this to it:\n\n{include}"
         yield f"If it has no merge request pipelines yet, add this too:\n\n{_WORKFLOW}"
     else:
-        yield _write(root, PIPELINE, f"{include}\n{_WORKFLOW}")
+        yield add(PIPELINE, f"{include}\n{_WORKFLOW}")
     if not portable and not included:
         yield f"Set AEVAL_SOURCE in {PIPELINE} {_REACHABLE}"
     yield 'In GitLab, turn on "Pipelines must succeed" under Settings > Merge requests.'
@@ -52,17 +64,17 @@ def _write_pipeline(root: Path, source: str, portable: bool) -> Iterator[str]:
     )
 
 
-def _write_workflows(root: Path, source: str, portable: bool) -> Iterator[str]:
+def _write_workflows(
+    root: Path, add: Callable[[str, str], str], source: str, portable: bool
+) -> Iterator[str]:
     kept = (root / ACTION).exists()
     # `source` is the action's first input with an empty default.
-    yield _write(
-        root, ACTION, _template("action.yml").replace('default: ""', f"default: {json.dumps(source)}", 1)
-    )
-    yield _write(root, ".github/workflows/aeval.yml", _template("aeval.github.yml"))
+    yield add(ACTION, _template("action.yml").replace('default: ""', f"default: {json.dumps(source)}", 1))
+    yield add(".github/workflows/aeval.yml", _template("aeval.github.yml"))
     post = _template("aeval-post.github.yml")
     if branch := Git(root).ask("symbolic-ref", "refs/remotes/origin/HEAD"):
         post = post.replace("[main, master]", json.dumps([branch.removeprefix("refs/remotes/origin/")]))
-    yield _write(root, ".github/workflows/aeval-post.yml", post)
+    yield add(".github/workflows/aeval-post.yml", post)
     if not portable and not kept:
         yield f"Set the default of `source` in {ACTION} {_REACHABLE}"
     yield "In GitHub, make `aeval:verdict` a required check under Settings > Rules > Rulesets."
@@ -112,13 +124,3 @@ def _public(url: str) -> str:
     parts = urlsplit(url)
     host = parts.netloc if parts.scheme == "ssh" else parts.netloc.rpartition("@")[2]
     return parts._replace(netloc=host, query="").geturl()
-
-
-def _write(root: Path, name: str, text: str) -> str:
-    (root / name).parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with (root / name).open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        return f"Kept your {name}."
-    return f"Wrote {name}."

@@ -19,7 +19,7 @@ from aeval.keep.drafts import NotKept
 from aeval.keep.insertion import Document, as_yaml, with_cases
 from aeval.records.contract import Case, Target
 from aeval.records.reproduction import Input
-from aeval.store import write_atomically
+from aeval.writing import write_files
 
 _USUAL = Case("", "")
 
@@ -81,13 +81,11 @@ class GrowingContract:
         self.ids.add(document["id"])
 
     def save(self) -> None:
-        path = self._root / (self._snapshot.resolve(self.file) or self.file)
-        if not path.exists():
-            write_atomically(path, as_yaml(self._top | {"evals": self.added}).encode())
-            return
-        mode = path.stat().st_mode
-        write_atomically(path, with_cases(path.read_bytes(), self.file, self.added))
-        path.chmod(mode)
+        if (path := self._root / self.file).exists():
+            data = with_cases(path.read_bytes(), self.file, self.added)
+        else:
+            data = as_yaml(self._top | {"evals": self.added}).encode()
+        write_files(self._root, {self.file: data})
 
     def _take_generated(self, path: Path) -> None:
         top = load_document(path.read_bytes(), CONTRACT).mapping()

@@ -48,7 +48,9 @@ class Contact(Struct, frozen=True):
     host: str
     port: int
     outcome: Literal["reached", "denied", "unreachable"]
-    """`unreachable`: allowed, but refused, timed out or, where we can see it, answered with a 5xx."""
+    """`unreachable`: allowed, but refused, timed out or, where we can see it, answered with a 5xx.
+
+    Under `--record`, also turned away, as by a 401 or a 429."""
     index: bool = False
     """One of the machine's package indexes, which need no grant."""
 

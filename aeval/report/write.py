@@ -8,7 +8,8 @@ from aeval.records.result import Result
 from aeval.report.codequality import write_code_quality
 from aeval.report.junit import write_junit
 from aeval.report.page import render_page
-from aeval.store import CODE_QUALITY, HTML, JUNIT, write_atomically
+from aeval.store import CODE_QUALITY, HTML, JUNIT
+from aeval.writing import write_files
 
 if TYPE_CHECKING:
     from aeval.aice.views import PoolView
@@ -23,6 +24,5 @@ def write_reports(
         JUNIT: write_junit(result),
         CODE_QUALITY: write_code_quality(result),
     }
-    for name, data in reports.items():
-        write_atomically((out or folder) / name, data)
+    write_files(out or folder, reports)
     return [(out or folder) / name for name in reports]

@@ -5,18 +5,22 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
+from aeval.errors import Unavailable
 from aeval.examine.contracts.fakes import UNFAKEABLE, joined, recording_of
 from aeval.examine.contracts.writer import to_yaml
+from aeval.fakes.switchboard import is_outage
 from aeval.fakes.tapes import transcribe
 from aeval.records.contract import Case, Target
 from aeval.records.fakes import Fake
 from aeval.runs.run import Run
-from aeval.sandbox import files
 from aeval.sandbox.masking import masker
 from aeval.sandbox.network import split_host
+from aeval.sandbox.packed import Unpacker
+from aeval.writing import write_files
 
 _HEADER = "# Written by `aeval run --record`, which replaces it. Read it before you commit it.\n"
 
@@ -28,12 +32,13 @@ def recording(run: Run) -> Iterator[None]:
     The raw notes, or tapes, hold credentials, so they stay in a private temporary folder.
     """
     with tempfile.TemporaryDirectory(prefix="aeval-") as folder:
-        tapes: dict[tuple[str, str], Path] = {}
+        tapes: dict[tuple[str, str], tuple[Path, Case]] = {}
         targets = run.examination.targets
         for number, target in enumerate(targets):
             cases = []
             for case in target.contract.cases:
-                tape = tapes[target.skill.path, case.id] = Path(folder, str(len(tapes)))
+                tape = Path(folder, str(len(tapes)))
+                tapes[target.skill.path, case.id] = tape, case
                 cases.append(replace(case, fakes=_taped(target, case, str(tape))))
             targets[number] = replace(target, contract=replace(target.contract, cases=tuple(cases)))
         yield
@@ -41,14 +46,13 @@ def recording(run: Run) -> Iterator[None]:
         notes = []
         for skill in run.result.skills:
             for result in skill.cases:
-                kept = tapes.get((skill.path, result.id))
-                if not (kept and kept.exists() and kept.stat().st_size):
-                    continue
-                path = skills[skill.path].in_repository(recording_of(result.id))
-                if result.verdict in ("pass", "fail"):
-                    notes.append(_keep(run, kept, path, recording_of(result.id).removesuffix(".yaml")))
-                else:  # an outage mustn't replace a good recording
-                    notes.append(f"{path} wasn't written, since the case couldn't be judged.")
+                if (
+                    (kept := tapes.get((skill.path, result.id)))
+                    and kept[0].exists()
+                    and kept[0].stat().st_size
+                ):
+                    path = skills[skill.path].in_repository(recording_of(result.id))
+                    notes.append(_keep(run, *kept, result.verdict, path))
     run.warnings += notes or [
         "Nothing was recorded. --record keeps what a case asks of the hosts in its contract's `network`, "
         "which need --allow, and of the programs under `fakes` or else `requires`."
@@ -84,13 +88,35 @@ def _runs_scripts(name: str) -> bool:
     )
 
 
-def _keep(run: Run, tape: Path, path: str, folder: str) -> str:
-    fakes, bodies = transcribe(tape, tuple(run.settings.grants.variables.values()), masker, folder)
-    root, beside = run.examination.repository.root, path.removesuffix(".yaml")
+def _keep(run: Run, tape: Path, case: Case, verdict: str, path: str) -> str:
+    root, granted = run.examination.repository.root, tuple(run.settings.grants.variables.values())
+    fakes, bodies = transcribe(tape, granted, masker, recording_of(case.id).removesuffix(".yaml"))
+    failure, exists = next(_new_failures(fakes, case), ""), (root / path).exists()
+    # An outage can look like anything, even a 200 or a pass, and mustn't replace a good recording.
+    if verdict not in ("pass", "fail") or (failure and verdict == "fail"):
+        return f"{path} wasn't written, since {failure or 'the case could not be judged'}."
+    if exists and (failure or verdict == "fail"):
+        return (
+            f"{path} wasn't replaced, since {failure or 'the case failed'}. To record that, delete it first."
+        )
+    if granted and any(Unpacker(granted).hidden_in(data) == "a secret" for data in bodies.values()):
+        return f"{path} wasn't written, since a granted value is packed inside an answer."
+    beside = {
+        f"{path.removesuffix('.yaml')}/{posixpath.basename(name)}": data for name, data in bodies.items()
+    }
     try:
-        for name, data in bodies.items():
-            files.write_file(root, f"{beside}/{posixpath.basename(name)}", data)
-        files.write_file(root, path, (_HEADER + to_yaml(fakes)).encode())
-    except OSError as error:
-        return f"{path} can't be written: {error.strerror}."
+        write_files(root, beside | {path: (_HEADER + to_yaml(fakes)).encode()})
+    except (Unavailable, OSError) as error:
+        return f"{path} wasn't written. {error}"
     return f"Recorded {', '.join(name for named in fakes.values() for name in named)} in {path}."
+
+
+def _new_failures(fakes: dict[str, Any], case: Case) -> Iterator[str]:
+    """The outages and exit statuses that no retry got past, and that the case's fakes didn't have."""
+    known = {(fake.name, entry.status) for fake in case.fakes for entry in fake.entries}
+    for name, entries in (each for named in fakes.values() for each in named.items()):
+        for last in (entry for entry in entries if "times" not in entry):
+            if is_outage(status := last.get("status", 0)) and (name, status) not in known:
+                yield f"{name} answered {status}"
+            elif "exit" in last and (name, last["exit"]) not in known:
+                yield f"{name} exited with {last['exit']}"

@@ -110,7 +110,8 @@ class Network:
 
             recording = fake.tape and _lists(self.policy.hosts, host, port)
             dial = partial(self._dial_to_record, split_host(fake.name)[0], port) if recording else None
-            return Host(self.board, fake, self.policy.certificate, dial)
+            outage = partial(self.record, Contact(split_host(fake.name)[0], port, "unreachable"))
+            return Host(self.board, fake, self.policy.certificate, dial, outage)
         permit = self.permit(host, port)
         # With no sandbox we can't tell a skill's own server from another, and nothing keeps it from either.
         maybe_own = not permit and self.policy.backend.name == "none" and is_loopback(host)

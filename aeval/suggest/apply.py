@@ -15,8 +15,8 @@ from aeval.patches import parse_patch, stays_inside
 from aeval.records.result import Result, Suggestion
 from aeval.records.skill import File
 from aeval.suggest.joining import join_patches
-from aeval.suggest.writing import Change, change_together, read_file
 from aeval.unified import sections, split_header
+from aeval.writing import Change, change_together, read_file
 
 Applied = Literal[
     "applied", "already applied", "doesn't fit", "clashes with another fix", "reaches outside its skill"

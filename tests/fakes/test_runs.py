@@ -139,6 +139,33 @@ def test_a_recording_holds_no_credential_and_serves_a_run_with_no_grant(repo, tm
     assert again.exit == 0, again
 
 
+def test_an_outage_replaces_no_recording_and_is_not_the_skills_fault(repo):
+    answer = {}
+
+    class Service(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(answer["status"])
+            self.end_headers()
+            self.wfile.write(answer["body"])
+
+    with HTTPServer(("127.0.0.1", 0), Service) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"localhost:{server.server_port}"
+        add_skill(repo, commands(f"curl -s {host}", assertions=[{"output_contains": "up"}]), network=[host])
+        recording = repo.root / "skills/tally/evals/recorded/c.yaml"
+        for status, body, code, kept in [
+            (200, b"up 1", 0, "up 1"),
+            (429, b"slow down", 3, "up 1"),
+            (503, b"up soon", 0, "up 1"),
+            (200, b"maintenance", 1, "up 1"),
+            (200, b"up 2", 0, "up 2"),
+        ]:
+            answer.update(status=status, body=body)
+            done = run_all(repo, "--record", "--allow", host)
+            assert (done.exit, kept in recording.read_text()) == (code, True), done
+        server.shutdown()
+
+
 def test_commands_run_with_no_model_call_whatever_the_runtime(repo):
     cases = [
         commands(f"{TALLY} count in.txt"),

@@ -9,13 +9,12 @@ import time
 
 import pytest
 
-from aeval import store
+from aeval import store, writing
 from aeval.errors import Unavailable
 from aeval.patches import apply_patch, make_patch, parse_patch
 from aeval.records.result import SkillResult, Suggestion
 from aeval.records.skill import File
 from aeval.runs.run import new_result
-from aeval.suggest import writing
 from aeval.suggest.apply import apply_fixes
 from aeval.suggest.joining import join_patches
 from tests.support.runs import add_skill, manifest, run_all

@@ -1,5 +1,6 @@
 """Writes each skill's draft, by a model or from its examples, and says what is left to do."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from aeval.examine.targets import skills_at
 from aeval.records.settings import Settings
 from aeval.records.skill import Bundle, Skill
 from aeval.text import one_line, plural
+from aeval.writing import write_files
 
 HEADER = """\
 # A draft from `aeval init`, written {how}. Make it your own:
@@ -42,9 +44,10 @@ def draft_contracts(repository: Repository, paths: tuple[str, ...], settings: Se
                 continue
             document = draft(revision.bundler.bundle(skill, revision.contracts.for_all))
             how = f"by {one_line(settings.model)}" if settings.model else "from the examples in SKILL.md"
-            with (repository.root / skill.in_repository(CONTRACT)).open("x", encoding="utf-8") as file:
-                file.write(HEADER.format(how=how) + to_yaml(document))
-            yield f"Wrote {skill.in_repository(CONTRACT)} with {plural(len(document['evals']), 'case')}."
+            if os.path.lexists(repository.root / (name := skill.in_repository(CONTRACT))):
+                raise UsageError(f"{name} exists already. Edit it, or delete it to draft anew.")
+            write_files(repository.root, {name: (HEADER.format(how=how) + to_yaml(document)).encode()})
+            yield f"Wrote {name} with {plural(len(document['evals']), 'case')}."
             if settings.model:
                 run = shlex.join(["aeval", "run", skill.path, "--model", settings.model])
                 yield f"Read it over, then: {run}"

@@ -1,10 +1,11 @@
-"""Changes several of the user's files as one: all of them or none, and each keeps its mode and owner."""
+"""The way to change a user's files: all of them or none, and each keeps its mode, owner and links."""
 
 import os
 import shutil
 import signal
 import stat
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -17,6 +18,20 @@ _DONE = "done"
 
 def read_file(path: Path) -> File | None:
     return File(path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR)) if path.is_file() else None
+
+
+def write_files(root: Path, contents: Mapping[str, bytes]) -> None:
+    """By path from `root`. A link is followed only within it, since a stranger may have committed it."""
+    root, changes = root.resolve(), {}
+    for name, data in contents.items():
+        path = Path(os.path.realpath(root / name))
+        if not path.is_relative_to(root) or ".git" in path.relative_to(root).parts:
+            raise Unavailable(f"{root / name} leads to {path}. No file was changed. Remove that link.")
+        old = read_file(path)
+        if (new := File(data, bool(old and old.executable))) != old:
+            changes[path] = Change(path, old, new)
+    if changes:
+        change_together(list(changes.values()))
 
 
 class Change:
@@ -96,7 +111,7 @@ def change_together(changes: list[Change]) -> None:
             said = os.fsdecode(pipe.read())
         os.waitpid(child, 0)
         if said != _DONE:
-            raise Unavailable(said or _undo(changes, "Writing the fixes was cut short"))
+            raise Unavailable(said or _undo(changes, "Writing was cut short"))
         _tidy(changes)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, held)
@@ -134,7 +149,7 @@ def _undo(changes: list[Change], cause: str) -> str:
             change.tidy()
         except OSError:
             stuck.append(f"{change.path} can't be put back; what it held is in {change.backup}.")
-    return f"{cause}. {' '.join(stuck) or 'No file was changed.'} Mend that, and run `aeval apply` again."
+    return f"{cause}. {' '.join(stuck) or 'No file was changed.'} Mend that, and run the command again."
 
 
 def _tidy(changes: list[Change]) -> None:
