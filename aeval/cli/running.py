@@ -99,7 +99,7 @@ def _finish(run: "Run", *, as_json: bool, in_full: bool) -> NoReturn:
         warn(warning)
     code = stopping.exit_code() if result.interrupted else result.exit_code
     # All is stored and closed. After Ctrl-C a job may still be waiting on a command, and would hold us up.
-    os._exit(code or (0 if run.stored else 3))
+    os._exit(code or (0 if run.stored and not run.lost_recording else 3))
 
 
 def _show(result: "Result", folder: Path | None, as_json: bool, in_full: bool = False) -> None:

@@ -52,7 +52,11 @@ def recording(run: Run) -> Iterator[None]:
                     and kept[0].stat().st_size
                 ):
                     path = skills[skill.path].in_repository(recording_of(result.id))
-                    notes.append(_keep(run, *kept, result.verdict, path))
+                    try:
+                        notes.append(_keep(run, *kept, result.verdict, path))
+                    except (Unavailable, OSError) as error:
+                        notes.append(f"{path} wasn't written. {error}")
+                        run.lost_recording = True
     run.warnings += notes or [
         "Nothing was recorded. --record keeps what a case asks of the hosts in its contract's `network`, "
         "which need --allow, and of the programs under `fakes` or else `requires`."
@@ -94,20 +98,15 @@ def _keep(run: Run, tape: Path, case: Case, verdict: str, path: str) -> str:
     failure, exists = next(_new_failures(fakes, case), ""), (root / path).exists()
     # An outage can look like anything, even a 200 or a pass, and mustn't replace a good recording.
     if verdict not in ("pass", "fail") or (failure and verdict == "fail"):
-        return f"{path} wasn't written, since {failure or 'the case could not be judged'}."
+        raise Unavailable(f"{failure or 'The case could not be judged'}.")
     if exists and (failure or verdict == "fail"):
-        return (
-            f"{path} wasn't replaced, since {failure or 'the case failed'}. To record that, delete it first."
-        )
+        raise Unavailable(f"{failure or 'The case failed'}. To record that, delete the old file first.")
     if granted and any(Unpacker(granted).hidden_in(data) == "a secret" for data in bodies.values()):
-        return f"{path} wasn't written, since a granted value is packed inside an answer."
+        raise Unavailable("A granted value is packed inside an answer. Write that fake by hand.")
     beside = {
         f"{path.removesuffix('.yaml')}/{posixpath.basename(name)}": data for name, data in bodies.items()
     }
-    try:
-        write_files(root, beside | {path: (_HEADER + to_yaml(fakes)).encode()})
-    except (Unavailable, OSError) as error:
-        return f"{path} wasn't written. {error}"
+    write_files(root, beside | {path: (_HEADER + to_yaml(fakes)).encode()})
     return f"Recorded {', '.join(name for named in fakes.values() for name in named)} in {path}."
 
 

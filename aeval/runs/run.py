@@ -53,7 +53,7 @@ class Run:
     ) -> None:
         self.examination, self.settings = examination, settings
         self.warnings = list(examination.notes if command == "run" else ())
-        self.stored = False
+        self.stored = self.lost_recording = False
         self._writing, self._ended = threading.Lock(), False
         repository = examination.repository
         self.result = replace(

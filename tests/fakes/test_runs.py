@@ -156,7 +156,7 @@ def test_an_outage_replaces_no_recording_and_is_not_the_skills_fault(repo):
         for status, body, code, kept in [
             (200, b"up 1", 0, "up 1"),
             (429, b"slow down", 3, "up 1"),
-            (503, b"up soon", 0, "up 1"),
+            (503, b"up soon", 3, "up 1"),
             (200, b"maintenance", 1, "up 1"),
             (200, b"up 2", 0, "up 2"),
         ]:
