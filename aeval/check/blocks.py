@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from aeval.check import reading
+from aeval.check.places import STAND_IN_USER
 from aeval.check.sightings import fault_at, rewritten
 from aeval.check.subject import Subject
 from aeval.documented.manual import Documented
 from aeval.grade.findings import Finding
 
 _STARTS_A_PATH = re.compile(r"\$(?:\{(\w+)\}|(\w+))/")
-_STAND_IN_USER = re.compile(r"(?i)/(home|Users)/(you\w*|user\w*|me|name|claude|agent|ubuntu|runner)/")
 
 
 def authors_folders(subject: Subject) -> Iterator[Finding]:
@@ -30,7 +30,7 @@ def authors_folders(subject: Subject) -> Iterator[Finding]:
         is_foreign = manual.locate(f"{path}/{subject.skill.manifest}").route == "foreign"
         if not is_foreign or not path.endswith(f"/{folder}") or not re.match(r"~/|/(home|Users)/", path):
             continue
-        if _STAND_IN_USER.match(path) or reading.is_made_by_reader(manual, path):
+        if STAND_IN_USER.match(path) or reading.is_made_by_reader(manual, path):
             continue
         cure = rewritten(
             subject,

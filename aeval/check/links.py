@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from aeval.check import reading
 from aeval.check.paths import DEAD_SYMLINK, NOWHERE, SHIP_IT, successors
 from aeval.check.sightings import line_at
 from aeval.check.subject import Subject
@@ -17,6 +18,7 @@ from aeval.records.result import Defect
 
 _LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
 _NO_RELATIVE_PATH = re.compile(r"^([\w+.-]+:|[/~]|www\.)|[{$*]|\.\.\.")
+_OWN_PAGE = re.compile(r"(?i)([^/]+/)?(?!readme|index)[^/]+")
 _SUFFIX = re.compile(r"\.\w+$")
 
 
@@ -63,7 +65,7 @@ def _links_in_prose(page: Page) -> set[str]:
 
 def _is_a_template(page: str) -> bool:
     """Its links hold where it is copied to."""
-    return bool(re.search(r"(?i)(^|/)(assets|templates?)/|[._-]template\.", page))
+    return bool(re.search(r"(?i)(^|/)(assets|templates?)/|\btemplates?\.|_template\.", page))
 
 
 def _inward(subject: Subject, link: Link) -> Finding | None:
@@ -80,7 +82,11 @@ def _inward(subject: Subject, link: Link) -> Finding | None:
     if meant := successors(subject, file):
         return _misses(subject, link, in_manifest, meant)
     is_ours = file.partition("/")[0] in subject.manual.paths or file.endswith(".md")
-    return _misses(subject, link, False, []) if is_ours and in_manifest else None
+    if not in_manifest:  # other pages are often copies from elsewhere, with links that nobody follows
+        is_ours = bool(_OWN_PAGE.fullmatch(link.page)) and file.endswith(".md")
+        is_ours &= posixpath.dirname(file) in subject.manual.paths or file.startswith("references/")
+    is_theirs = file.startswith(".") or reading.is_made_by_reader(subject.manual, file)
+    return _misses(subject, link, False, []) if is_ours and not is_theirs else None
 
 
 def _misses(subject: Subject, link: Link, confirmed: bool, meant: list[str], advice: str = "") -> Finding:

@@ -10,7 +10,7 @@ from functools import partial
 
 from aeval.check import reading
 from aeval.check.probing import Probe, ProbeResult, Request, shell_arguments
-from aeval.check.sightings import fault_at, line_around, line_at, rewritten
+from aeval.check.sightings import fault_at, line_at, rewritten
 from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
 from aeval.check.used import scripts_in_use
@@ -33,6 +33,7 @@ _NEW_BASH = re.compile(
     r"\b(?:mapfile|readarray) |\b(?:declare|local|typeset) -[a-z]{0,3}[An]\b|\$\{\w+(?:,,|\^\^?)\}"
     r"|&>>|(?<!\w )\bwait -n\b|\bshopt -s globstar|\$\{\w+(?:\[-1\]|@[QULu])\}|\[\[ (?:! )?-v "
 )
+_IS_MAIN = re.compile(r"process\.argv\[1\][^;\n]{0,20}===|===[^;\n]{0,40}process\.argv\[1\]")
 _ASKS_FOR_BASH = re.compile(r"(?i)\bbash\W{0,3}(version |v|>= ?|≥ ?)?[45]")
 
 
@@ -119,19 +120,38 @@ def needs_new_bash(subject: Subject) -> Iterator[Finding]:
     for name, _, text in scripts_in_use(subject, "shell"):
         if "BASH_VERSI" in text or _ASKS_FOR_BASH.search(subject.manual.text + subject.readmes):
             continue
-        uses = (
-            each
-            for each in _NEW_BASH.finditer(text)
-            if not line_around(text, each.start()).lstrip().startswith("#")
-        )
-        if use := next(uses, None):
-            title = f"`{name}` uses `{use[0].strip()}`, which the bash 3.2 of macOS doesn't have"
+        code = re.sub(r"(?m)^[ \t]*#.*", "", text)
+        if use := _NEW_BASH.search(code) or _unset_in_old_bash(code):
+            title = f"`{name}` uses `{use[0].strip()}`, which fails in the bash 3.2 of macOS"
             advice, sure = (
                 "Do without it, or say that bash 4 is needed.",
                 "macos" in subject.revision.platforms,
             )
-            place = name, line_at(text, use.start())
+            place = name, line_at(code, use.start())
             yield fault_at(place, "old_bash", title, advice, key=f"{name}: bash 3.2", sure=sure, slip="bash")
+
+
+def _unset_in_old_bash(code: str) -> re.Match[str] | None:
+    """Under `set -u` it takes an empty array for unset, and a byte beyond ASCII for a part of a name."""
+    if not re.search(r"(?m)^set -[a-z]*u|^set -o nounset", code):
+        return None
+    for name in dict.fromkeys(re.findall(r"\b(\w+)=\(\)", code)):
+        added = re.findall(rf"(&& |then |\n[ \t]*){name}\+?=\(([^)]+)", code)
+        is_optional = 0 < len(added) < 3 and all(
+            at != "\n" and what.lstrip('"')[:1] == "-" for at, what in added
+        )
+        is_tested = re.search(rf"#{name}\[|{name}\[[@*]\]:?[-+]", code)
+        if is_optional and not is_tested and (use := re.search(rf'"\$\{{{name}\[@\]\}}"', code)):
+            return use
+    return re.search(r"(?<!\\)\$[A-Za-z_]\w*+[^\x00-\x7f]", code, re.ASCII)
+
+
+def main_by_path(subject: Subject) -> Iterator[Finding]:
+    """For the scripts that can't be run through a link, for want of their packages or of a command."""
+    for name, _, text in () if subject.is_used_in_place else scripts_in_use(subject, "node"):
+        copes = re.search(r"realpath|import\.meta\.main|argv\[1\].{0,80}(endsWith|basename|includes)", text)
+        if "import.meta.url" in text and not copes and name[:3] != "../" and (use := _IS_MAIN.search(text)):
+            yield _silent_through_link(name, line_at(text, use.start()))
 
 
 def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Probe]:
@@ -153,13 +173,13 @@ def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Probe]:
 
 def _judge_link(entry: Documented, outcome: ProbeResult) -> Iterator[Finding]:
     if outcome.output.strip():
-        title = f"`{entry.tool}` does nothing where the skill's folder is a symbolic link, as installers make"
-        advice = (
-            "Compare real paths, with `realpathSync(process.argv[1])`, to see whether it is the main script."
-        )
-        yield fault_at(
-            (entry.tool, 1), "symlinked", title, advice, key=f"{entry.tool}: symlink", slip="symlink"
-        )
+        yield _silent_through_link(entry.tool, 1)
+
+
+def _silent_through_link(name: str, line: int) -> Finding:
+    title = f"`{name}` does nothing where the skill's folder is a symbolic link, as installers make"
+    advice = "Compare real paths, with `realpathSync(process.argv[1])`, to see whether it is the main script."
+    return fault_at((name, line), "symlinked", title, advice, key=f"{name}: symlink", slip="symlink")
 
 
 def _judge_es_module(subject: Subject, entry: Documented, outcome: ProbeResult) -> Iterator[Finding]:

@@ -122,10 +122,8 @@ def judge_path(subject: Subject, entry: Documented) -> Finding | None:
         if not subject.skill.plugin:
             return _without_a_plugin(subject, entry, rest)
         return _not_in_the_plugin(subject, entry, rest) if route == "missing" else None
-    if route in {"relative", "explained"}:
+    if entry.place.found:
         return None
-    if route in {"installed", "repository"}:
-        return _tied_to_a_place(subject, entry)
     if route == "missing":
         return _missing(subject, entry)
     return _behind_a_prefix(subject, entry)
@@ -157,7 +155,7 @@ def _in_the_project(subject: Subject, entry: Documented, path: str) -> Finding |
 
 def _without_a_plugin(subject: Subject, entry: Documented, path: str) -> Finding | None:
     """Another repository's marketplace may make a plugin of it, so this never blocks."""
-    if reading.is_about_skills(subject.manual) and not (path in subject.files or _above(subject, path)):
+    if reading.is_about_skills(subject.manual) and not (path in subject.files or above(subject, path)):
         return None
     symptom = Symptom(
         defect="path",
@@ -227,22 +225,6 @@ def _symptom(subject: Subject, entry: Documented) -> Symptom:
     return replace(diagnose(subject.manual, entry, None, ""), happened="")
 
 
-def _tied_to_a_place(subject: Subject, entry: Documented) -> Finding | None:
-    assert entry.place
-    if entry.place.route == "repository" and subject.is_used_in_place:
-        return None
-    where = "its repository" if entry.place.route == "repository" else "one host's install folder"
-    symptom = Symptom(
-        defect="path",
-        title=f"`{entry.call.script.value}` holds only in {where}",
-        file=entry.file,
-        line=entry.line,
-        key=f"{entry.place.route} path",
-        entry=entry,
-    )
-    return Finding([symptom], False, f"From the skill's own folder, as `{entry.tool}`, it holds everywhere.")
-
-
 def _missing(subject: Subject, entry: Documented) -> Finding | None:
     file, written = entry.tool, entry.path
     if subject.had(file):
@@ -278,7 +260,9 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Findi
     """Nothing in the skill is like it, so it may be another skill's, the repository's or the user's."""
     manual, file = subject.manual, entry.tool
     folder, name = posixpath.split(file)
-    if there := _above(subject, file):
+    if there := above(subject, file):
+        if there == file and not anchored and entry.file != subject.skill.manifest:
+            return None  # from the repository's root, in a page that may well be its maintainers'
         fault = left_behind(subject, _symptom(subject, entry), there)
         fault.proven = anchored and not subject.other_skill_at(there)
         return fault if anchored or not subject.is_used_in_place else None
@@ -321,7 +305,7 @@ def _lost(
     return Finding([_symptom(subject, entry)], sure, advice, {entry.tool: meant} if meant else {})
 
 
-def _above(subject: Subject, file: str) -> str:
+def above(subject: Subject, file: str) -> str:
     """Where the path leads from one of the folders that the skill lies in."""
     places = (posixpath.normpath(f"{folder}/{file}") for folder in ancestors(subject.skill.path))
     return next((place for place in places if place in subject.repository), "")

@@ -116,6 +116,8 @@ _SAYS_WHERE = re.compile(
     r"(?i)\b(?:(macos|linux|unix|posix)[- ]only"
     r"|(?:only (?:on|supports)|requires|works on) (macos|linux|unix))\b"
 )
+_IN_THE_TEXT = re.compile(r"\b(grep -\w*P|sed -i|date (-u )?-[dvj]|stat -[cf]|head -n -\d|timeout \d)")
+_ELSEWHERE = re.compile(r"(?i)\b(linux|mac ?os|gnu|bsd|ubuntu|docker|container|ssh|sudo|server|ci)\b")
 _EXTRA_PROGRAMS = {"jq", "yq", "bun", "bunx", "deno", "uv", "uvx", "rg", "fd", "tsx", "pnpm", "nu", "pwsh"}
 
 
@@ -141,13 +143,20 @@ def in_code(subject: Subject) -> Iterator[Finding]:
 
 
 def in_shells(subject: Subject) -> Iterator[Finding]:
-    """In scripts, and in hooks' commands."""
+    """In scripts, in hooks, and in the blocks of the text that the host loads."""
     for script in scripts_in_use(subject, "shell"):
         for command in shell_commands(script.text):
             place = script.name, line_at(script.text, command.start)
             yield from _in_command(subject, _SHELL, command, place, script.text)
-    for entry in subject.manual.commands if subject.skill.is_plugin else ():
-        if entry.block.language == HOOK:
+    is_suspect = subject.skill.is_plugin or _IN_THE_TEXT.search(subject.manual.text)
+    for entry in subject.manual.commands if is_suspect else ():
+        is_loaded = subject.skill.is_plugin or entry.file == subject.skill.manifest
+        if entry.block.language != HOOK and is_loaded and not entry.block.inline and not entry.discouraged:
+            if _IN_THE_TEXT.match(entry.text) and not _ELSEWHERE.search(entry.block.lead + entry.block.text):
+                yield from _in_command(
+                    subject, _SHELL, entry.command, (entry.file, entry.line), entry.block.text
+                )
+        elif entry.block.language == HOOK:
             place, lacks = (entry.file, entry.line), _SHELL + _IN_A_HOOK * ("hooks" in entry.file)
             yield from _in_command(subject, lacks, entry.command, place, entry.block.text)
 

@@ -74,10 +74,22 @@ def _is_told_to_run(entry: Documented) -> bool:
     return not lead or bool(_RUN.search(lead.partition(f"`{entry.block.text}")[0]))
 
 
+def is_for_maintainers(headings: tuple[str, ...]) -> bool:
+    return any(map(_FOR_MAINTAINERS.fullmatch, headings[1:]))
+
+
+def speaks_of_another_project(text: str) -> bool:
+    return bool(_OTHER_PROJECT.search(text))
+
+
+def is_stand_in(name: str) -> bool:
+    return bool(_STAND_IN.search(name))
+
+
 def is_not_for_users(entry: Documented) -> bool:
     """It is for whoever maintains the skill in its repository, or it is shown failing."""
     block, command = entry.block, entry.command
-    if any(map(_FOR_MAINTAINERS.fullmatch, block.headings[1:])):
+    if is_for_maintainers(block.headings):
         return True
     above = block.text[: command.start].rstrip("$ ").rstrip("\n").rpartition("\n")[2]
     own, _, below = block.text[command.end :].partition("\n")
@@ -133,7 +145,7 @@ def _opens_bracket(word: str) -> bool:
 
 def is_illustration(manual: Manual, entry: Documented) -> bool:
     """Its script is made up, for the sake of an example."""
-    if _STAND_IN.search(posixpath.basename(entry.tool)):
+    if is_stand_in(posixpath.basename(entry.tool)):
         return True
     around = " ".join((*entry.block.headings, entry.block.lead))
     return is_about_skills(manual) and bool(_ILLUSTRATING.search(around))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from aeval.check import reading
-from aeval.check.paths import lookalikes, successors
+from aeval.check.paths import successors
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
 from aeval.examine.names import calling
@@ -18,7 +18,6 @@ _FILE = re.compile(
     rf"`(?:(\{{baseDir\}}|\$\{{(?:{SKILL_DIR}|{PLUGIN_ROOT})\}})/)?"
     r"([\w./-]{1,300}\.[a-zA-Z]\w{0,7})`(?!\]\()"
 )
-_ONLY_SKILLS_HAVE = {"references", "reference"}
 _IN_ANY_PROJECT = re.compile(
     r"(?i)(readme|changelog|license|agents|claude|skill|requirements|package|pyproject|config|index|main)\.\w+"
 )
@@ -26,13 +25,9 @@ ABOUT_THE_PAST = re.compile(
     r"(?i)\b(formerly|previously|renamed|replace[sd]|removed|retired|deprecated|legacy"
     r"|no longer|used to|old)\b"
 )
-_MAY_BE_ABSENT = re.compile(
-    r"(?i)\b(e\.g|examples?:|for example|such as|like|if (it |they )?(exists?|present|available)|optional"
-    r"|planned|todo|future|your|user's|project's|creat\w+|writes?|generat\w+|sav(e|es|ed)|add)\b"
-)
 
 
-def missing_files(subject: Subject) -> Iterator[Finding]:
+def removed_files(subject: Subject) -> Iterator[Finding]:
     manual = subject.manual
     for page in manual.page_names:
         text, seen = subject.files[page].text, set()
@@ -43,7 +38,7 @@ def missing_files(subject: Subject) -> Iterator[Finding]:
             seen.add((start, path))
             places = _readings(subject, page, start, path)
             if places and not any(map(subject.revision.snapshot.exists, places)):
-                fault = _removed(subject, page, found, places) or _never_there(subject, page, found)
+                fault = _removed(subject, page, found, places)
                 if fault and _is_in_a_sentence(subject, page, found):
                     yield fault
 
@@ -103,29 +98,6 @@ def _written_as(written: str, old: str, new: str, subject: Subject) -> str:
         return posixpath.basename(new)
     start = old.removesuffix(posixpath.normpath(written)).rstrip("/") or "."
     return relative(new, start) if start != old and is_within(new, start) else subject.skill.route_to(new)
-
-
-def _never_there(subject: Subject, page: str, found: re.Match[str]) -> Finding | None:
-    manual, path = subject.manual, posixpath.normpath(found[2])
-    folder, name = path.partition("/")[0], posixpath.basename(path)
-    if page != subject.skill.manifest and not subject.skill.is_plugin:
-        return None
-    is_ours = folder in _ONLY_SKILLS_HAVE or (folder in manual.paths and "/" in path)
-    if not (found[1] or is_ours) or reading.is_about_skills(manual):
-        return None
-    # Another skill's, as in "see that skill's `references/x.md`".
-    if not found[1] and any(each.endswith(f"/{path}") for each in (*subject.named(name), *subject.files)):
-        return None
-    if _MAY_BE_ABSENT.search(line_around(found.string, found.start())) or reading.is_made_by_reader(
-        manual, path
-    ):
-        return None
-    meant = [path] if path in subject.files else lookalikes(subject, path)
-    advice = f"The skill has `{meant[0]}`." if meant else ""
-    place, title = (page, line_at(found.string, found.start())), f"`{found[0].strip('`')}` isn't shipped"
-    return fault_at(
-        place, "not_shipped", title, advice, key=f"link {path}", slip="" if meant else "unshipped"
-    )
 
 
 def missing_names(subject: Subject) -> Iterator[Finding]:

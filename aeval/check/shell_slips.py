@@ -13,6 +13,11 @@ _COUNTS_UP = re.compile(r"(?m)(?:^|;|\bthen|\belse|\bdo|&&)[ \t]*(\(\( ?(\w+)\+\
 # The pattern, what the script then does, and the remedy.
 _SLIPS = (
     (
+        r"(?ms)\A#! ?/(?:usr/)?bin/(?:env )?sh\n.*?^[ \t]*((?:if |elif |while )?\[\[ |source |set -\w*o pipefail$)",
+        "is for `sh` and uses what only bash has, which fails on Debian and Ubuntu",
+        "Start it with `#!/usr/bin/env bash`.",
+    ),
+    (
         r"""(grep -[a-zA-Z]{0,4}c[a-zA-Z]{0,4}) (?!''|"")[^|\n]{0,200}\|\| *echo ["']?0["']?\)""",
         "gets two lines of `0` from `grep -c … || echo 0` where nothing matches",
         "`grep -c` prints its own 0. Use `|| true`.",
@@ -33,7 +38,7 @@ _SLIPS = (
 
 def certain_errors(subject: Subject) -> Iterator[Finding]:
     for script in scripts_in_use(subject, "shell"):
-        code = re.sub(r"(?m)^[ \t]*#.*", lambda comment: " " * len(comment[0]), script.text)
+        code = re.sub(r"(?m)^[ \t]*#(?!!).*", lambda comment: " " * len(comment[0]), script.text)
         slips = [(use.start(1), what, how) for each, what, how in _SLIPS if (use := re.search(each, code))]
         for at, what, advice in (*slips, *_ends_at_one(code), *_local_at_top(script)):
             title = f"`{script.name}` {what}"

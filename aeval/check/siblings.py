@@ -4,50 +4,80 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from aeval.check.own_paths import node_imports, own_paths
+from aeval.check.paths import SHIP_IT
 from aeval.check.sightings import fault_at, line_around, line_at
 from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
+from aeval.check.used import Script, every_script
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.grade.findings import Finding
 from aeval.paths import is_within
 
 _DIRNAME = r"""\$\(dirname (?:-- )?"?\$(?:0|\{0\}|\{BASH_SOURCE(?:\[0\])?\})"?\)"""
-_SHELL_FOLDER = re.compile(
-    rf"""(?m)^(?:readonly )?(\w+)="?(?:\$\( ?cd (?:-P )?"{_DIRNAME}" *&& pwd(?: -P)? ?\)|{_DIRNAME})"?$"""
+_IS_SHIPPED = re.compile(
+    rf"(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})$|/(references|assets|templates|prompts|schemas)/.*\.\w+$"
 )
-_JOINED = (
-    r"""(?:join|resolve)\((?:__dirname|import\.meta\.dir(?:name)?), *["']([\w./-]+)["']\)""",
-    r"""Path\(__file__\)(?:\.resolve\(\))?\.parent */ *["']([\w./-]+)["']""",
-    r"""join\(os\.path\.dirname\((?:__file__|os\.path\.\w+\(__file__\))\), *["']([\w./-]+)["']\)""",
+_IS_BUILT = re.compile(r"(^|/)(dist|build|out|node_modules|\.?venv|generated)/")
+_NODE_ENDINGS = (
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".mts",
+    ".cts",
+    ".tsx",
+    ".jsx",
+    ".json",
+    "/index.js",
+    "/index.ts",
 )
 _CLIMBS = re.compile(rf"""\bcd "?{_DIRNAME}"?/((?:\.\./?)+)""")
 _COMMENT = ("#", "//", "*")
 
 
 def missing_siblings(subject: Subject) -> Iterator[Finding]:
-    """Only scripts count, since a missing data file may be one that is yet to be written."""
-    for name in shipped_scripts(subject, *SCRIPT_SUFFIXES):
-        text = subject.files[name].text
-        folders = [each for each in _SHELL_FOLDER.findall(text) if text.count(f"{each}=") == 1]
-        starts = "|".join([_DIRNAME, *(rf"\$\{{?{each}\}}?" for each in folders)])
-        for use in re.finditer("|".join([*_JOINED, rf'(?:{starts})"?/([\w./-]++)(?![$*{{])']), text):
-            path = use[use.lastindex or 0]
-            file = posixpath.normpath(posixpath.join(posixpath.dirname(name), path))
-            if not path.endswith(SCRIPT_SUFFIXES) or not is_within(
-                subject.in_repository(file), subject.skill.path
-            ):
+    """Scripts, and what is kept to be read. Any other file may be one that is yet to be written."""
+    for script in every_script(subject):
+        uses = [(line, [path]) for line, path in own_paths(script, "." * subject.skill.is_plugin)]
+        uses = [each for each in uses if _IS_SHIPPED.search(each[1][0])]
+        for line, path in node_imports(script):
+            uses.append((line, [path, *(re.sub(r"\.[cm]?jsx?$", "", path) + each for each in _NODE_ENDINGS)]))
+        places = [(line, [subject.in_repository(each) for each in paths]) for line, paths in uses]
+        # One of several places where it looks.
+        found = {
+            posixpath.basename(at[0]) for _, at in places if any(_is_installed(subject, it) for it in at)
+        }
+        for line, (there, *others) in places:
+            name, file = posixpath.basename(there), subject.skill.route_to(there)
+            if name in found or _IS_BUILT.search(there) or _is_optional(script, line, name):
                 continue
-            if (
-                file in subject.files
-                or subject.revision.snapshot.resolve(subject.in_repository(file)) in subject.repository
-            ):
-                continue
-            line = line_around(text, use.start()).lstrip()
-            is_optional = re.search(rf"(-[efrx] |> ?)\S{{,200}}{re.escape(path)}", text)
-            is_built = re.search(r"(^|/)(dist|build|out|node_modules|\.?venv)/", file)
-            if not (line.startswith(_COMMENT) or is_optional or is_built):
-                title = f"`{name}` uses `{file}`, which isn't shipped"
-                yield fault_at((name, line_at(text, use.start())), "not_shipped", title, key=f"link {file}")
+            title, advice = f"`{script.name}` uses `{file}`, which isn't shipped", ""
+            if not (is_within(there, subject.skill.path) or subject.is_in_plugin(there)):
+                if subject.is_used_in_place or not any(map(subject.repository.get, (there, *others))):
+                    continue  # it may be the project's, or another skill's
+                advice = f"It needs `{there}`. {SHIP_IT}"
+            if not there.startswith("../"):
+                place, key = (script.name, line), f"link {file}"
+                yield fault_at(place, "not_shipped", title, advice, key=key, slip=script.name)
+
+
+def _is_installed(subject: Subject, path: str) -> bool:
+    comes_along = (
+        is_within(path, subject.skill.path) or subject.is_in_plugin(path) or subject.other_skill_at(path)
+    )
+    return (
+        bool(comes_along and subject.revision.snapshot.exists(path)) or path in subject.manual.bundle.include
+    )
+
+
+def _is_optional(script: Script, line: int, name: str) -> bool:
+    """The script tests for it, or writes it."""
+    text = script.text.split("\n")[line - 1]
+    holder = re.match(r"\s*(?:const |let |local |readonly )?(\w+) ?=", text)
+    it = rf"(?:{re.escape(name)}|\b{holder[1]}\b)" if holder else re.escape(name)
+    tests = rf"(-[efrxs] |> ?|(exists|isfile|existsSync|write\w*)\()\S{{,200}}{it}|{it}\W{{,3}}(exists|is_file|write_|[\"']w)"
+    return bool(re.search(tests, script.text))
 
 
 def climbs_out_of_a_link(subject: Subject) -> Iterator[Finding]:

@@ -1,13 +1,51 @@
 """What the rules that read a file by themselves share: a fault at a place in it, and a fix by pattern."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from aeval.check.subject import Subject
+from aeval.documented.markdown import Block, Paragraph, read_page
 from aeval.fixes import Fix, with_texts
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
+
+_PATH = re.compile(r"(?<![\w$<{}>)\]./~:*\\-])(?!(?<=\S[\"'])/)[\w$<{}>./~-]{3,300}+(?!`?\]\(|[*\[(])")
+_FOR_PEOPLE = re.compile(r"(?i)^readme|change ?log|history|(^|/)(assets|templates?|examples?)/|template\.")
+
+
+class WrittenPath(NamedTuple):
+    page: str
+    line: int
+    path: str
+    before: str
+    after: str
+    """The rest of its line."""
+
+    def surroundings(self, subject: Subject) -> tuple[tuple[str, ...], Block | None]:
+        """The headings above it, and the fence that holds it. This parses the page, which is slow."""
+        page, line = (
+            read_page(self.page, subject.files[self.page].text),
+            f"{self.before}{self.path}".strip()[-40:],
+        )
+        for block in page.blocks:
+            if not block.inline and block.line <= self.line <= block.line_of(len(block.text)):
+                return block.headings, block
+        texts = (each for each in page.paragraphs if self.path in each.text)
+        return max(texts, key=lambda each: line in each.text, default=Paragraph("", (), "")).headings, None
+
+
+def paths_in(subject: Subject, part: str) -> Iterator[WrittenPath]:
+    """The words that hold `part`, in prose and in code, in the pages that are there to be followed."""
+    for page in subject.manual.page_names:
+        lines = [] if _FOR_PEOPLE.search(page) else subject.files[page].text.split("\n")
+        for number, line in enumerate(lines, 1):
+            for word in _PATH.finditer(line) if part in line else ():
+                if part in word[0]:
+                    start, end = word.span()
+                    before, after = line[max(0, start - 300) : start], line[end : end + 300]
+                    yield WrittenPath(page, number, word[0].rstrip("./"), before, after)
 
 
 def fault_at(

@@ -34,6 +34,11 @@ class Script(NamedTuple):
     text: str
 
 
+def every_script(subject: Subject) -> list[Script]:
+    """But for its tests, and what it holds for its reader to copy."""
+    return [script for name, file in subject.files.items() if (script := _as_script(name, file))]
+
+
 def scripts_in_use(subject: Subject, *languages: Language) -> list[Script]:
     return [each for each in reached_from(subject, subject.manual.text) if each.language in languages]
 
@@ -41,7 +46,7 @@ def scripts_in_use(subject: Subject, *languages: Language) -> list[Script]:
 @lru_cache(maxsize=8)
 def reached_from(subject: Subject, text: str) -> list[Script]:
     """Those that this text names, and those that they name or import in turn."""
-    waiting = [script for name, file in subject.files.items() if (script := _as_script(name, file))]
+    waiting = every_script(subject)
     found: list[Script] = []
     texts = [text] if waiting else []
     for each in texts:

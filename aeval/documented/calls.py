@@ -26,7 +26,7 @@ SCRIPT_SUFFIXES = (
     ".php",
 )
 _INTERPRETER = re.compile(
-    r"(python|pypy)[\d.]*|py|(ba|z|da|k)?sh|node(js)?|deno|bun|tsx|ts-node|ruby|perl|php|Rscript|source|\."
+    r"(python|pypy)[\d.]*|py|(ba|z|da|k)?sh|node(js)?|deno|bun|tsx|ts-node|ruby|perl|php|Rscript|nu|source|\."
 )
 RUNNERS = {".py": "python3", ".sh": "bash", ".bash": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _PROJECT_RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "deno", "bun"}
@@ -175,10 +175,10 @@ def locate(
         prefix, file = split
     elif "/" not in path and len(named := [p for p in package.files if p.endswith(f"/{path}")]) == 1:
         return Place("relative", named[0])
-    elif VARIABLE.fullmatch(posixpath.dirname(path)) and (
+    elif (VARIABLE.fullmatch(folder := posixpath.dirname(path)) or folder.isupper()) and (
         len(named := [p for p in package.files if p.endswith(f"/{posixpath.basename(path)}")]) == 1
     ):
-        prefix, file = posixpath.dirname(path), named[0]  # as in $SCRIPTS/x.py
+        prefix, file = folder, named[0]  # as in $SCRIPTS/x.py
     else:
         return Place("missing", _within_skill(path, package))
     route = _route(prefix, package, explained)

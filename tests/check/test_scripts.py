@@ -16,6 +16,8 @@ def shell(name, code):
     return skill(name, "See `go.sh`.", {"go.sh": f"#!/bin/bash\n{code}\n"})
 
 
+COMMAND = "---\ndescription: Goes.\n---\n"
+OWN = "---\nname: own\ndescription: Sorts.\n---\nRead `.claude/skills/own/a.md`."
 LATER = "def later():\n    "
 # name: (files, the finding's level and defect, a part of its title)
 CASES = {
@@ -56,8 +58,81 @@ CASES = {
         "LV2 dependency",
         "`jq`",
     ),
+    "in-a-block": (skill("in-a-block", fenced("date -d today"), {}), "LV2 not_on_macos", "date -d"),
+    "dashing": (skill("dashing", "See `a.sh`.", {"a.sh": "#!/bin/sh\n[[ -f a ]]"}), "LV2 crash", "only bash"),
+    "no-options": (
+        shell("no-options", 'set -u\nA=()\n[ -f a ] && A+=(-v)\nls "${A[@]}"'),
+        "LV2 old_bash",
+        "${A[@]}",
+    ),
+    "is-main": (
+        skill("is-main", "See `a.mjs`.", {"a.mjs": "if (toPath(import.meta.url) === process.argv[1]) {}"}),
+        "LV2 symlinked",
+        "does nothing",
+    ),
+    "at-home": (python("at-home", "NOTES = '/Users/kim/notes'"), "LV2 path", "/Users/kim"),
+    "no-page": (
+        python(
+            "no-page", f"from pathlib import Path\nAT = Path(__file__).parent\n{LATER}AT / 'assets' / 'a.css'"
+        ),
+        "LV2 not_shipped",
+        "assets/a.css",
+    ),
+    "no-module": (
+        skill("no-module", "", {"a.ts": "import b from './b.js'\nimport c from './c'", "b.ts": ""}),
+        "LV2 not_shipped",
+        "uses `c`",
+    ),
+    "far-library": (
+        shell("far-library", 'AT="$(cd "$(dirname "$0")" && pwd)"\nUP=$(dirname "$AT")\n. "$UP/../lib/a.sh"')
+        | {"lib/a.sh": ""},
+        "LV2 not_shipped",
+        "../../lib/a.sh",
+    ),
+    "unquoted": (skill("unquoted", "First read references/rates.md.", {}), "LV2 not_shipped", "rates.md"),
+    "listed": (
+        skill(
+            "listed", "## Bundled scripts\n- `scripts/a.py` writes it\n" + fenced("python scripts/a.py"), {}
+        ),
+        "LV2 not_shipped",
+        "scripts/a.py",
+    ),
+    "deeper": (
+        skill("deeper", "See `references/a.md`.", {"references/a.md": "Then see `references/zebra.md`."}),
+        "LV2 not_shipped",
+        "zebra.md",
+    ),
+    "shared": (
+        skill("shared", "Read `references/all.md`.", {}) | {"references/all.md": ""},
+        "LV2 not_shipped",
+        "all.md",
+    ),
+    "entered": (
+        skill("entered", fenced("cd ~/.gemini/skills/entered/scripts && python convert.py a")),
+        "LV2 path",
+        "install folder",
+    ),
+    "by-root": (skill("by-root", "Load `skills/by-root/a.md`.", {"a.md": ""}), "LV2 path", "its repository"),
+    "homely-tool": (
+        plugged("homely", fenced("sh ~/.claude/skills/homely-tool/a.sh"), {"a.sh": SAYS_OK}),
+        "LV1 path",
+        "install folder",
+    ),
+    "rootless": (
+        plugged(
+            "rootless", "", beside={"commands/go.md": COMMAND + fenced("sh bin/a.sh"), "bin/a.sh": SAYS_OK}
+        ),
+        "LV1 path",
+        "user's project",
+    ),
 }
 SOUND = [
+    plugged("rooted", f"Read `{ROOT}/skills/rooted-tool/references/a.md`.", {"references/a.md": ""}),
+    skill("settings", "It reads `~/.claude/skills/settings/config.json`, and your `scripts/build.py`."),
+    skill("installs", fenced("cp -r skills/installs/scripts/convert.py ~/bin")),
+    skill("theirs", "See the other tool's `references/a.md`, and [the form](.github/form.md).", {}),
+    {".claude/skills/own/SKILL.md": OWN, ".claude/skills/own/a.md": ""},
+    python("looks", "import os\nA = os.path.join(os.path.dirname(__file__), 'a.py')\nos.path.exists(A)"),
     python("hinted", "from __future__ import annotations\ndef f(a: Unknown | None): ..."),
     python("rebound", f"def f(a): ...\nf = print\n{LATER}f()"),
     python("guarded", "import sys\nif sys.platform != 'win32':\n    os = __import__('os'); os.getuid()"),

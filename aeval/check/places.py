@@ -1,0 +1,165 @@
+"""Paths to files that are shipped, by a way that holds only for one manner of installing them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from aeval.check import reading
+from aeval.check.sightings import WrittenPath, fault_at, line_at, paths_in, rewritten
+from aeval.check.subject import Subject
+from aeval.check.used import scripts_in_use
+from aeval.documented.calls import shipped_suffix
+from aeval.documented.manual import SHELL_LANGUAGES
+from aeval.examine.mentions import is_script
+from aeval.fixes import Fix
+from aeval.grade.findings import Finding
+from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
+from aeval.paths import is_within, relative
+
+_INSTALLS = re.compile(r"(?i)\b(cp|ln|mv|rm|rsync|unzip|clone|mkdir|copy|copied|symlink\w*|installed)\b")
+_ONE_WAY_OF_SEVERAL = re.compile(
+    r"(?i)\b(e\.g|for example|typically|usually|wherever|fall ?back|adjust|replace|substitute|relative to)\b"
+    r"|\[ -[defx] |\|\| *\w+=|:-"
+)
+_EXPLAINS_PATHS = re.compile(
+    r"(?i)\b(paths?|scripts?|files?)\b[^.\n]{0,80}\b(relative to|resolve[sd]? (from|against)|wherever)"
+    r"|\b(adjust|replace|substitute)\b[^.\n]{0,40}\b(path|prefix|director)|(repo|repository|plugin) root"
+)
+_OF_A_PLUGIN = ("skills", "scripts", "references", "templates", "agents", "commands", "hooks", "bin")
+_IN_THE_HOME = re.compile(r"(~|\$\{?HOME\}?)/\.claude/|\.claude/skills/")
+_TOLD_TO_USE = re.compile(
+    r"(?i)\b(read|load|follow|cat|source|open|use|run|python3?|bash|node)[ :][^.]{0,60}$|@$"
+)
+_NO_CODE = re.compile(r'''(?m)^[ \t]*(#|//|\*|print\(|echo |console\.).*|"""[\s\S]*?"""''')
+_A_HOME = re.compile(
+    r"""(?:= ?|Path\(|open\(|\(0, |\|\| |:-|\bcd )r?["']?((?:/Users|/home|C:[\\/]+Users)[\\/]+\w[\w.-]+)[\\/]+[\w.]"""
+)
+STAND_IN_USER = re.compile(
+    r"(?i)[\\/](home|Users)[\\/]+(you\w*|\w*user\w*|me|name|claude|agent|ubuntu|runner|node|vscode|linuxbrew"
+    r"|shared|public|default|example|test\w*|foo|x+|alice|bob|jane\w*|john\w*|dev|app|sandbox|oai)\b"
+)
+
+
+def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
+    """A plugin is installed in a folder of the host's choosing, so there such a command always fails."""
+    manual, skill = subject.manual, subject.skill
+    found = list(_own_files_by_a_prefix(subject))
+    for route in dict.fromkeys(route for route, _, _ in found):
+        uses = [(prefix, use) for each, prefix, use in found if each == route]
+        prefix, use = uses[0]
+        if route == "repository" and (use.page != skill.manifest or _EXPLAINS_PATHS.search(manual.text)):
+            continue  # the other pages hold its maintainers' commands too
+        runs = [
+            each
+            for each in manual.tools
+            if each.file == skill.manifest and each.path.startswith(prefix) and reading.is_command(each)
+            if not reading.is_not_for_users(each) and not reading.is_one_guess_of_several(manual, each)
+        ]
+        use = next((it for _, it in uses for each in runs[:1] if it.line >= each.line), use)
+        has_another_way = re.search(f"{SKILL_DIR}|{PLUGIN_ROOT}|git clone", manual.text)
+        sure = bool(skill.plugin and runs and not has_another_way and not _EXPLAINS_PATHS.search(manual.text))
+        where = "its repository" if route == "repository" else "one host's install folder"
+        advice = "From the skill's own folder it holds everywhere."
+        if skill.plugin:
+            advice = f"A plugin is installed elsewhere. Start it at `${{{SKILL_DIR}}}`."
+        fault = fault_at(
+            (use.page, use.line),
+            "path",
+            f"`{use.path}` holds only in {where}",
+            advice,
+            key=f"{route} path",
+            sure=sure,
+        )
+        is_in_frontmatter = prefix in subject.files[skill.manifest].text.partition("\n---")[0]
+        if sure and not is_in_frontmatter and not (skill.audience.chosen and "codex" in skill.audience.hosts):
+            old = rf"(?<![\w./~}}-])(?:{'|'.join(sorted({re.escape(each) for each, _ in uses}))})"
+            fault.cures = [
+                rewritten(subject, rf"{old}(?![\w-])", lambda _: f"${{{SKILL_DIR}}}", [skill.manifest])
+            ]
+            if others := {it.page for _, it in uses} - {skill.manifest}:  # the host fills in only SKILL.md
+                fault.cures[0] += rewritten(subject, f"{old}/", lambda _: "", others)
+        yield fault
+
+
+def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, WrittenPath]]:
+    """Each with its route, and the part of it that stands for the skill's folder."""
+    manual, skill = subject.manual, subject.skill
+    for use in paths_in(subject, f"/{skill.folder}") if skill.path != "." or "skills/" in manual.text else ():
+        is_entered = re.search(r"(\bcd |\w=)[\"']?$", use.before)
+        place = manual.locate(use.path)
+        if place.route == "missing" and is_entered:
+            place = manual.locate(f"{use.path}/{skill.manifest}")
+        elif place.file == skill.manifest or (place.file not in subject.files and not is_entered):
+            continue
+        prefix = use.path.removesuffix(place.file).rstrip("/")
+        route = "installed" if place.route == "foreign" and "/.claude/plugins/" in prefix else place.route
+        if route not in {"installed", "repository"} or prefix.startswith("..") or "/" not in prefix:
+            continue
+        if subject.is_used_in_place and (route == "repository" or posixpath.normpath(prefix) == skill.path):
+            continue
+        around = f"{use.before} {use.after}"
+        if use.before.startswith("allowed-tools"):
+            continue
+        if not (
+            _INSTALLS.search(around)
+            or _ONE_WAY_OF_SEVERAL.search(around)
+            or reading.is_for_maintainers(use.surroundings(subject)[0])
+        ):
+            yield route, prefix, use
+
+
+def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
+    """A plugin's command or agent is told of no folder of its own, and stands in the user's project."""
+    root = subject.skill.path
+    shipped = {relative(path, root) for path in subject.revision.snapshot.under(root)}
+    for use in paths_in(subject, "/"):
+        text, path = subject.files[use.page].text, posixpath.normpath(use.path)
+        if home := _IN_THE_HOME.match(path):
+            file = (shipped_suffix(path.partition(".claude/")[2], shipped) or ("", ""))[1]
+        else:
+            file = relative(path, root) if is_within(path, root) else path
+        if file not in shipped or not is_within(file, *_OF_A_PLUGIN) or not use.page.endswith(".md"):
+            continue
+        is_copied = any(_INSTALLS.search(line) for line in subject.manual.text.split("\n") if file in line)
+        if (
+            is_copied
+            or _EXPLAINS_PATHS.search(text)
+            or re.search(rf"{PLUGIN_ROOT}\W*{re.escape(file)}|\bcd ", text)
+        ):
+            continue
+        fence = use.surroundings(subject)[1]
+        if (fence and fence.language not in SHELL_LANGUAGES) or _ONE_WAY_OF_SEVERAL.search(use.before):
+            continue
+        is_run = bool(fence and re.fullmatch(r"\s*((python3?|bash|sh|node|bun|uv run) )?[\"']?", use.before))
+        is_run &= is_script(file) and bool(fence and fence.language)
+        if is_run or home or _TOLD_TO_USE.search(use.before):
+            new = f"${{{PLUGIN_ROOT}}}/{file}"
+            title = f"`{use.path}` isn't found from the user's project, where `{use.page}` runs"
+            # At a repository's root it may be for the maintainers, and a skill there says where its folder is.
+            sure = is_run and bool(home or (root != "." and root not in subject.skills))
+            cure = _replaced(subject, use.path, new) if sure else None
+            place, key = (use.page, use.line), f"unrooted {file}"
+            yield fault_at(
+                place,
+                "path",
+                title,
+                f"Write `{new}`.",
+                key=key,
+                sure=sure,
+                cure=cure,
+                slip="" if sure else "page",
+            )
+
+
+def _replaced(subject: Subject, old: str, new: str) -> Fix:
+    return rewritten(subject, rf"(?<![\w./~}}-]){re.escape(old)}(?![\w-])", lambda _: new)
+
+
+def homes_in_scripts(subject: Subject) -> Iterator[Finding]:
+    for script in scripts_in_use(subject, "python", "shell", "node"):
+        code = _NO_CODE.sub(lambda it: "\n" * it[0].count("\n"), script.text)
+        if use := next((it for it in _A_HOME.finditer(code) if not STAND_IN_USER.search(it[1])), None):
+            title = f"`{script.name}` has a path in `{use[1]}`, which is only on its author's machine"
+            advice = "Start from the script's own folder, or from the user's home."
+            place = script.name, line_at(code, use.start())
+            yield fault_at(place, "path", title, advice, key=f"{script.name}: home", slip=use[1])
