@@ -8,6 +8,7 @@ from aeval.check.scripts import script_faults
 from aeval.check.subject import Subject
 from aeval.errors import AevalError
 from aeval.grade.findings import Finding
+from aeval.grade.symptoms import Symptom
 from aeval.install.installer import Installer
 
 
@@ -24,14 +25,16 @@ def find_faults(subject: Subject, installer: Installer, only: Collection[str] | 
         except AevalError:
             for fault in undeclared:
                 fault.proven = False
-    # What a script was seen to crash on needn't be read out of it as well.
-    seen = {(it.file, it.line) for fault in faults for it in fault.symptoms if it.defect == "crash"}
-    read = text_faults(subject)
-    return faults + [
-        each
-        for each in read
-        if each.symptom.defect != "crash" or (each.symptom.file, each.symptom.line) not in seen
-    ]
+    # What a script was seen to fail on needn't be read out of it as well.
+    seen = {_place(symptom) for fault in faults for symptom in fault.symptoms} - {None}
+    return faults + [each for each in text_faults(subject) if _place(each.symptom) not in seen]
+
+
+def _place(symptom: Symptom) -> tuple[str, int] | None:
+    """A failed import may be told at its script's first line."""
+    if symptom.defect == "not_shipped" and not symptom.file.endswith(".md"):
+        return symptom.file, 0
+    return (symptom.file, symptom.line) if symptom.defect == "crash" else None
 
 
 def one_for_each_cause(faults: Iterable[Finding]) -> list[Finding]:

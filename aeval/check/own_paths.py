@@ -24,7 +24,8 @@ _JOINED = re.compile(
     r"""|new URL\((["']\.[\w./-]+["']), import\.meta\.url"""
 )
 _IMPORTED = re.compile(
-    r"""(?m)(?:^(?:import|export|\}) (?!type )[^\n'"`]{0,300}|^[^\n'"`]{0,200}require\()["'](\.\.?/[\w./-]+)["']"""
+    r"""(?m)(?:^(?:import|export|\}) (?!type )[^\n'"`]{0,300}|^[^\n'"`]{0,200}require\()"""
+    r"""["'](\.\.?/[\w./-]+)["']"""
 )
 
 

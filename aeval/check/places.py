@@ -32,7 +32,8 @@ _TOLD_TO_USE = re.compile(
 )
 _NO_CODE = re.compile(r'''(?m)^[ \t]*(#|//|\*|print\(|echo |console\.).*|"""[\s\S]*?"""''')
 _A_HOME = re.compile(
-    r"""(?:= ?|Path\(|open\(|\(0, |\|\| |:-|\bcd )r?["']?((?:/Users|/home|C:[\\/]+Users)[\\/]+\w[\w.-]+)[\\/]+[\w.]"""
+    r"""(?:= ?|Path\(|open\(|\(0, |\|\| |:-|\bcd )r?["']?"""
+    r"""((?:/Users|/home|C:[\\/]+Users)[\\/]+\w[\w.-]+)[\\/]+[\w.]"""
 )
 STAND_IN_USER = re.compile(
     r"(?i)[\\/](home|Users)[\\/]+(you\w*|\w*user\w*|me|name|claude|agent|ubuntu|runner|node|vscode|linuxbrew"
@@ -135,7 +136,7 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
         if is_run or home or _TOLD_TO_USE.search(use.before):
             new = f"${{{PLUGIN_ROOT}}}/{file}"
             title = f"`{use.path}` isn't found from the user's project, where `{use.page}` runs"
-            # At a repository's root it may be for the maintainers, and a skill there says where its folder is.
+            # At a repository's root it may be for maintainers, and a skill at the root names its folder.
             sure = is_run and bool(home or (root != "." and root not in subject.skills))
             cure = _replaced(subject, use.path, new) if sure else None
             place, key = (use.page, use.line), f"unrooted {file}"

@@ -13,7 +13,8 @@ _COUNTS_UP = re.compile(r"(?m)(?:^|;|\bthen|\belse|\bdo|&&)[ \t]*(\(\( ?(\w+)\+\
 # The pattern, what the script then does, and the remedy.
 _SLIPS = (
     (
-        r"(?ms)\A#! ?/(?:usr/)?bin/(?:env )?sh\n.*?^[ \t]*((?:if |elif |while )?\[\[ |source |set -\w*o pipefail$)",
+        r"(?ms)\A#! ?/(?:usr/)?bin/(?:env )?sh\n"
+        r".*?^[ \t]*((?:if |elif |while )?\[\[ |source |set -\w*o pipefail$)",
         "is for `sh` and uses what only bash has, which fails on Debian and Ubuntu",
         "Start it with `#!/usr/bin/env bash`.",
     ),

@@ -16,7 +16,8 @@ from aeval.paths import is_within
 
 _DIRNAME = r"""\$\(dirname (?:-- )?"?\$(?:0|\{0\}|\{BASH_SOURCE(?:\[0\])?\})"?\)"""
 _IS_SHIPPED = re.compile(
-    rf"(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})$|/(references|assets|templates|prompts|schemas)/.*\.\w+$"
+    rf"(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})$"
+    r"|/(references|assets|templates|prompts|schemas)/.*\.\w+$"
 )
 _IS_BUILT = re.compile(r"(^|/)(dist|build|out|node_modules|\.?venv|generated)/")
 _NODE_ENDINGS = (
@@ -76,7 +77,8 @@ def _is_optional(script: Script, line: int, name: str) -> bool:
     text = script.text.split("\n")[line - 1]
     holder = re.match(r"\s*(?:const |let |local |readonly )?(\w+) ?=", text)
     it = rf"(?:{re.escape(name)}|\b{holder[1]}\b)" if holder else re.escape(name)
-    tests = rf"(-[efrxs] |> ?|(exists|isfile|existsSync|write\w*)\()\S{{,200}}{it}|{it}\W{{,3}}(exists|is_file|write_|[\"']w)"
+    tests = rf"(-[efrxs] |> ?|(exists|isfile|existsSync|write\w*)\()\S{{,200}}{it}"
+    tests += rf"|{it}\W{{,3}}(exists|is_file|write_|[\"']w)"
     return bool(re.search(tests, script.text))
 
 
