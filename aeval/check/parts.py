@@ -19,10 +19,6 @@ _QUOTED = re.compile(r""""(?:\\.|[^"\\])*+"|'[^']*+'""")
 _TEMPLATE = re.compile(r"\{\{? ?\w+ ?\}\}?/")
 _MOVES = re.compile(r"\bcd |--directory|--project|--cwd")
 _PROJECT_OR_HOME = re.compile(r"^(~|\$\{?(HOME|CLAUDE_PROJECT_DIR)\}?)/")
-_TOLD_TO_USE = re.compile(
-    r"""(?:\b(?:python3?|bash|node|uv run|[Rr]ead|[Ll]oad|[Ff]ollow) [`"]?|(?<!\S)@)"""
-    r"((?:~/|\$HOME/|\./)?(?:[\w.-]{1,60}/){0,4}(?:skills|scripts|references|agents)/[\w./-]{1,200}\.\w++)(?!:\d)"
-)
 _FOLDERS_PAGE = re.compile(r"(?i)commands/([^/]+)/(command|index)\.md")
 
 
@@ -55,18 +51,6 @@ def unrooted_scripts(subject: Subject) -> Iterator[Finding]:
         title = f"`{path}` in `{entry.file}` isn't found once the plugin is installed"
         advice, place = f"{cause} Start it at `${{{PLUGIN_ROOT}}}`.", (entry.file, entry.line)
         yield fault_at(place, "plugin", title, advice, key=f"unrooted {path}", sure=sure, slip=cause)
-
-
-def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
-    """The agent is told where a skill lies, but not where a command or a subagent's text does."""
-    for name in (each for each in subject.manual.page_names if each.endswith(".md")):
-        text = subject.files[name].text
-        for use in _TOLD_TO_USE.finditer(text) if PLUGIN_ROOT not in text else ():
-            if _is_the_plugins(subject, use[1], ""):
-                title = f"`{use[1]}` in `{name}` isn't found once the plugin is installed"
-                advice = f"It is looked for in the user's project or home. Start it at `${{{PLUGIN_ROOT}}}`."
-                place, key = (name, line_at(text, use.start())), f"unrooted {use[1]}"
-                yield fault_at(place, "plugin", title, advice, key=key, slip="unrooted in pages")
 
 
 def _is_the_plugins(subject: Subject, path: str, beside: str) -> bool:

@@ -26,7 +26,7 @@ _EXPLAINS_PATHS = re.compile(
     r"|\b(adjust|replace|substitute)\b[^.\n]{0,40}\b(path|prefix|director)|(repo|repository|plugin) root"
 )
 _OF_A_PLUGIN = ("skills", "scripts", "references", "templates", "agents", "commands", "hooks", "bin")
-_IN_THE_HOME = re.compile(r"(~|\$\{?HOME\}?)/\.claude/|\.claude/skills/")
+_IN_THE_HOME = re.compile(r"(~/|\$\{?HOME\}?/)?\.claude/")
 _TOLD_TO_USE = re.compile(
     r"(?i)\b(read|load|follow|cat|source|open|use|run|python3?|bash|node)[ :][^.]{0,60}$|@$"
 )
@@ -133,11 +133,11 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
             continue
         is_run = bool(fence and re.fullmatch(r"\s*((python3?|bash|sh|node|bun|uv run) )?[\"']?", use.before))
         is_run &= is_script(file) and bool(fence and fence.language)
-        if is_run or home or _TOLD_TO_USE.search(use.before):
+        if is_run or (home and home[1]) or _TOLD_TO_USE.search(use.before):
             new = f"${{{PLUGIN_ROOT}}}/{file}"
             title = f"`{use.path}` isn't found from the user's project, where `{use.page}` runs"
             # At a repository's root it may be for maintainers, and a skill at the root names its folder.
-            sure = is_run and bool(home or (root != "." and root not in subject.skills))
+            sure = is_run and (bool(home[1]) if home else root != "." and root not in subject.skills)
             cure = _replaced(subject, use.path, new) if sure else None
             place, key = (use.page, use.line), f"unrooted {file}"
             yield fault_at(
