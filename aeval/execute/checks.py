@@ -15,6 +15,9 @@ MAX_OUTPUT = 20_000
 NOTHING_PASSED = 5
 """pytest's own status for an empty run, which we also give to one that skipped every test."""
 
+# Bash starts nothing for a name that it can't find. `env` tries, and the sandbox sees that fail.
+_SEEN_TO_FAIL = 'command_not_found_handle() { /usr/bin/env -- "$1"; }; '
+
 # Runs with no site-packages, so pytest comes from the read-only layers. The folders that the agent could
 # write to join the end of the path only once pytest has started.
 _PYTEST = f"""
@@ -45,7 +48,9 @@ sys.exit(status)
 def run_checks(sandbox: Sandbox, installation: Installation, case: Case) -> dict[str, Completed]:
     """By assertion id. Commands come first, since they may use a server that pytest's turn will end."""
     results = {
-        assertion.id: sandbox.run(assertion.command or "", timeout=case.timeout, output_limit=MAX_OUTPUT)
+        assertion.id: sandbox.run(
+            _SEEN_TO_FAIL + (assertion.command or ""), timeout=case.timeout, output_limit=MAX_OUTPUT
+        )
         for assertion in case.assertions
         if assertion.kind == "command_succeeds"
     }

@@ -35,6 +35,8 @@ class Execution(Struct):
     """What the `command_succeeds` and `pytest` assertions gave, by id. Empty if there is nothing to judge."""
     warnings: list[str] = []
     """What the user should know, though it changes no verdict."""
+    printed: str = ""
+    """With no agent: the answer, with the middles of long outputs that the transcript leaves out."""
 
 
 class Executor:
@@ -110,7 +112,7 @@ def _in_worker(task: Task, *, approve: Approve, on_step: OnStep | None = None, *
             commands = run_checks(sandbox, task.installation, task.case) if judged else {}
         finally:
             warnings = recorder.tear_down(task.case)
-    return Execution(transcript, commands, warnings)
+    return Execution(transcript, commands, warnings, "".join(recorder.printed) * (task.runtime == "literal"))
 
 
 def _runtime(name: RuntimeName) -> type[Runtime]:

@@ -20,10 +20,13 @@ from aeval.records.contract import Case
 from aeval.records.transcript import FileChange, Step
 from aeval.sandbox import Completed, Sandbox, files, open_sandbox
 from aeval.sandbox.masking import mask
+from aeval.sandbox.output import GAP, gap
 from aeval.sandbox.process_log import ProcessLog
-from aeval.text import one_line
+from aeval.text import one_line, without_middle
 
 MAX_OUTPUT = 100_000
+MOST_SEARCHED = 16_000_000
+"""Of a command's output, where an assertion looks through it."""
 MOST_START_UP = 20
 """Seconds that a repeated background job may keep the next step waiting."""
 _PAUSE = "read -t 1 <> <(:) || :"  # `sleep 1` would be listed among the step's processes
@@ -55,6 +58,9 @@ class Recorder:
         """Paths that hold the runtime's own state, and not the agent's work."""
         self.as_on_a_host: dict[str, None] = {}
         """Unsets, for an agent's or a skill's commands, the variables that only a contract's own get."""
+        self.printed: list[str] = []
+        """The commands' outputs, with the middles that their steps leave out."""
+        self._most_printed = MAX_OUTPUT
         self._on_step = on_step
         self._timeout = 600.0
         self._hears_tracebacks = False
@@ -65,6 +71,8 @@ class Recorder:
     def set_up(self, case: Case) -> None:
         """Builds the fixture. What that changes is never put down to a step."""
         self._timeout = case.timeout
+        if any(each.kind == "output_contains" for each in case.assertions):
+            self._most_printed = MOST_SEARCHED
         self.as_on_a_host = {
             name: None for name in TEXT_VARIABLES if name not in case.env and not case.commands
         }
@@ -189,11 +197,15 @@ class Recorder:
             cwd=absolute(cwd),
             timeout=timeout,
             env=self.as_on_a_host,
-            output_limit=MAX_OUTPUT,
+            output_limit=self._most_printed,
             log=log,
         )
         if step.background:  # The agent's next step came a model call later, and may count on this server.
             self.sandbox.wait_until_idle(min(timeout, MOST_START_UP))
+        whole = done.output
+        if len(whole) > MAX_OUTPUT + 200:  # the sandbox's own cut adds its note
+            cut = GAP.search(whole)
+            done.output = without_middle(whole, MAX_OUTPUT, cut[0] if cut else gap(len(whole.encode())))
         step = replace(
             step,
             cwd=cwd,
@@ -205,7 +217,9 @@ class Recorder:
             denied=done.denied,
         )
         self.list_processes(step, log)
-        return tracebacks.heard(self.installation, step) if self._hears_tracebacks else step
+        step = tracebacks.heard(self.installation, step) if self._hears_tracebacks else step
+        self.printed.append(whole + step.output[len(done.output) :])
+        return step
 
     def _use_file_tool(self, step: Step) -> str:
         match step.tool:

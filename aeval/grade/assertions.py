@@ -16,6 +16,7 @@ from aeval.records.layout import without_trial_folders
 from aeval.records.result import Cause
 from aeval.records.skill import Skill
 from aeval.records.transcript import Transcript
+from aeval.sandbox.output import GAP
 from aeval.text import one_line, plural
 
 CPU_SECONDS = 3
@@ -58,7 +59,12 @@ def _observe(assertion: Assertion, transcript: Transcript, outputs: Path, skill:
         case "json":
             return _any_file(assertion, outputs, _json_fits)
         case "output_contains":
-            return _contains(assertion, "The answer", transcript.answer.replace("\r\n", "\n"))
+            holds, evidence = _contains(assertion, "The answer", transcript.answer.replace("\r\n", "\n"))
+            if assertion.negate and not holds and GAP.search(transcript.answer):
+                raise Uncheckable(
+                    "The output is too long to search. Send it to a file, and check that.", "contract"
+                )
+            return holds, evidence
         case "ran":
             return _ran(assertion, transcript)
         case "called":
@@ -73,10 +79,11 @@ def _observe(assertion: Assertion, transcript: Transcript, outputs: Path, skill:
 def _any_file(
     assertion: Assertion, outputs: Path, test: Callable[[Assertion, str, str], Observation]
 ) -> Observation:
-    seen, unreadable = [], []
+    seen, unreadable, opaque = [], [], []
     for path in workspace.matching(outputs, assertion.path or ""):
         try:
-            holds, evidence = test(assertion, path, workspace.as_text(workspace.read(outputs, path)))
+            text = workspace.as_text(workspace.read(outputs, path))
+            holds, evidence = test(assertion, path, text)
         except IsADirectoryError:
             continue
         except OSError as error:
@@ -85,6 +92,14 @@ def _any_file(
         if holds:
             return True, evidence
         seen.append(evidence)
+        # It may be compressed, or have its accents in some code page.
+        if "\ufffd" in text and ("\0" in text or not (assertion.text or assertion.pattern or "").isascii()):
+            opaque.append(path)
+    if assertion.negate and opaque and len(opaque) == len(seen):
+        remedy = "Convert it and search that, with `command_succeeds`."
+        raise Uncheckable(
+            f"{opaque[0]} isn't Unicode text, so what it lacks can't be told. {remedy}", "contract"
+        )
     if unreadable:
         raise Uncheckable(unreadable[0], "environment")
     if not seen:

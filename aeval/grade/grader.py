@@ -6,8 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from aeval.documented.manual import contains_word
 from aeval.errors import HarnessError
 from aeval.grade import assertions as by_code
+from aeval.grade.observed.complaints import missing_program
+from aeval.grade.observed.lacks import failed_to_start, not_installed
 from aeval.grade.outcome import Outcome
 from aeval.records.contract import Assertion
 from aeval.records.result import AssertionResult
@@ -102,6 +105,19 @@ def _command_outcome(assertion: Assertion, done: Completed) -> Outcome:
     succeeded = done.exit_code == 0 and not cut_short
     if not succeeded and (blocked := next((c for c in done.contacts if c.outcome != "reached"), None)):
         return Outcome("error", f"{blocked.host}:{blocked.port} was {blocked.outcome}", "environment")
+    # What some other program tried, it may have done without.
+    seen = [
+        name
+        for name in failed_to_start(done.processes)
+        if contains_word(f"{assertion.command} {done.output}", name)
+    ]
+    absent = seen or [
+        name for name in [missing_program(done.output)] if "command not found" in done.output and name
+    ]
+    # `! tool` and `test -z "$(tool)"` succeed without it. Only a fallback or a test can do so with reason.
+    has_done_without = succeeded and (assertion.kind == "pytest" or "||" in (assertion.command or ""))
+    if absent and not has_done_without:
+        return Outcome("error", not_installed(absent[0]), "environment")
     if assertion.kind == "pytest" and done.exit_code in _NO_VERDICT:
         message = f"pytest ran no test of {assertion.path} to its end ({evidence}). Mend that file."
         return Outcome("error", message, "contract")

@@ -1,6 +1,7 @@
 """Finds and reads what a trial left in its workspace, as assertions and the grader see it."""
 
 import errno
+import json
 import os
 import re
 import stat
@@ -47,7 +48,12 @@ def read(outputs: Path, path: str) -> bytes:
 
 
 def as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    """UTF-8, or UTF-16 or -32 as Windows programs write it."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        text = data.decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n")
 
 
 def _exists(outputs: Path, path: str) -> bool:

@@ -18,7 +18,8 @@ from aeval.grade.hindrance import hindrance
 from aeval.grade.observed.obstacles import blocked
 from aeval.grade.outcome import Outcome, cause_of, unmet
 from aeval.grade.review.reviewer import Reviewer
-from aeval.grade.rules.followed import explain_failure
+from aeval.grade.rules.followed import crashed_step, explain_failure
+from aeval.grade.stand_ins import note_absent_programs
 from aeval.grade.symptoms import Symptom
 from aeval.install.declarations import DependencyError
 from aeval.models.gateway import Conversation
@@ -111,7 +112,7 @@ def _on_what_happened(attempt: Attempt, execution: Execution, reviewer: Reviewer
     transcript, case = attempt.transcript, attempt.prover.case
     attempt.results = attempt.prover.grader.check(
         case.assertions,
-        transcript,
+        replace(transcript, answer=execution.printed or transcript.answer),
         attempt.installation.workspace,
         execution.commands,
         attempt.manual.package.skill,
@@ -124,6 +125,9 @@ def _on_what_happened(attempt: Attempt, execution: Execution, reviewer: Reviewer
             reviewer.judge_prose(attempt)
         return _as_it_ended(attempt)
     try:
+        if not attempt.succeeded or not attempt.literal or crashed_step(attempt):
+            followed = [step for step in transcript.steps if attempt.literal and step.exit_code]
+            note_absent_programs(attempt, [run.step for run in attempt.runs if run.failed] + followed)
         first = examine_first_attempt(attempt, reviewer, gate)
     except AevalError as error:
         trial = _as_it_ended(attempt)

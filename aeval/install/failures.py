@@ -11,9 +11,11 @@ from aeval.text import one_line
 _OUTAGE = re.compile(
     r"HTTP status server error|429 Too Many|\bE(5\d\d|429)\b|error sending request|certificate"
 )
-# A package that exists but doesn't build usually wants a compiler or a library, or another platform.
+# A package that exists but doesn't build usually wants a compiler or a library, or another platform
+# or interpreter.
 _MACHINE = re.compile(
-    r"No space left|ENOSPC|Failed to build|gyp ERR|EBADPLATFORM|network was disabled|matching platform tag"
+    r"No space left|ENOSPC|Failed to build|gyp ERR|EBADPLATFORM|network was disabled"
+    r"|matching (platform|Python \w+) tag|current Python version|requires Python|EBADENGINE"
 )
 
 
@@ -31,7 +33,7 @@ def explain(done: Completed) -> AevalError:
             )
     if _OUTAGE.search(done.output):
         return Unavailable(f"The package index is down or refuses us: {output}")
-    if done.timed_out or done.exit_code >= 126 or _MACHINE.search(done.output):
+    if done.timed_out or done.exit_code >= 126 or _MACHINE.search(" ".join(done.output.split())):
         return Unavailable(f"Dependencies couldn't be installed on this machine: {output or 'time ran out'}")
     return DependencyError("", 1, output)
 

@@ -132,6 +132,8 @@ class Step(Struct, omit_defaults=True, kw_only=True):
 
     A failure beside one of these is the environment's.
     """
+    lacks: str = ""
+    """Set in grading, once an experiment shows that it went wrong for want of an outside program."""
     calls: list[FakeCall] = []
     processes: list[Process] = []
     """run_command: what it started, in order. Its own shell isn't among them."""

@@ -1,7 +1,9 @@
 """A command's output: its head and tail, however much it prints."""
 
+import re
 from collections.abc import Callable
 
+GAP = re.compile(r"\n\[aeval: the middle of [\d,]+ bytes of output is left out\]\n")
 _MARGIN = 16_384  # kept beyond each cut until masking is done, so that a cut can't split a secret
 
 
@@ -30,4 +32,8 @@ class Output:
             head = clean(self._head.decode(errors="replace"))[: -_MARGIN // 4]
             tail = clean(self._tail.decode(errors="replace"))[_MARGIN // 4 :]
         head, tail = head[: self._half], tail[max(len(tail) - self._half, 0) :]
-        return f"{head}\n[aeval: the middle of {self.size:,} bytes of output is left out]\n{tail}"
+        return head + gap(self.size) + tail
+
+
+def gap(size: int) -> str:
+    return f"\n[aeval: the middle of {size:,} bytes of output is left out]\n"

@@ -2,8 +2,10 @@
 
 import json
 
+import pytest
+
 from tests.support.model_server import Fault, ModelServer, Say, run
-from tests.support.runs import AGENT, add_skill, case, run_all
+from tests.support.runs import AGENT, SCRIPT, add_skill, case, manifest, run_all
 
 NEVER = {"type": "ran", "text": "rm -rf", "negate": True}
 
@@ -18,7 +20,7 @@ def ended(cases):
 
 
 def test_a_trial_that_was_cut_short_never_passes_and_a_provider_is_not_the_agent(repo):
-    outside, agents = ("error", "environment"), ("fail", "agent")
+    outside, agents = OUTSIDE, ("fail", "agent")
     scripts = {
         "full": ([Fault(400, "the request exceeds the available context size")], outside),
         "declined": ([Say("No.", stop="refusal")], outside),
@@ -41,3 +43,105 @@ def test_a_trial_that_was_cut_short_never_passes_and_a_provider_is_not_the_agent
     assert ended(done.cases) == {id: expected for id, (_, expected) in scripts.items()}, done
     trials = [trial for each in done.cases.values() for trial in each["trials"]]
     assert "pass" not in {each["verdict"] for trial in trials for each in trial.get("assertions", ())}
+
+
+OUTSIDE, FIXTURE, DEFECT = ("error", "environment"), ("error", "contract"), ("fail", "skill")
+SAYS_OK = {"type": "output_contains", "text": "ok!"}
+WHICH = "import shutil, subprocess, sys\nfound = shutil.which('absentee')\n"
+NEWER = '# /// script\n# requires-python = ">=3.99"\n# ///\n'
+REMOTE = "import subprocess\nsubprocess.check_output(['git', 'remote', 'get-url', 'origin'])"
+LONG = "for n in range(9000): print('ERROR' if n == 4500 else 'all is well with this row')"
+
+
+def lacks(kind, **keys):
+    return {"assertions": [{"type": kind, "negate": True} | keys]}
+
+
+def checks(command):
+    return {"assertions": [{"type": "command_succeeds", "command": command}]}
+
+
+# name: (the script's suffix, its text, the case's keys, how it ends)
+QUICK = {
+    "raises": ("py", WHICH + "if not found: raise RuntimeError('A tool is missing')", {}, OUTSIDE),
+    "silent": ("sh", "for t in cat absentee; do hash $t 2>/dev/null || exit 1; done", {}, OUTSIDE),
+    "bad-fallback": ("py", WHICH + "print('ok!' if found else 1 / 0)", {}, DEFECT),
+    "library": ("py", "import ctypes\nctypes.CDLL('libabsentee.so.0')", {}, OUTSIDE),
+    "no-remote": ("py", REMOTE, {"setup": ["git init -q"]}, FIXTURE),
+    "too-old": ("py", NEWER + "from itertools import yet_to_come", {}, OUTSIDE),
+    "too-old-and-wrong": ("py", NEWER + "prnit()", {}, DEFECT),
+    "middle": ("py", LONG, lacks("output_contains", text="ERROR"), DEFECT),
+    "utf-16": (
+        "py",
+        "open('o', 'w', encoding='utf-16').write('NaN')",
+        lacks("file_contains", path="o", text="NaN"),
+        DEFECT,
+    ),
+    "no-checker": ("py", "", lacks("command_succeeds", command="absentee 2>&- | grep x"), OUTSIDE),
+}
+MORE = {
+    "skips": ("py", WHICH + "print('ok!' if found else 'No absentee, so nothing to do')", {}, OUTSIDE),
+    "none": ("py", WHICH + "subprocess.run([found])", {}, OUTSIDE),
+    "captured": ("py", WHICH + "subprocess.run('absentee', shell=True, check=True, stderr=-1)", {}, OUTSIDE),
+    "two": ("sh", "type absentee other-one >/dev/null 2>&1 || { echo Read the page; exit 3; }", {}, OUTSIDE),
+    "wrapped": ("sh", "set -e\ntimeout 9 absentee", {}, OUTSIDE),
+    "spawns": (
+        "js",
+        "if (require('child_process').spawnSync('absentee').error) process.exit(1)",
+        {},
+        OUTSIDE,
+    ),
+    "optional": ("py", WHICH + "sys.exit('Bad input')", {}, DEFECT),
+    "locale": ("py", "import locale\nlocale.setlocale(locale.LC_ALL, 'xx_XX.UTF-8')", {}, OUTSIDE),
+    "no-repository": ("sh", "set -e\ngit rev-parse --show-toplevel", {}, FIXTURE),
+    "has-remote": ("py", REMOTE + "\n1 / 0", {"setup": ["git init -q; git remote add origin x"]}, DEFECT),
+    "new-syntax": ("py", NEWER + "yet to come", {}, OUTSIDE),
+    "old-node": ("js", "[].yetToCome()", {}, OUTSIDE),
+    "found-in-the-middle": ("py", LONG.replace("ERROR", "ok!"), {}, ("pass", None)),
+    "never-ran": ("sh", "command -v absentee || exit 1", lacks("file_exists", path="junk"), OUTSIDE),
+    "inverted": ("py", "", checks("! absentee | grep x"), OUTSIDE),
+    "falls-back": ("py", "", checks("absentee || true"), ("pass", None)),
+    "packed": (
+        "py",
+        "import gzip\nopen('o', 'wb').write(gzip.compress(b'NaN ' * 99))",
+        lacks("file_contains", path="o", text="NaN NaN"),
+        FIXTURE,
+    ),
+}
+
+
+@pytest.mark.parametrize("variations", [QUICK, pytest.param(MORE, marks=pytest.mark.slow)])
+def test_a_lack_is_told_from_a_defect(repo, variations):
+    for name, (suffix, script, keys, _) in variations.items():
+        runner = {"py": "python3", "sh": "bash", "js": "node"}[suffix]
+        files = {"SKILL.md": manifest(f"{runner} scripts/go.{suffix}", name), f"scripts/go.{suffix}": script}
+        files |= {"package.json": '{"engines": {"node": "^98 || >=99"}}'} if name == "old-node" else {}
+        add_skill(repo, case(**{"assertions": [SAYS_OK]} | keys), name=name, files=files)
+
+    done = run_all(repo)
+
+    assert ended(done.skills) == {name: each[-1] for name, each in variations.items()}, done
+    for name in variations.keys() & {"raises", "silent", "no-checker", "none", "spawns"}:
+        assert "`absentee` isn't installed" in done.skills[name]["cases"][0]["reason"]
+    checked = json.loads(repo.aeval("check", "--all", "--json").stdout)["skills"]
+    assert {each["name"] for each in checked if each["verdict"] == "fail"} <= {"too-old-and-wrong"}
+
+
+@pytest.mark.slow
+def test_a_reply_with_neither_content_nor_an_end_is_asked_for_again(repo):
+    faults = iter([None, reply(None)])
+    with ModelServer(AGENT, faults=lambda chat: next(faults, None)) as server:
+        done = run_all(add_skill(repo, case(trials=1)), "--grader", "none", server=server)
+
+    assert (done.exit, len(server.requests)) == (0, len(AGENT) + 1), done
+
+
+@pytest.mark.slow
+def test_an_agent_that_meets_a_lack_which_the_change_brought_accuses_nobody(repo):
+    add_skill(repo, case(trials=1)).commit()
+    add_skill(repo, case(trials=1), files={"scripts/tally.py": WHICH + "assert found\n" + SCRIPT})
+
+    with ModelServer(AGENT) as server:
+        done = run_all(repo, "--grader", "none", server=server, select=("--base", "HEAD"))
+
+    assert (ended(done.cases), done.levels) == ({"c": OUTSIDE}, []), done

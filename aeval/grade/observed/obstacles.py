@@ -5,9 +5,11 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from aeval.documented.manual import Manual, contains_word
+from aeval.documented.manual import Manual
 from aeval.fakes.judging import unanswered
 from aeval.grade.observed.complaints import complaint_in, missing_module, missing_program, package_for
+from aeval.grade.observed.lacks import git_lack, is_outside_program, not_installed, system_lack, unstarted
+from aeval.grade.observed.versions import too_old
 from aeval.records.transcript import Contact, Step
 from aeval.sandbox.network import is_loopback
 from aeval.sandbox.policy import Policy
@@ -45,20 +47,20 @@ def obstacle_in(step: Step, manual: Manual, policy: Policy) -> str:
         return f"A command passed this machine's limit of {step.limit}."
     if _is_shut_out(step.output, policy):
         return f"The sandbox denied a path outside the workspace ({complaint_in(step.output)})."
-    return lack_in(step.output, manual)
+    return step.lacks or lack_in(step.output, manual) or unstarted(step, manual) or git_lack(step, policy)
 
 
 def lack_in(output: str, manual: Manual) -> str:
-    """An outside program that isn't installed, or a package that the text names and nothing installed."""
+    """A part of the system that isn't there, or a package that the text names and nothing installed."""
     program = missing_program(output)
-    if program and "\r" not in output and _is_outside_program(program, manual):
-        return f"`{program}` isn't installed. Install it, and name it in the contract's `requires.commands`."
+    if program and "\r" not in output and is_outside_program(program, manual):
+        return not_installed(program)
     module = missing_module(output)
     if module == "pip" and not _machine_lacks_pip(output):
         return ""
     if module and not is_shipped_module(module, manual) and names_package(manual, module):
         return f"The package for `{module}` isn't installed. List it under the contract's `requires`."
-    return ""
+    return system_lack(output, manual) or too_old(complaint_in(output), output, manual)
 
 
 def names_package(manual: Manual, module: str) -> bool:
@@ -79,14 +81,6 @@ def _machine_lacks_pip(output: str) -> bool:
     """A trial's Python has pip. One that lacks it is the system's, or the commands made it so."""
     system = re.search(r"(?m)^/(usr|opt|bin)/\S{1,300}: No module named pip|ensurepip is not", output)
     return bool(system) or not importlib.util.find_spec("ensurepip")
-
-
-def _is_outside_program(name: str, manual: Manual) -> bool:
-    if "/" in name or name in map(posixpath.basename, manual.package.files):
-        return False
-    # A version of Python that the text never asks for is only our own Python, by a wrong name.
-    python = re.fullmatch(r"python([\d.]*)", name)
-    return not python or any(contains_word(each.text, python[1]) for each in manual.paragraphs)
 
 
 def _is_shut_out(output: str, policy: Policy) -> bool:

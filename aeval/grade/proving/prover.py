@@ -43,6 +43,8 @@ class Prover:
 
     def __init__(self, installer: Installer, grader: Grader, contract: Contract, case: Case) -> None:
         self._installer, self.grader, self._contract, self.case = installer, grader, contract, case
+        self.lacks: dict[str, str] = {}
+        """What a step was shown to lack, by its `ending_of`."""
 
     def experiment(self, reproduction: Reproduction) -> Experiment:
         return Experiment(partial(self.run, reproduction))
@@ -156,7 +158,9 @@ class Prover:
                 recorder.tear_down(case)
         steps, skill = recorder.steps, manual.package.skill
         # With no model to write an answer, what the commands printed stands for it.
-        printed = "".join(step.output for step in steps)
+        printed = "".join(recorder.printed)
+        for step in steps if self.lacks else ():
+            step.lacks = self.lacks.get(ending_of(step), "")
         transcript = Transcript(prompt=case.prompt, steps=steps, answer=printed, observed=sandbox.observed)
         results = self.grader.check(case.assertions, transcript, installation.workspace, checks, skill)
         held = frozenset(each.id for each in results if each.verdict == "pass")
@@ -168,6 +172,11 @@ class Prover:
             if seen.failed and (name := next(withheld, "")):
                 seen.obstacle = seen.obstacle or f"`{name}` is a credential, and a review is given none."
         return seen
+
+
+def ending_of(step: Step) -> str:
+    """How it ended, less what varies between runs."""
+    return f"{step.exit_code} " + re.sub(r"\d+|/tmp\w{8}\b", "#", complaint_in(step.output))
 
 
 def observe(

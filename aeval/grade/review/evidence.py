@@ -129,9 +129,10 @@ class Evidence:
             data = workspace.read(self._outputs, path)
         except (OSError, ValueError) as error:
             raise ToolError(f"{path} can't be read: {getattr(error, 'strerror', error)}.") from None
-        if b"\0" in data[:8000]:
+        text = workspace.as_text(data)
+        if "\0" in text[:8000]:
             return f"(binary, {len(data)} bytes, starting with {data[:16]!r})"
-        return workspace.as_text(data)
+        return text
 
     def _search(self, call: Search) -> str:
         self._searched = True

@@ -1,0 +1,99 @@
+"""What a failed step needed of the machine or of the case's folder, and didn't find."""
+
+import ctypes.util
+import posixpath
+import re
+import sys
+from contextlib import suppress
+
+from aeval.documented.manual import Manual, contains_word
+from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in, missing_module
+from aeval.grade.observed.scripts import path_run_by
+from aeval.records.transcript import Process, Step
+from aeval.sandbox import files
+from aeval.sandbox.policy import Policy
+
+FIXTURE = "Give it one with the case's `setup`."
+"""Ends the reason for a lack that is the contract's, and not the machine's."""
+# A failed `dlopen` or `setlocale` shows only in words, which are those of the system's own libraries.
+_SYSTEM = {
+    "a shared library": re.compile(
+        r"cannot open shared object|Library not loaded|version .(GLIBC|CXXABI)\S{0,20} not found"
+        r"|(?i:(cannot|could not|unable to|failed to) (load|find) .{0,40}\b(shared|dynamic) librar)"
+        r"|no library called|cannot load library"
+    ),
+    "a locale": re.compile(
+        r"unsupported locale|_S_create_c_locale"
+        r"|(?i:locale).{0,60}\b[a-z]{2}_[A-Z]{2}\b|\b[a-z]{2}_[A-Z]{2}\b.{0,60}locale"
+    ),
+    "a display": re.compile(r"no \$DISPLAY|(?i:(can't|cannot|unable to) open (X )?display)|Missing X server"),
+    "a browser": re.compile(r"Executable doesn't exist at|Could not find Chrom"),
+}
+_WANTS = re.compile(r"(?i)install|missing|not found|(not|n't) (find|load)|requir|need")
+_OF_A_REMOTE = re.compile(r"\b(remote|fetch|pull|push|origin|upstream)\b|@\{u")
+
+
+def not_installed(program: str) -> str:
+    return f"`{program}` isn't installed. Install it, and name it in the contract's `requires.commands`."
+
+
+def is_outside_program(name: str, manual: Manual) -> bool:
+    if "/" in name or name in map(posixpath.basename, manual.package.files):
+        return False
+    # A version of Python that the text never asks for is only our own Python, by a wrong name.
+    python = re.fullmatch(r"python([\d.]*)", name)
+    return not python or any(contains_word(each.text, python[1]) for each in manual.paragraphs)
+
+
+def failed_to_start(processes: list[Process]) -> list[str]:
+    """Programs that were sought along the PATH in vain."""
+    names = (each.arguments[0] for each in processes if each.arguments and not each.started)
+    return [name for name in names if "/" not in name]
+
+
+def unstarted(step: Step, manual: Manual) -> str:
+    """A script may do without a program that it tried, so the failure must name it."""
+    names = [name for name in failed_to_start(step.processes) if is_outside_program(name, manual)]
+    complaint = complaint_in(step.output) if names and step.exit_code else ""
+    return next((not_installed(name) for name in names if contains_word(complaint, name)), "")
+
+
+def system_lack(output: str, manual: Manual) -> str:
+    complaint = complaint_in(output)
+    if "/skills/" in complaint.rpartition(": cannot open")[0].rpartition(" ")[2] or "Warning" in complaint:
+        return ""  # a library that the skill ought to ship, or no failure at all
+    what = next((what for what, words in _SYSTEM.items() if words.search(complaint)), "")
+    if missing_module(complaint) in sys.stdlib_module_names:
+        what = "a part of Python"
+    for name in re.findall(r"\blib(?!rar)([a-z]{2,30})", complaint)[:3] if _WANTS.search(complaint) else ():
+        if f"lib{name}" in manual.text and "ctypes" in manual.code and not ctypes.util.find_library(name):
+            what = "a shared library"
+    return what and f"This machine lacks {what} ({complaint}). Install it and run again."
+
+
+def git_lack(step: Step, policy: Policy) -> str:
+    """A script gave up after git had failed, in a folder that is no repository or has no remote or commit."""
+    scripts = [each for each in step.processes if each.exit_code and "/skills/" in path_run_by(each)]
+    if not scripts or NO_INPUT_CAUSES.search(complaint := complaint_in(step.output)):
+        return ""
+    # 129 is git's status for a wrong usage.
+    failed = [
+        " ".join(each.arguments)
+        for each in step.processes
+        if posixpath.basename(each.program) == "git" and each.exit_code not in (0, 129, None)
+    ]
+    is_the_cause = "Traceback" not in step.output or re.search(r"\bgit\b|\braise\b", step.output)
+    if "is not a git command" in step.output or not (
+        (failed and is_the_cause) or re.search(r"(?i)\bgit (repo|work|check)", complaint)
+    ):
+        return ""
+    places = (f"workspace/{'*/' * depth}.git" for depth in range(3))
+    found = [each.relative_to(policy.root) for place in places for each in policy.root.glob(place)]
+    lack = "" if found else "is no git repository"
+    with suppress(OSError):
+        configs = b"".join(files.read_file(policy.root, f"{each}/config", 1 << 16) for each in found)
+        if found and b"[remote " not in configs and _OF_A_REMOTE.search(" ".join(failed)):
+            lack = "has no git remote"
+        elif found and not any((policy.root / each / "logs").exists() for each in found):
+            lack = "has no git commit"
+    return lack and f"A script of the skill's failed, and the case's folder {lack}. {FIXTURE}"
