@@ -14,6 +14,7 @@ from aeval.documented.rendering import skill_folder
 from aeval.examine.mentions import is_script
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in
+from aeval.grade.observed.obstacles import lack_in
 from aeval.grade.rules.set_up import may_await_a_step
 from aeval.grade.symptoms import Symptom, diagnose
 from aeval.hosts import TEXT_VARIABLES
@@ -55,7 +56,8 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
     python, source = is_python(manual, entry), subject.files[entry.tool].text
     raised = "Traceback" in outcome.output if python else re.search(r"(?m)^[ \t]+at ", outcome.output)
     wanted = _PYTHON_WANTED.findall(f"{manual.text}\n{source}") if python else []
-    if not raised or any(int(minor) > sys.version_info.minor for minor in wanted):
+    is_for_newer = any(int(minor) > sys.version_info.minor for minor in wanted)
+    if not raised or is_for_newer or lack_in(outcome.output, manual):
         return None
     if not python and _OLDER_NODE.search(complaint):
         return Finding([symptom], False, "A newer Node may run it. If so, say which.")
@@ -63,7 +65,9 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
         version = f"This is Python 3.{sys.version_info.minor}; if it needs a newer one, say which."
         return Finding([symptom], True, version if python else "") if symptom.file in subject.files else None
     # What is unbound, or raised on purpose, may be so only for want of real input.
-    if outcome.guessed or re.search(r"(?m)^[ \t]+(raise|throw|assert)\b|^UnboundLocal", outcome.output):
+    if outcome.guessed or re.search(
+        r"(?m)^[ \t]+(if .{0,200}: )?(raise|throw|assert)\b|^UnboundLocal", outcome.output
+    ):
         return None
     if "partially initialized" in complaint and "sys.path" in source:
         return Finding([symptom], False, "It seems to want a module of that name from outside the skill.")
@@ -74,13 +78,13 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
         return None if told else Finding([symptom], True, "Say in the text what to set it to.")
     asked_for_help = [each.value for each in entry.required][-1:] in (["--help"], ["-h"])
     if symptom.defect == "crash" and (asked_for_help or _before_parsing(subject, entry, outcome)):
-        # With a variable that we didn't set, it may well start.
+        # With a variable that we didn't set, or a program that we lack, it may well start.
         ran = (
             file.text
             for name, file in subject.files.items()
             if stem(name) in f"{entry.tool} {source}" and is_script(name)
         )
-        is_unset = re.search(r"environ|getenv|process\.env", "\n".join(ran))
+        is_unset = re.search(r"environ|getenv|process\.env|which\(", "\n".join(ran))
         return Finding([symptom], not is_unset and not may_await_a_step(manual, entry.tool, outcome.output))
     return None
 

@@ -18,6 +18,7 @@ from aeval.documented.manual import Documented
 from aeval.documented.rendering import skill_folder
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import package_for
+from aeval.grade.observed.versions import too_old
 from aeval.grade.symptoms import diagnose
 from aeval.suggest.rewording import other_runner, reworded
 
@@ -26,6 +27,8 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     manual, module = subject.manual, absent.module
     if module in sys.stdlib_module_names or module.startswith("node:"):
         return None  # one that this build of the interpreter lacks
+    if too_old(f"No module named '{module}'", f'File "{entry.tool}"', manual):
+        return None
     name = posixpath.basename(module)
     shipped = any(f"/{name}.py" in f"/{file}" or f"/{name}/" in f"/{file}" for file in subject.files)
     removed = subject.had(posixpath.join(posixpath.dirname(entry.tool), f"{name}.py"))

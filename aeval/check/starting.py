@@ -23,6 +23,7 @@ from aeval.documented.manual import Documented
 from aeval.documented.markdown import Block
 from aeval.documented.shell import parse
 from aeval.grade.findings import Finding
+from aeval.grade.observed.versions import too_old
 from aeval.paths import stem
 
 _TYPESCRIPT = (".ts", ".mts", ".cts")
@@ -48,7 +49,8 @@ def shipped_scripts(subject: Subject, *suffixes: str) -> list[str]:
 def uncompilable(subject: Subject) -> Iterator[Finding]:
     """Python modules, which aren't started by themselves, and `require` in what can only be an ES module."""
     for name in shipped_scripts(subject, ".py"):
-        if _is_a_module(subject, name) and (error := _syntax_error(subject.files[name].data)):
+        error = _is_a_module(subject, name) and _syntax_error(subject.files[name].data)
+        if error and not too_old("SyntaxError", 'File "', subject.manual):
             advice = (
                 f"{error.msg}. This is Python 3.{sys.version_info.minor}; if it needs a newer one, say which."
             )

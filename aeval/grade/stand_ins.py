@@ -27,7 +27,7 @@ from aeval.shrink import shrink
 _FOLDER = "stand-ins"
 _MOST_NAMES, _MOST_STEPS = 2000, 2
 _NAME = re.compile(r"(?<![\w.+-])(?:[a-z7][\w+-]{1,30}|Rscript)(?![\w+-])")
-_ON_PURPOSE = re.compile(r"(?m)^[ \t]*(raise|throw|assert)\b|NoneType|RuntimeError")
+_ON_PURPOSE = re.compile(r"(?m)(^|: |\) )[ \t]{0,99}(raise|throw|assert)\b|NoneType|RuntimeError")
 
 
 def note_absent_programs(attempt: Attempt, steps: Iterable[Step]) -> None:
@@ -45,7 +45,8 @@ def note_absent_programs(attempt: Attempt, steps: Iterable[Step]) -> None:
 
 def _wanted(attempt: Attempt, step: Step) -> list[str] | None:
     complaint, said = complaint_in(step.output), step.output[-3000:].lower()
-    if NO_INPUT_CAUSES.search(complaint) or USAGE.search(complaint):
+    on_purpose = _ON_PURPOSE.search(step.output)
+    if (NO_INPUT_CAUSES.search(complaint) and not on_purpose) or USAGE.search(complaint):
         return None
     manual, steps = attempt.manual, attempt.transcript.steps
     tried = (posixpath.basename(each.program) for each in step.processes if not each.started)
@@ -54,7 +55,7 @@ def _wanted(attempt: Attempt, step: Step) -> list[str] | None:
     spoken = [name for name in names if any(contains_word(said, each) for each in names_for(name))]
     # An optional program may only steer round a bug in the fallback, which then has no reason to name it.
     has_failed = step.exit_code or any(run.failed for run in attempt.runs if run.step is step)
-    if not has_failed or (EXCEPTION.match(complaint) and not _ON_PURPOSE.search(step.output)):
+    if not has_failed or (EXCEPTION.match(complaint) and not on_purpose):
         names = spoken
     replay = attempt.replay(promise_of(manual, None), steps[: step.number])
 

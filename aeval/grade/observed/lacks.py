@@ -3,11 +3,12 @@
 import ctypes.util
 import posixpath
 import re
+import shutil
 import sys
 from contextlib import suppress
 
 from aeval.documented.manual import Manual, contains_word
-from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in, missing_module
+from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in, missing_module, missing_path
 from aeval.grade.observed.scripts import path_run_by
 from aeval.records.transcript import Process, Step
 from aeval.sandbox import files
@@ -30,6 +31,7 @@ _SYSTEM = {
     "a browser": re.compile(r"Executable doesn't exist at|Could not find Chrom"),
 }
 _WANTS = re.compile(r"(?i)install|missing|not found|(not|n't) (find|load)|requir|need")
+_PROGRAM = re.compile(r"(?!(cd|exec|set|export|if|for|source|command)$)[\w.+-]+")
 _OF_A_REMOTE = re.compile(r"\b(remote|fetch|pull|push|origin|upstream)\b|@\{u")
 
 
@@ -52,10 +54,17 @@ def failed_to_start(processes: list[Process]) -> list[str]:
 
 
 def unstarted(step: Step, manual: Manual) -> str:
-    """A script may do without a program that it tried, so the failure must name it."""
-    names = [name for name in failed_to_start(step.processes) if is_outside_program(name, manual)]
-    complaint = complaint_in(step.output) if names and step.exit_code else ""
-    return next((not_installed(name) for name in names if contains_word(complaint, name)), "")
+    """A script may do without a program that it tried, so the failure must name it or its output."""
+    complaint = complaint_in(step.output) if step.exit_code else ""
+    for each in step.processes if complaint else ():
+        by_shell = each.exit_code == 127 and each.arguments[1:2] == ("-c",)
+        words = " ".join(each.arguments[2:]).split() if by_shell else each.arguments
+        is_absent = words and (not each.started or (by_shell and not shutil.which(words[0])))
+        if is_absent and _PROGRAM.fullmatch(words[0]) and is_outside_program(words[0], manual):
+            output = posixpath.basename(missing_path(complaint))
+            if contains_word(complaint, words[0]) or (output and output in map(posixpath.basename, words)):
+                return not_installed(words[0])
+    return ""
 
 
 def system_lack(output: str, manual: Manual) -> str:

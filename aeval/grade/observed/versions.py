@@ -35,6 +35,7 @@ _LOWER_BOUND = re.compile(r"(?<![\d.])(<=?|!=)? ?v?(\d{1,4}(?:\.\d{1,4}){0,2})")
 
 
 def too_old(complaint: str, output: str, manual: Manual) -> str:
+    """`output` says which scripts failed."""
     name = "Python" if 'File "' in output or "python" in complaint.lower() else "Node"
     if not _OF_ITS_AGE[name].search(complaint):
         return ""
