@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from aeval.check import reading
+from aeval.check.hooks import hooks_of
 from aeval.check.references import ABOUT_THE_PAST
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
+from aeval.check.used import reached_from
 from aeval.examine.names import Callee, callees
 from aeval.examine.plugins import README
 from aeval.examine.revision import Revision
@@ -19,8 +21,8 @@ _PREFIXED = re.compile(
 )
 _OF_CALLING = re.compile(r"(?i)skill|agent|command|invoke")
 _DENIED = re.compile(r"(?i)\b(not|no) (an? |such |available|installed|exist)|instead of|moved")
-_SLASHED = re.compile(r"(?<![^\s`(\"*])/([a-z][\w-]*+)(?![.:/]\w|[*<{=/])")
-_AGENT_TYPE = re.compile(r"""(subagent_type["'`]?[=:] ?["'`]?)([\w-]++)(?![:.]\w)""")
+_SLASHED = re.compile(r"(?<![^\s`(\"*])/([a-z][\w-]*+(?::[\w-]++)?+)(?![.:/]\w|[*<{=/])")
+_AGENT_TYPE = re.compile(r"""((?i:agent[_ ]type)[*"'`]{0,2} ?[=:]\*{0,2} ?["'`]?)([\w-]++)(?![:.]\w)""")
 _BY_THE_AGENT = re.compile(
     r"""(?:\bSkill\((?:skill[=:] ?)?["']?|\b[Ii]nvoke (?:the )?(?:skill )?\*{0,2}`?)"""
     r"/?(?:([\w-]++):)?([\w-]++)"
@@ -31,7 +33,7 @@ _BY_THE_USER = re.compile(
 _A_SKILL = re.compile(
     r"(?i:\b(?:use|see|invoke|load|run|to|with)) the \*{0,2}`([a-z0-9]++(?:-[a-z0-9]++)++)`\*{0,2} skill\b"
 )
-_RELATED = re.compile(r"(?im)^#+ (?:related|companion|other) skills\b.*\n((?:[^#\n].*\n|\n){1,60})")
+_RELATED = re.compile(r"(?im)^(#{2,4}) (?:related|companion) skills\b.*\n((?:(?:[^#\n]|\1#).*\n|\n){1,60})")
 _ITEM = re.compile(r"(?m)^(?:[-*]|\|) (?:\*\*`?|`)/?([a-z0-9]++(?:-[a-z0-9]++)*+)[`*].*")
 _FROM_ELSEWHERE = re.compile(
     r"(?i)\b(if|when) (\w+ ){0,3}(available|present|exists)|https?:|plugin|planned|future|external|install"
@@ -50,7 +52,9 @@ def _by_name(revision: Revision) -> dict[str, list[Callee]]:
 def _uses(subject: Subject, pattern: re.Pattern[str]) -> Iterator[tuple[re.Match[str], tuple[str, int], str]]:
     """Each with its place and its line."""
     readme = [README] if subject.skill.is_plugin and README in subject.files else []
-    for page in (*subject.manual.page_names, *readme):
+    # A hook's script speaks to the agent too.
+    hooked = [each.name for hook in hooks_of(subject) for each in reached_from(subject, hook.command)]
+    for page in dict.fromkeys((*subject.manual.page_names, *readme, *hooked)):
         text = "" if re.search(r"(?i)change ?log|history", page) else subject.files[page].text
         for use in pattern.finditer(text):
             if not ABOUT_THE_PAST.search(around := line_around(text, use.start())):
@@ -93,10 +97,13 @@ def without_their_prefix(subject: Subject) -> Iterator[Finding]:
             )
             yield fault_at(place, "reference", title, key=f"bare {use[2]}", cure=cure, slip="bare agents")
     for use, place, _ in _uses(subject, _SLASHED):
-        meant = use[1].replace(f"{plugin}-", f"{plugin}:", 1)
+        start, _, name = use[1].rpartition(":")
+        # Another plugin may have a command of the same name, but hardly such a name of its own.
+        is_near = start and f"{start}:" not in known and (start in plugin.split("-") or plugin in start)
+        meant = f"{plugin}:{name}" if is_near else use[1].replace(f"{plugin}-", f"{plugin}:", 1)
         if meant != use[1] and meant in known and use[1] not in known:
             title = f"There is no `{use[0]}`: the plugin's command is `/{meant}`"
-            yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="hyphen for colon")
+            yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="wrong prefix")
 
 
 def closed_to_the_agent(subject: Subject) -> Iterator[Finding]:
@@ -120,9 +127,10 @@ def unknown_skills(subject: Subject) -> Iterator[Finding]:
     text = subject.files[skill.manifest].text if skill.manifest in subject.files else ""
     named = [(use[1], use.start(), False) for use in _A_SKILL.finditer(text)]
     for section in _RELATED.finditer(text):
-        items = list(_ITEM.finditer(text, *section.span(1)))
+        items = list(_ITEM.finditer(text, *section.span(2)))
         is_among_ours = 2 * sum(each[1] in _by_name(subject.revision) for each in items) >= len(items)
-        named += [(each[1], each.start(), is_among_ours) for each in items]
+        if not _FROM_ELSEWHERE.search(_ITEM.sub("", section[0])):
+            named += [(each[1], each.start(), is_among_ours or "-" in each[1]) for each in items]
     for name, at, is_among_ours in named:
         known, around = _by_name(subject.revision), line_around(text, at)
         is_ours = is_among_ours or name.partition("-")[0] == skill.name.partition("-")[0]

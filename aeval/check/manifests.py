@@ -103,8 +103,9 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
                 subject, entry["source"], "isn't in the repository", "The plugin can't be installed."
             )
     else:
-        if source == ".":
-            yield _wrong(subject, entry["source"], "should be `./`", _OLDER_REFUSE, "./", sure=False)
+        if not source.startswith("./"):
+            meant = "./" * (source == ".")
+            yield _wrong(subject, entry["source"], "should start with `./`", _OLDER_REFUSE, meant, sure=False)
         yield from _listed_paths(subject, entry, root)
         yield from _disagreements(subject, entry, root)
 

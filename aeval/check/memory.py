@@ -138,7 +138,7 @@ class Memory:
         paths = sorted((path, entry.mode == "120000") for path, entry in now.snapshot.entries.items())
         readmes = {f"{root}/README.md".removeprefix("./") for root in (".", *now.catalogue.plugins.by_root)}
         texts = [now.snapshot.follow(at) for at, _ in paths if at.endswith(ATTRIBUTES) or at in readmes]
-        names = callees(now) if now.catalogue.plugins.manifests else []
+        names = callees(now)
         settings = config.suppress, config.platforms, config.exclude, sorted(built_programs(now))
         facts = code, machine, paths, texts, names, settings, examination.losses
         return hashlib.sha256(ascii(facts).encode()).digest()

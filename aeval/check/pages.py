@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from aeval.check.loading import loaded_pages
 from aeval.check.manuals import fields_of, pages_of
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
@@ -15,6 +16,11 @@ from aeval.paths import stem
 from aeval.suggest.evident import frontmatter_fix
 from aeval.text import one_line
 
+_KEYS = {
+    key.replace("-", ""): key
+    for key in ("allowed-tools", "argument-hint", "disable-model-invocation", "user-invocable")
+}
+_TOLD_TO_USE = re.compile(r"(?m)(?:^[\s*\d.-]{0,12}|[.:] )(?:Use|Call) the [*`]{0,2}(\w+)[*`]{0,2} tool\b")
 _MODEL = re.compile(r"(?i)inherit|default|best|sonnet|opus|haiku|fable|claude|\$")
 
 
@@ -55,10 +61,27 @@ def unloadable_pages(subject: Subject) -> Iterator[Finding]:
                 slip=f"{reader} {kind}",
             )
         if kind == "agent":
-            yield from _unusable_agent(name, front.fields)
+            yield from _unusable_agent(name, file.text, front.fields)
 
 
-def _unusable_agent(name: str, fields: dict[str, Node]) -> Iterator[Finding]:
+def ignored_keys(subject: Subject) -> Iterator[Finding]:
+    """One of the host's keys in another spelling, or that of a skill in an agent."""
+    skill = subject.skill
+    for name, kind in (
+        _pages(subject) if skill.is_plugin else dict.fromkeys(loaded_pages(subject), "")
+    ).items():
+        fields = read_frontmatter(subject.files[name].data).fields
+        for node in fields.values():
+            meant = _KEYS.get(re.sub("[-_]", "", node.key.lower()).replace("invok", "invoc"), node.key)
+            if kind == "agent":
+                meant = "tools" if meant == "allowed-tools" else node.key
+            if meant != node.key and meant not in fields:
+                title = f"Claude Code ignores `{node.key}` in `{name}`, where the key is `{meant}`"
+                place, key = (name, node.key_line + 1), f"{name}: {node.key}"
+                yield fault_at(place, "frontmatter", title, key=key, slip=f"key {meant}")
+
+
+def _unusable_agent(name: str, text: str, fields: dict[str, Node]) -> Iterator[Finding]:
     if node := fields.get("tools"):
         tools = set(re.findall(r"[^\s,]+", " ".join(map(text_of, node.items()))))
         # Every tool's name has a capital, but for those of MCP servers.
@@ -76,6 +99,15 @@ def _unusable_agent(name: str, fields: dict[str, Node]) -> Iterator[Finding]:
                 sure=True,
                 slip="tools",
             )
+        lacking = {"Bash", "Edit", "Write", "WebFetch", "WebSearch", "Skill"} - {
+            it.partition("(")[0] for it in tools
+        }
+        for use in _TOLD_TO_USE.finditer(text) if tools & set(TOOLS) else ():
+            if use[1] in lacking:
+                title = f"The agent `{name}` is told to use `{use[1]}`, which isn't among its `tools`"
+                yield fault_at(
+                    (name, line_at(text, use.end())), "frontmatter", title, key=f"{name}: {use[1]}"
+                )
     if (model := text_of(fields.get("model"))) and not _MODEL.search(model):
         title = f"The agent `{name}` asks for the model `{one_line(model, 60)}`"
         advice = "Claude Code sends that name as it is. Use `inherit`, `sonnet`, `opus` or `haiku`."

@@ -1,4 +1,4 @@
-"""Whether the install commands of a plugin's README work."""
+"""Whether the install commands in the README of a repository or a plugin work."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.config.nodes import nearest
+from aeval.examine.names import callees
 from aeval.examine.plugins import README, mapping_of, text_of
 from aeval.fixes import with_texts
 from aeval.grade.findings import Finding
-from aeval.hosts import MARKETPLACE
+from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST
 
 _REPOSITORY = r"(?:https://github\.com/)?(\w[\w-]{0,40}/[\w.-]{1,100}?)(?:\.git)?(?![\w./-])"
 _ADD = re.compile(rf"(?:/|claude )plugins? marketplace add {_REPOSITORY}")
 _INSTALL = re.compile(r"(?:/|claude )plugins? install (?:--?\w+ \w+ )?([\w.-]{1,100})@([\w./-]{0,140}\w)")
+_SKILLS_ADD = re.compile(rf"skills add {_REPOSITORY}(.{{0,200}})")
+_CLONE = re.compile(r"git clone (\S{1,200}) \S{0,20}\.claude/skills/[\w-]")
 _STAND_IN = re.compile(
     r"(?i)(^|[-_/])(name|your|my|example|foo|xxx?|owner|plugin_?name)\b|^(plugin|skill)$|\.\."
 )
@@ -30,8 +33,7 @@ def install_commands(subject: Subject) -> Iterator[Finding]:
         offers.setdefault(text_of(fields.get("name")), []).extend(
             text_of(each.get("name")) for each in entries
         )
-    added = list(_ADD.finditer(text))
-    ours = [use for use in added if _is_this_repository(subject, use[1], text)]
+    ours = [use for use in _ADD.finditer(text) if _is_this_repository(subject, use[1], text)]
     if ours and MARKETPLACE not in subject.repository:
         title = f"`{ours[0][0]}` fails, since there is no `{MARKETPLACE}`"
         yield fault_at((README, line_at(text, ours[0].start())), "plugin", title, key="no marketplace")
@@ -41,7 +43,7 @@ def install_commands(subject: Subject) -> Iterator[Finding]:
         place, key = (README, line_at(text, use.start())), f"install {plugin}@{market}"
         if _STAND_IN.search(plugin) or market in homes:
             continue
-        if offers.get(market) and len(ours) == len(added):
+        if offers.get(market):
             title, advice = (
                 f"The marketplace `{market}` has no plugin `{plugin}`",
                 nearest(plugin, offers[market]),
@@ -52,6 +54,32 @@ def install_commands(subject: Subject) -> Iterator[Finding]:
             mended = re.sub(rf"(?<=\w)@{re.escape(market)}(?![\w/-])", f"@{homes[0]}".replace("\\", ""), text)
             cure = with_texts(subject.files, {README: mended})
             yield fault_at(place, "reference", title, key=f"marketplace {market}", cure=cure)
+
+
+def skill_installs(subject: Subject) -> Iterator[Finding]:
+    """By `npx skills add`, or by a clone into the host's folder."""
+    text = subject.files[README].text if README in subject.files else ""
+    for line in _SKILLS_ADD.finditer(text):
+        known = {name for each in callees(subject.revision) for name in each.names}
+        for name in re.findall(r"(?:^@| --skill[ =]| -s )([a-z][\w-]*+)(?![^\s`])", line[2]):
+            if name not in known and not _STAND_IN.search(name) and _is_our_source(line[1], text, known):
+                place, title = (README, line_at(text, line.start())), f"There is no skill `{name}` to install"
+                yield fault_at(place, "reference", title, key=f"install {name}", slip="not offered")
+    is_a_collection = (
+        subject.skills and "." not in subject.skills and PLUGIN_MANIFEST not in subject.repository
+    )
+    clones = list(_CLONE.finditer(text)) if is_a_collection and subject.skill.path == "." else []
+    if len({each[1] for each in clones}) == 1 and not re.search(r"\b(cp|ln|mv) |setup|install\.", text):
+        title = "A clone into `.claude/skills/NAME` puts the skills deeper than Claude Code looks"
+        advice = "Clone it elsewhere, and copy or link each skill."
+        yield fault_at((README, line_at(text, clones[0].start())), "plugin", title, advice, key="clone")
+
+
+def _is_our_source(repository: str, text: str, known: set[str]) -> bool:
+    """It is the only one that the README installs from, or also gives one of our skills."""
+    uses = list(_SKILLS_ADD.finditer(text))
+    words = {word for each in uses if each[1] == repository for word in re.findall(r"[\w-]+", each[2])}
+    return bool(words & known) or (len(uses) > 1 and len({each[1] for each in uses}) == 1)
 
 
 def _is_named_after(market: str, repository: str) -> bool:

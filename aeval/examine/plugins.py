@@ -18,6 +18,7 @@ from aeval.records.skill import Skill
 
 Fields = dict[str, Node]
 README = "README.md"
+_OFFER = re.compile(rb"plugin marketplace add|skills add |git clone .{1,200}\.claude/skills")
 
 
 class Plugin(Struct, frozen=True, eq=False):
@@ -90,9 +91,9 @@ class Plugins:
 
     @cached_property
     def folders(self) -> set[str]:
-        """With the repository's root, if its README offers a marketplace that may not be there."""
+        """With the repository's root, if its README tells how to install from it."""
         found = {*self.by_root, *map(folder_of, self.manifests)}
-        is_offered = "." not in found and b"plugin marketplace add" in (self.snapshot.follow(README) or b"")
+        is_offered = "." not in found and _OFFER.search(self.snapshot.follow(README) or b"")
         return found | {"."} if is_offered else found
 
     def entries_of(self, marketplace: str) -> Iterator[tuple[str, Fields]]:
