@@ -112,6 +112,7 @@ def load_time_commands(text: str) -> Iterator[LoadTimeCommand]:
 
 PLUGIN_MANIFEST = ".claude-plugin/plugin.json"
 MARKETPLACE = ".claude-plugin/marketplace.json"
+CODEX_MANIFEST, CODEX_MARKETPLACE = ".codex-plugin/plugin.json", ".agents/plugins/marketplace.json"
 PLUGIN_PARTS = {
     # A manifest's key, and where the part is looked for without it.
     "skills": "skills",

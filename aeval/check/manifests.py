@@ -40,12 +40,12 @@ def manifest_faults(subject: Subject) -> Iterator[Finding]:
         elif name == MARKETPLACE:
             yield from _marketplace_faults(subject, root)
         elif part == "hooks":
-            yield from _misshapen(root, shapes.HOOKS_FILE, "Claude Code doesn't run such hooks.")
+            yield from misshapen(root, shapes.HOOKS_FILE, "Claude Code doesn't run such hooks.")
         else:
-            yield from _misshapen(fields.get("mcpServers", root), shapes.SERVERS, "The server isn't started.")
+            yield from misshapen(fields.get("mcpServers", root), shapes.SERVERS, "The server isn't started.")
 
 
-def _misshapen(root: Node, shape: shapes.Shape, advice: str, *, sure: bool = True) -> Iterator[Finding]:
+def misshapen(root: Node, shape: shapes.Shape, advice: str, *, sure: bool = True) -> Iterator[Finding]:
     for each in shapes.misfits(root, shape):
         name, title = root.file, f"In `{root.file}`, {each.message}"
         place, key = (name, each.node.key_line), f"{name}: {each.route} {each.wanted}"
@@ -54,8 +54,8 @@ def _misshapen(root: Node, shape: shapes.Shape, advice: str, *, sure: bool = Tru
 
 def _plugin_faults(subject: Subject, root: Node) -> Iterator[Finding]:
     manifest = root.mapping()
-    yield from _misshapen(root, shapes.MANIFEST, "Claude Code doesn't load that, or refuses the plugin.")
-    yield from _misshapen(root, shapes.DETAILS, _OLDER_REFUSE, sure=False)
+    yield from misshapen(root, shapes.MANIFEST, "Claude Code doesn't load that, or refuses the plugin.")
+    yield from misshapen(root, shapes.DETAILS, _OLDER_REFUSE, sure=False)
     yield from _listed_paths(subject, manifest, subject.skill.path)
     if unknown := [key for key in manifest if key not in _KNOWN_KEYS and not key.endswith("Url")]:
         title = f"`{PLUGIN_MANIFEST}` has keys that aren't a plugin's: {one_line(', '.join(unknown), 100)}"
@@ -73,7 +73,7 @@ def _plugin_faults(subject: Subject, root: Node) -> Iterator[Finding]:
 
 def _marketplace_faults(subject: Subject, root: Node) -> Iterator[Finding]:
     fields = root.mapping()
-    yield from _misshapen(root, shapes.MARKET, "Claude Code can't install from it.")
+    yield from misshapen(root, shapes.MARKET, "Claude Code can't install from it.")
     name, owner = (
         text_of(fields.get("name")),
         " ".join(map(text_of, mapping_of(fields.get("owner")).values())),
@@ -96,16 +96,18 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
     root = subject.in_repository(source if source.startswith(".") else posixpath.join(start, source))
     if not source.startswith("./") and source != "." and (source.startswith(".") or not start):
         meant = f"./{source}" if snapshot.exists(root) and not source.startswith("..") else ""
-        yield _wrong(subject, entry["source"], "must start with `./`", _NOTHING_LOADS, meant)
-    elif not _exists(subject, root):
+        yield wrong_path(subject, entry["source"], "must start with `./`", _NOTHING_LOADS, meant)
+    elif not is_there(subject, root):
         if not any(f"{root}/".startswith(f"{each}/") for each in snapshot.absent):
-            yield _wrong(
+            yield wrong_path(
                 subject, entry["source"], "isn't in the repository", "The plugin can't be installed."
             )
     else:
         if not source.startswith("./"):
             meant = "./" * (source == ".")
-            yield _wrong(subject, entry["source"], "should start with `./`", _OLDER_REFUSE, meant, sure=False)
+            yield wrong_path(
+                subject, entry["source"], "should start with `./`", _OLDER_REFUSE, meant, sure=False
+            )
         yield from _listed_paths(subject, entry, root)
         yield from _disagreements(subject, entry, root)
 
@@ -135,19 +137,19 @@ def _listed_paths(subject: Subject, fields: Fields, root: str) -> Iterator[Findi
 
 
 def _path_faults(subject: Subject, part: str, node: Node, root: str, there: str) -> Iterator[Finding]:
-    exists, path = _exists(subject, there), text_of(node)
+    exists, path = is_there(subject, there), text_of(node)
     if not path.startswith("./") and path != ".":
         meant = f"./{path}" if exists and not path.startswith(("..", "/")) else ""
-        yield _wrong(subject, node, "must start with `./`", _NOTHING_LOADS, meant)
+        yield wrong_path(subject, node, "must start with `./`", _NOTHING_LOADS, meant)
     elif part == "agents" and not path.endswith(".md"):
-        yield _wrong(subject, node, "must be an agent's `.md` file, and not a folder", _NOTHING_LOADS)
+        yield wrong_path(subject, node, "must be an agent's `.md` file, and not a folder", _NOTHING_LOADS)
     elif part == "hooks" and not path.endswith(".json"):
-        yield _wrong(subject, node, "must be a `.json` file", _NOTHING_LOADS)
+        yield wrong_path(subject, node, "must be a `.json` file", _NOTHING_LOADS)
     elif not is_within(there, root):
-        yield _wrong(subject, node, "is outside the plugin", f"Claude Code won't load those {part}.")
+        yield wrong_path(subject, node, "is outside the plugin", f"Claude Code won't load those {part}.")
     elif part == "skills" and is_manifest(path) and exists:
         advice = "Claude Code loads no skill from such an entry."
-        yield _wrong(
+        yield wrong_path(
             subject, node, "must be the skill's folder, and not its file", advice, posixpath.dirname(path)
         )
     elif not exists:
@@ -155,15 +157,15 @@ def _path_faults(subject: Subject, part: str, node: Node, root: str, there: str)
             subject.losses.files.get(f"{there}/SKILL.md", "")
         )
         meant = moved and "./" + posixpath.normpath(f"{path}/{posixpath.relpath(moved, there)}")
-        yield _wrong(subject, node, "isn't there", f"Claude Code can't load those {part}.", meant)
+        yield wrong_path(subject, node, "isn't there", f"Claude Code can't load those {part}.", meant)
 
 
-def _exists(subject: Subject, path: str) -> bool:
+def is_there(subject: Subject, path: str) -> bool:
     snapshot = subject.revision.snapshot
     return bool((real := snapshot.resolve(path)) and snapshot.exists(real))
 
 
-def _wrong(
+def wrong_path(
     subject: Subject, node: Node, what: str, advice: str, meant: str = "", *, sure: bool = True
 ) -> Finding:
     path = text_of(node)

@@ -25,6 +25,7 @@ from aeval.examine.names import callees
 from aeval.examine.plugins import README
 from aeval.examine.programs import built_programs, program_sources
 from aeval.grade.skill import outline
+from aeval.hosts import CODEX_MANIFEST
 from aeval.paths import ancestors
 from aeval.records.contract import Target
 from aeval.records.result import SkillResult
@@ -119,7 +120,8 @@ class Memory:
     def _manifests(self) -> bytes:
         """A plugin is held against the marketplace that lists it, and the README that offers it."""
         now = self._examination.now
-        texts = map(now.snapshot.follow, (README, *now.catalogue.plugins.manifests))
+        of_codex = sorted(path for path in now.snapshot.entries if path.endswith(CODEX_MANIFEST))
+        texts = map(now.snapshot.follow, (README, *now.catalogue.plugins.manifests, *of_codex))
         return hashlib.sha256(b"\0".join(filter(None, texts))).digest()
 
     @cached_property

@@ -20,6 +20,7 @@ _KEYS = {
     key.replace("-", ""): key
     for key in ("allowed-tools", "argument-hint", "disable-model-invocation", "user-invocable")
 }
+_DEFAULTS = {"user-invocable": "true", "disable-model-invocation": "false"}
 _TOLD_TO_USE = re.compile(r"(?m)(?:^[\s*\d.-]{0,12}|[.:] )(?:Use|Call) the [*`]{0,2}(\w+)[*`]{0,2} tool\b")
 _MODEL = re.compile(r"(?i)inherit|default|best|sonnet|opus|haiku|fable|claude|\$")
 
@@ -75,7 +76,7 @@ def ignored_keys(subject: Subject) -> Iterator[Finding]:
             meant = _KEYS.get(re.sub("[-_]", "", node.key.lower()).replace("invok", "invoc"), node.key)
             if kind == "agent":
                 meant = "tools" if meant == "allowed-tools" else node.key
-            if meant != node.key and meant not in fields:
+            if meant != node.key and meant not in fields and _DEFAULTS.get(meant) != text_of(node):
                 title = f"Claude Code ignores `{node.key}` in `{name}`, where the key is `{meant}`"
                 place, key = (name, node.key_line + 1), f"{name}: {node.key}"
                 yield fault_at(place, "frontmatter", title, key=key, slip=f"key {meant}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from aeval.check import (
     blocks,
     checkouts,
+    codex,
     hook_runs,
     hooks,
     host_text,
@@ -82,6 +83,7 @@ _FOR_SKILLS = (
 )
 _FOR_PLUGINS = (
     manifests.manifest_faults,
+    codex.marketplace_faults,
     layout.unloaded_parts,
     readme.install_commands,
     readme.skill_installs,

@@ -1,4 +1,4 @@
-"""The shapes that Claude Code demands of a plugin's settings, as JSON Schema. A `title` says what is wanted.
+"""The shapes that hosts demand of a plugin's settings, as JSON Schema. A `title` says what is wanted.
 
 Keys that aren't listed are let through, since each version of the host adds some.
 """
@@ -135,6 +135,12 @@ MARKET = _record(
     metadata=_record(),
     plugins=_list(_ENTRY),
 )
+
+_POLICY = _record(
+    installation=_one_of("AVAILABLE", "NOT_AVAILABLE", "INSTALLED_BY_DEFAULT"),
+    authentication=_one_of("ON_INSTALL", "ON_USE"),
+)
+CODEX_MARKET = _record("name", "plugins", plugins=_list(_record("name", "source", policy=_POLICY)))
 
 HOOK_OUTPUT = _record(
     decision=_one_of("approve", "block"),

@@ -12,7 +12,7 @@ from aeval.config.documents import load_document
 from aeval.config.nodes import DocumentError, Node
 from aeval.errors import UsageError
 from aeval.examine.snapshots import Snapshot
-from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, Audience
+from aeval.hosts import CODEX_MARKETPLACE, MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, Audience
 from aeval.paths import ancestors, is_within, relative
 from aeval.records.skill import Skill
 
@@ -91,10 +91,10 @@ class Plugins:
 
     @cached_property
     def folders(self) -> set[str]:
-        """With the repository's root, if its README tells how to install from it."""
+        """With the repository's root, if it has Codex's marketplace or a README that tells how to install."""
         found = {*self.by_root, *map(folder_of, self.manifests)}
         is_offered = "." not in found and _OFFER.search(self.snapshot.follow(README) or b"")
-        return found | {"."} if is_offered else found
+        return found | {"."} if is_offered or CODEX_MARKETPLACE in self.snapshot.entries else found
 
     def entries_of(self, marketplace: str) -> Iterator[tuple[str, Fields]]:
         """Those whose source is a folder of this repository, after that folder."""

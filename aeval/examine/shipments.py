@@ -9,7 +9,7 @@ from aeval.examine.catalogue import EVALS, Catalogue
 from aeval.examine.mentions import is_script
 from aeval.examine.plugins import README
 from aeval.examine.trees import gather
-from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
+from aeval.hosts import CODEX_MARKETPLACE, MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
 from aeval.paths import ancestors, is_within, relative
 from aeval.records.skill import Package, Shipment, Skill, Tree
 
@@ -54,7 +54,7 @@ class Shipments:
         ]
         files = self._read(root, [place for place in places if place != root and is_within(place, root)])
         files |= self._reached(root, self._pieces_of(root), files) if plugins else {}
-        return Package(unit, files | self._read(root, [unit.in_repository(README)]))
+        return Package(unit, files | self._read(root, map(unit.in_repository, (README, CODEX_MARKETPLACE))))
 
     def _pieces_of(self, root: str) -> list[str]:
         if root not in self._pieces:

@@ -41,6 +41,12 @@ OTHERS = {
     ),
     "bare": (AGENT | {"commands/go.md": 'Use subagent_type: "scout".'}, "LV2", "only as `bare:scout`"),
     "full": (AGENT | {"commands/go.md": 'Use subagent_type: "full:scout".'}, None, ""),
+    "typed": (AGENT | {"commands/go.md": "**Agent type**: `scout`"}, "LV2", "only as `typed:scout`"),
+    "long-kit": ({"README.md": "Run `/kit:go`, or `/other:go`."}, "LV2", "is `/long-kit:go`"),
+    "urging": (CLOSED | hook(f'sh "{ROOT}/a.sh"') | {"a.sh": "echo Invoke /urging:ship"}, "LV2", "to invoke"),
+    "misspelt": ({"commands/go.md": page("allowed_tools: Read", "user_invocable: true")}, "LV2", "allowed_"),
+    "unlimited": ({"agents/a.md": page("allowed-tools: Read")}, "LV2", "the key is `tools`"),
+    "unable": ({"agents/a.md": page("tools: Read", body="1. Use the Write tool.")}, "LV2", "to use `Write`"),
     "dashed": ({"README.md": "Run `/dashed-go`."}, "LV2", "is `/dashed:go`"),
     "closed": (CLOSED | {"commands/go.md": "Then invoke `/closed:ship`."}, "LV2", "disable-model-invocation"),
     "offered": (CLOSED | {"commands/go.md": "Ask the user to invoke `/offered:ship`."}, None, ""),
@@ -109,7 +115,8 @@ def test_skills_with_no_manifest(repo):
     related = "## Related skills\n\n- `pdf-read`: to read\n- `pdf-sign`: to sign\n- `ocr`, if available\n"
     stop = ["hooks:", "  Stop:", "    - hooks:", "        - type: command"]
     files = {
-        "README.md": "`/plugin marketplace add team/pdf`, or `npx skills add team/pdf`",
+        "README.md": "`/plugin marketplace add team/pdf`, or `npx skills add team/pdf --skill pdf-fill`\n"
+        "`npx skills add team/pdf --skill pdf-crop`, or `git clone team/pdf ~/.claude/skills/pdf`",
         "pdf-read/SKILL.md": page("name: reader"),
         "pdf-fill/SKILL.md": page("name: pdf-fill", body=related),
         "pdf-lost/SKILL.md": page("name: pdf-lost", *stop, "          command: cat ${CLAUDE_SKILL_DIR}/a"),
@@ -118,8 +125,10 @@ def test_skills_with_no_manifest(repo):
     repo.write(files | {"pdf-lost/a": "", "pdf-kept/a": ""}).commit()
 
     assert titles(repo) == [
+        "A clone into `.claude/skills/NAME` puts the skills deeper than Claude Code looks",
         "Stricter installers refuse the name `reader` in the folder `pdf-read`",
         "The repository has no skill `pdf-sign`",
+        "There is no skill `pdf-crop` to install",
         "`/plugin marketplace add team/pdf` fails, since there is no `.claude-plugin/marketplace.json`",
         "`cat ${CLAUDE_SKILL_DIR}/a` fails when Claude Code runs it as a hook",
     ]

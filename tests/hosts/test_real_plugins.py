@@ -1,4 +1,4 @@
-"""What `check` says of plugins, held against the real Claude Code."""
+"""What `check` says of plugins, held against the real Claude Code and Codex."""
 
 import json
 import re
@@ -8,12 +8,14 @@ import pytest
 from aeval import hosts
 from aeval.check.hook_runs import rejection
 from tests.support.checking import check
-from tests.support.hosts import ask_host, run_claude
+from tests.support.hosts import ask_host, run_host
 from tests.support.model_server import call, run
 from tests.support.plugins import (
     AT_LOADING,
+    CODEX_ENTRIES,
     ENTRIES,
     SETTINGS,
+    codex_marketplace,
     entry_plugin,
     hook,
     loading_plugin,
@@ -57,8 +59,8 @@ def test_an_entry_blocks_just_where_its_skill_is_lost(tmp_path, project):
     blocked, lost = set(), set()
     for name, (entry, *_) in ENTRIES.items():
         repo = Repo(tmp_path / name).write(entry_plugin(name) | marketplace(name, {"name": name} | entry))
-        run_claude(project, "plugin", "marketplace", "add", str(repo.root))
-        run_claude(project, "plugin", "install", f"{name}@{name}")
+        run_host("claude-code", project, "plugin", "marketplace", "add", str(repo.root))
+        run_host("claude-code", project, "plugin", "install", f"{name}@{name}")
         blocked |= {name} if check(repo, "--all")[0] == 1 else set()
     (start,) = (each for each in events(project) if each.get("subtype") == "init")
     lost = set(ENTRIES) - {each.partition(":")[0] for each in start["slash_commands"] if ":" in each}
@@ -71,7 +73,7 @@ def test_an_entry_blocks_just_where_its_skill_is_lost(tmp_path, project):
 )
 def test_reserved_names(repo, project, name):
     repo.write(marketplace(name))
-    said = run_claude(project, "plugin", "marketplace", "add", str(repo.root))
+    said = run_host("claude-code", project, "plugin", "marketplace", "add", str(repo.root))
     assert ("Successfully" not in said) == bool(hosts.RESERVED_MARKETPLACE.match(name))
 
 
@@ -86,7 +88,7 @@ def test_a_command_loads_just_where_check_is_silent(repo, project, number):
 def test_the_events_are_the_hosts(project):
     (project / ".claude").mkdir()
     (project / ".claude/settings.json").write_text('{"hooks": {"Invented": []}}')
-    valid = re.search(r"Valid events: (.*)", run_claude(project, "doctor"))[1]
+    valid = re.search(r"Valid events: (.*)", run_host("claude-code", project, "doctor"))[1]
     assert set(valid.split(", ")) == set(hosts.HOOK_EVENTS)
 
 
@@ -125,3 +127,11 @@ def test_names_that_do_not_reach_what_they_mean(repo, project):
     assert (
         "Unknown skill: kit-go" in told and "Launching skill: kit:go" in told and "Hidden words" not in told
     )
+
+
+@pytest.mark.parametrize("name", CODEX_ENTRIES)
+def test_codex_refuses_just_the_entries_that_block(repo, project, name):
+    repo.write(codex_marketplace(name))
+    market = f'marketplaces.{name}={{source_type="local", source="{repo.root}"}}'
+    said = run_host("codex", project, "-c", market, "--enable", "plugins", "plugin", "add", f"kit@{name}")
+    assert ("Added plugin" not in said) == (check(repo, "--all")[0] == 1) == CODEX_ENTRIES[name][2], said

@@ -32,9 +32,9 @@ def ask_host(host, project, prompt, *options, script=()):
     return _start(host, project, words, prompt, script)
 
 
-def run_claude(project, *words):
+def run_host(host, project, *words):
     """What one of its other commands printed."""
-    return _start("claude-code", project, words)[1]
+    return _start(host, project, words)[1]
 
 
 def _start(host, project, words, prompt="", script=()):

@@ -109,3 +109,23 @@ def loading_plugin(number):
     command, allowed, _ = AT_LOADING[number]
     text = page(f"allowed-tools: {json.dumps(allowed)}", body=f"See !`{command}`")
     return plugin(f"load-{number}", files={"commands/go.md": text, "a.sh": "true"})
+
+
+CODEX_ENTRIES = {
+    # name: (the other keys of its entry, its manifest, whether Codex refuses it)
+    "plain": ({}, '{"name": "kit"}', False),
+    "short": ({"source": "./kit"}, '{"name": "kit"}', False),
+    "bare": ({"source": {"source": "local", "path": "kit"}}, '{"name": "kit"}', True),
+    "absent": ({"source": "./other"}, '{"name": "kit"}', True),
+    "policed": ({"policy": {"authentication": "ON_USE"}}, '{"name": "kit"}', False),
+    "unpoliced": ({"policy": {"authentication": "NONE"}}, '{"name": "kit"}', True),
+    "renamed": ({}, '{"name": "other"}', True),
+    "corrupt": ({}, "{,", True),
+}
+
+
+def codex_marketplace(name):
+    more, manifest, _ = CODEX_ENTRIES[name]
+    entry = {"name": "kit", "source": {"source": "local", "path": "./kit"}} | more
+    market = json.dumps({"name": name, "plugins": [entry]})
+    return {".agents/plugins/marketplace.json": market, "kit/.codex-plugin/plugin.json": manifest}
