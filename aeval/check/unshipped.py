@@ -15,7 +15,8 @@ from aeval.paths import is_within
 
 _ONLY_SKILLS_HAVE = {"references", "reference"}
 _FILE = re.compile(
-    r"(?:(\S*PLUGIN_ROOT\}?|.*skills/[\w-]+|[$<{~][^/]*)/)?((?:\.\.?/)*[\w-][\w./-]*\.[a-zA-Z]\w{0,7})"
+    r"(?:(\S{0,200}PLUGIN_ROOT\}?|.{0,200}skills/[\w-]+|[$<{~][^/]*)/)?"
+    r"((?:\.\.?/)*[\w-][\w./-]*\.[a-zA-Z]\w{0,7})"
 )
 _SHARED = re.compile(r"/(references?|_?shared|templates|scripts)/.*\.(md|py|sh)$|/SKILL\.md$")
 _MAY_BE_ABSENT = re.compile(
