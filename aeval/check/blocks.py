@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from aeval.check import reading
 from aeval.check.places import STAND_IN_USER
 from aeval.check.sightings import fault_at, rewritten
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.manual import Documented
 from aeval.grade.findings import Finding
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 import sys
 
-from aeval.check import reading
 from aeval.check.host_text import NOT_IN_ENVIRONMENT, is_set_by_text
 from aeval.check.paths import left_behind, successors
 from aeval.check.probing import ProbeResult, is_python
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import skill_folder
 from aeval.examine.mentions import is_script

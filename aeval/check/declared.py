@@ -77,6 +77,8 @@ class Declared:
         alike = re.compile(rf"(^|-|py){re.escape(module.lower().replace('_', '-'))}($|[-@/]|py|\d)")
         if package.lower() in names or any(map(alike.search, names)):
             return True
+        if package != module and self._is_named_in_another_language(package):
+            return True  # a name that is only used to install it
         # "YAML is required" is about a format, where "needs `yaml`" is about a module.
         as_module = rf"(?i)`{re.escape(module)}`|\b{re.escape(module)} (module|package|librar)"
         return prescribes_package(self.manual, package) or bool(
@@ -92,16 +94,16 @@ class Declared:
             or _OWN_ENVIRONMENT.search(text)
             or contains_word(self.subject.skill.name.replace("-", " "), module.lower())
             or re.search(rf"(import|from|require\(.) ?{re.escape(module)}\b(?! file)", text)
-            or self._is_named_in_another_language(module)
+            or self._is_named_in_another_language(module, package_for(module))
             or not self._installed_anywhere.isdisjoint(_names([module, package_for(module)]))
         )
 
-    def _is_named_in_another_language(self, module: str) -> bool:
+    def _is_named_in_another_language(self, *names: str) -> bool:
         """We can't tell whether such a sentence asks for it."""
         foreign = [each.text for each in self.manual.paragraphs if _OTHER_SCRIPT.search(each.text)]
         # Without spaces between words, only the change of alphabet ends a name.
         named = _names([re.sub(r"[^\x00-\x7f]", " ", text) for text in foreign])
-        return not named.isdisjoint(_names([module, package_for(module)]))
+        return not named.isdisjoint(_names(list(names)))
 
     @cached_property
     def _installed_anywhere(self) -> set[str]:

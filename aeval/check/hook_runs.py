@@ -9,7 +9,7 @@ from functools import partial
 from aeval.check import shapes
 from aeval.check.hooks import Hook, hooks_of
 from aeval.check.loading import hook_variables
-from aeval.check.probing import Probe, ProbeResult, Request
+from aeval.check.probing import Probe, ProbeRequest, ProbeResult
 from aeval.check.sightings import fault_at
 from aeval.check.subject import Subject
 from aeval.config.nodes import DocumentError
@@ -72,7 +72,7 @@ def started(subject: Subject) -> Iterator[Probe]:
             event = shlex.quote(json.dumps(given | {"hook_event_name": hook.event}))
             prepare = f"cd {WORKSPACE}; mkdir -p .data; touch .transcript.jsonl notes.txt"
             shell = f'{prepare}; out=$({run} <<<{event}); status=$?; printf %s "{_STDOUT}$out"; exit $status'
-            yield Probe(Request(shell=shell), partial(_judge, subject, hook))
+            yield Probe(ProbeRequest(shell=shell), partial(_judge, subject, hook))
 
 
 def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Finding]:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from aeval.check import reading
 from aeval.check.loading import frontmatter_of
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import SHELL_LANGUAGES, Documented, Manual
 from aeval.documented.markdown import read_page

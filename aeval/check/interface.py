@@ -4,9 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from aeval.check import reading
 from aeval.check.probing import ProbeResult
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import Argument
 from aeval.grade.findings import Finding

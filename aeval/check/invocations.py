@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from aeval.check import reading
 from aeval.check.hooks import hooks_of
 from aeval.check.references import ABOUT_THE_PAST
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
 from aeval.check.used import reached_from
+from aeval.documented import reading
 from aeval.examine.names import Callee, callees
 from aeval.examine.plugins import README
 from aeval.examine.revision import Revision

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from aeval.check import reading
 from aeval.check.paths import DEAD_SYMLINK, NOWHERE, SHIP_IT, successors
 from aeval.check.sightings import line_at
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.markdown import Page, without_code
 from aeval.examine.snapshots import LINK
 from aeval.grade.findings import Finding

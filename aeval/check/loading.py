@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from aeval.check.manuals import command_blocks, pages_of
-from aeval.check.probing import Probe, ProbeResult, Request
+from aeval.check.probing import Probe, ProbeRequest, ProbeResult
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.documented.rendering import skill_folder, text_variables
@@ -106,7 +106,7 @@ def run_by_the_host(subject: Subject) -> Iterator[Probe]:
                 )
             else:
                 start = shlex.join(["bash", "-c", with_variables(command, text_variables(skill))])
-            request = Request(shell=f"cd {WORKSPACE} && {start}")
+            request = ProbeRequest(shell=f"cd {WORKSPACE} && {start}")
             yield Probe(request, partial(_judge_command, subject, when, (page, line), command))
 
 

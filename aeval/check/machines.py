@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 
-from aeval.check import reading
-from aeval.check.probing import Probe, ProbeResult, Request, shell_arguments
+from aeval.check.probing import Probe, ProbeRequest, ProbeResult, shell_arguments
 from aeval.check.sightings import fault_at, line_at, rewritten
 from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
 from aeval.check.used import scripts_in_use
 from aeval.differences import tree_differences
+from aeval.documented import reading
 from aeval.documented.manual import Documented
 from aeval.examine.line_endings import ATTRIBUTES
 from aeval.grade.findings import Finding
@@ -162,13 +162,13 @@ def elsewhere(subject: Subject, tried: list[Documented]) -> Iterator[Probe]:
             continue
         if "argv[1]" in text:
             shell = f'at=$(mktemp -d)/skill; ln -s "$PWD" $at; [ -z "$(node $at/{rest})" ] && node ./{rest}'
-            yield Probe(Request(shell=shell), partial(_judge_link, entry))
+            yield Probe(ProbeRequest(shell=shell), partial(_judge_link, entry))
         has_its_own = any(posixpath.normpath(f"{at}/package.json") in subject.files for at in ancestors(name))
         # A plugin isn't installed inside the project.
         if name.endswith(".js") and "require(" in text and not has_its_own and not subject.skill.plugin:
             shell = f"at=$(mktemp -d); cp -R . $at/skill; echo {_ES_PROJECT} >$at/package.json"
             shell += f"; node $at/skill/{rest}"
-            yield Probe(Request(shell=shell), partial(_judge_es_module, subject, entry))
+            yield Probe(ProbeRequest(shell=shell), partial(_judge_es_module, subject, entry))
 
 
 def _judge_link(entry: Documented, outcome: ProbeResult) -> Iterator[Finding]:

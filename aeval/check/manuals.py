@@ -9,15 +9,12 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from aeval.config.nodes import DocumentError, Node
-from aeval.documented.manual import Documented, Manual
+from aeval.documented.manual import HOOK, Documented, Manual
 from aeval.documented.markdown import Block, Page
 from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, PLUGIN_ROOT
 from aeval.paths import is_within
 from aeval.records.skill import Bundle, Tree
-
-HOOK = "shell"
-"""The language of a block that stands for a hook's or an MCP server's command."""
 
 
 def manual_of(bundle: Bundle, reading: type[Manual]) -> Manual:

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from aeval.check import reading
-from aeval.check.probing import Probe, ProbeResult, Request
+from aeval.check.probing import Probe, ProbeRequest, ProbeResult
 from aeval.check.sightings import fault_at
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.manual import Documented, contains_word
 from aeval.examine.programs import built_programs, program_sources
 from aeval.grade.findings import Finding
@@ -104,7 +104,7 @@ def of_outside_programs(subject: Subject) -> Iterator[Probe]:
             shell = f"{_SCRATCH_REPOSITORY} && GIT_EDITOR=: git -C git {words[1]} {option}{value}"
         else:
             continue
-        yield Probe(Request(shell=shell), partial(_judge_option, entry, words, option))
+        yield Probe(ProbeRequest(shell=shell), partial(_judge_option, entry, words, option))
 
 
 def _judge_option(

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from aeval.check.hooks import hooks_of
-from aeval.check.manuals import HOOK
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.documented.calls import SCRIPT_SUFFIXES
+from aeval.documented.manual import HOOK
 from aeval.documented.shell import parse
 from aeval.examine.plugins import mapping_of
 from aeval.grade.findings import Finding

@@ -7,10 +7,10 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
-from aeval.check import reading
 from aeval.check.sightings import rewritten
 from aeval.check.subject import Subject
 from aeval.differences import share_of_common_lines
+from aeval.documented import reading
 from aeval.documented.calls import SOMEONES_HOME
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE

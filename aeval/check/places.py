@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check import reading
 from aeval.check.sightings import WrittenPath, fault_at, line_at, paths_in, rewritten
 from aeval.check.subject import Subject
 from aeval.check.used import scripts_in_use
+from aeval.documented import reading
 from aeval.documented.calls import shipped_suffix
 from aeval.documented.manual import SHELL_LANGUAGES
 from aeval.examine.mentions import is_script

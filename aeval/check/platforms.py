@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from aeval.check.manuals import HOOK
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.check.used import Language, Script, reached_from, scripts_in_use, shell_commands
+from aeval.documented.manual import HOOK
 from aeval.documented.shell import Command
 from aeval.grade.findings import Finding
 from aeval.records.result import Defect

@@ -34,7 +34,7 @@ _START = (
 )
 
 
-class Request(Struct, frozen=True):
+class ProbeRequest(Struct, frozen=True):
     """Shell text, or else a Python script to run under watch."""
 
     shell: str = ""
@@ -50,7 +50,7 @@ class Request(Struct, frozen=True):
 
 
 class Probe(NamedTuple):
-    request: Request
+    request: ProbeRequest
     judge: Callable[["ProbeResult"], Iterable[Finding]]
 
 
@@ -92,15 +92,15 @@ def is_python(manual: Manual, entry: Documented) -> bool:
     return bool(re.match(rb"#!.*\b(python|uv run)", manual.package.files[entry.tool].data))
 
 
-def as_written(manual: Manual, entry: Documented) -> Request:
-    return Request(shell=f"{head(manual, entry)} {shell_arguments(entry)}".strip())
+def as_written(manual: Manual, entry: Documented) -> ProbeRequest:
+    return ProbeRequest(shell=f"{head(manual, entry)} {shell_arguments(entry)}".strip())
 
 
 def shell_arguments(entry: Documented) -> str:
     return shlex.join(_values(entry))
 
 
-def under_watch(manual: Manual, entry: Documented, *, go_on: bool) -> Request:
+def under_watch(manual: Manual, entry: Documented, *, go_on: bool) -> ProbeRequest:
     folder = skill_folder(manual)
     script = posixpath.normpath(f"{folder}/{entry.tool}")
     module = entry.call.script.value if entry.call.module else ""
@@ -108,7 +108,7 @@ def under_watch(manual: Manual, entry: Documented, *, go_on: bool) -> Request:
     if "PYTHONPATH" in manual.text:
         path += [folder, f"{folder}/scripts", f"{folder}/src", f"{folder}/lib"]
     placeholders = tuple(each.value for each in entry.required if each.is_placeholder)
-    return Request(
+    return ProbeRequest(
         script=script,
         module=module,
         path=tuple(path),
@@ -129,8 +129,8 @@ def _values(entry: Documented) -> tuple[str, ...]:
 
 
 def probe(
-    subject: Subject, requests: Sequence[Request], installer: Installer, packages: tuple[str, ...] = ()
-) -> dict[Request, ProbeResult]:
+    subject: Subject, requests: Sequence[ProbeRequest], installer: Installer, packages: tuple[str, ...] = ()
+) -> dict[ProbeRequest, ProbeResult]:
     """Of the skill's dependencies, only the Python `packages` are installed."""
     distinct = list(dict.fromkeys(requests))
     try:
@@ -141,8 +141,8 @@ def probe(
 
 
 def _probe(
-    subject: Subject, distinct: list[Request], installer: Installer, packages: tuple[str, ...]
-) -> dict[Request, ProbeResult]:
+    subject: Subject, distinct: list[ProbeRequest], installer: Installer, packages: tuple[str, ...]
+) -> dict[ProbeRequest, ProbeResult]:
     job = {
         "requests": distinct,
         "shell_seconds": _SHELL_SECONDS,

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check import reading
 from aeval.check.paths import successors
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.examine.names import calling
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT, SKILL_DIR

@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from aeval.check import interface, reading
+from aeval.check import interface
 from aeval.check.crashes import judge_failure, lost_argument
 from aeval.check.declared import Declared
 from aeval.check.imports import judge_import, unreached_imports
 from aeval.check.paths import is_anchored, judge_path
-from aeval.check.probing import Absent, ProbeResult, Request, as_written, is_python, probe, under_watch
+from aeval.check.probing import Absent, ProbeRequest, ProbeResult, as_written, is_python, probe, under_watch
 from aeval.check.rules import experiments
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.calls import RUNNERS, SCRIPT_SUFFIXES, is_script_file
 from aeval.documented.manual import Documented, contains_word
 from aeval.documented.prescriptions import prescribes_mode
@@ -50,7 +51,7 @@ def script_faults(
     tries = dict(_tries(subject, shipped))
 
     to_start = [fault.entries[0] for fault in lost] + unstartable
-    starts = {entry: Request(shell=head(manual, entry)) for entry in to_start}
+    starts = {entry: ProbeRequest(shell=head(manual, entry)) for entry in to_start}
     others = list(experiments(subject, list(tries), everything=only is None))
     requests = [*starts.values(), *tries.values(), *(each.request for each in others)]
     try:
@@ -135,7 +136,7 @@ def _judge_start(subject: Subject, entry: Documented, outcome: ProbeResult) -> I
         yield Finding([symptom], symptom.defect == "mode" or not in_system)
 
 
-def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Documented, Request]]:
+def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Documented, ProbeRequest]]:
     manual, started = subject.manual, set()
     modules = {entry.tool for entry in entries if entry.call.module}
     for written in entries:
@@ -155,13 +156,13 @@ def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Docume
             yield entry, _parsed_first(subject, entry, as_written(manual, entry))
 
 
-def _parsed_first(subject: Subject, entry: Documented, request: Request) -> Request:
+def _parsed_first(subject: Subject, entry: Documented, request: ProbeRequest) -> ProbeRequest:
     """A shell reads a script only as far as it runs it, and would miss a syntax error further down."""
     runner = entry.call.runner[0].value
     if runner == "node" or "extglob" in subject.files[entry.tool].text or " " in entry.tool:
         return request
     script = head(subject.manual, entry).rpartition(" ")[2]
-    return Request(shell=f"{runner} -n {script} && {request.shell}")
+    return ProbeRequest(shell=f"{runner} -n {script} && {request.shell}")
 
 
 def _with_runner(subject: Subject, entry: Documented) -> Documented | None:

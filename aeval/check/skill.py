@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -32,6 +33,14 @@ _LEFT_OUT = (
 )
 
 
+class _AtBase(NamedTuple):
+    """The keys of what is found before the change."""
+
+    all: frozenset[str] = frozenset()
+    defects: frozenset[str] = frozenset()
+    """Those that keep the same defect from blocking."""
+
+
 def check_skill(
     examination: Examination, target: Target, installer: Installer, effort: Effort | None = None
 ) -> SkillResult:
@@ -52,12 +61,10 @@ def check_skill(
         else:
             unloadable.append(fault)
 
-    old: set[str] = set()
-    if examination.answers_for_the_change(target.reason) and (
-        unloadable or any(fault.proven for fault in faults)
-    ):
+    old = _AtBase()
+    if examination.answers_for_the_change(target.reason) and (unloadable or faults):
         old = _keys_at_base(examination, target, installer)
-    inherited = [fault for fault in faults if fault.proven and fault.symptom.key in old]
+    inherited = [each for each in faults if each.symptom.key in (old.defects if each.proven else old.all)]
     new, inherited = (
         one_for_each_cause(f for f in faults if f not in inherited),
         one_for_each_cause(inherited),
@@ -69,7 +76,7 @@ def check_skill(
         mender_for(examination, subject.manual, subject.base).mend(to_mend)
     causes = [*unloadable, *new, *inherited]
     for fault in causes:
-        fault.pre_existing = fault in inherited or (fault in unloadable and "frontmatter" in old)
+        fault.pre_existing = fault in inherited or (fault in unloadable and "frontmatter" in old.defects)
         fault.level = "LV1" if fault.proven and not fault.pre_existing else "LV2"
 
     blocks = any(fault.level == "LV1" for fault in causes)
@@ -155,17 +162,17 @@ def _muted(
         return
     old = _keys_at_base(examination, target, installer, suppressed_too=True)
     for mark, symptom in marked.items():
-        if mark in reasons and symptom.key not in old:
+        if mark in reasons and symptom.key not in old.defects:
             yield replace(as_muted(target.skill, symptom, reasons[mark]), source="check")
 
 
 def _keys_at_base(
     examination: Examination, target: Target, installer: Installer, *, suppressed_too: bool = False
-) -> set[str]:
+) -> _AtBase:
     """Keys, unlike fingerprints, stay the same when a skill is moved."""
     before, skill, contract = examination.before, examination.at_base(target.skill), target.contract
     if not before or not skill:
-        return set()
+        return _AtBase()
     with suppress(UsageError):  # what the change took out of the contract is its own doing
         then = before.contracts.read(skill).contract
         contract = replace(
@@ -184,5 +191,8 @@ def _keys_at_base(
     if not suppressed_too:
         faults, _ = _unsuppressed(subject, faults, {})
     # Advice on a script that no command ran, or on frontmatter that loaded, doesn't excuse breaking either.
-    faults = [each for each in faults if each.proven or each.entries or each.symptom.key.startswith("link ")]
-    return {fault.symptom.key for fault in faults} | ({"frontmatter"} if skill.problem else set())
+    defects = [each for each in faults if each.proven or each.entries or each.symptom.key.startswith("link ")]
+    return _AtBase(
+        all=frozenset(key for fault in faults for key in fault.keys),
+        defects=frozenset([each.symptom.key for each in defects] + ["frontmatter"] * bool(skill.problem)),
+    )

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from aeval.check.crashes import judge_failure
 from aeval.check.declared import Declared
 from aeval.check.imports import judge_import
-from aeval.check.probing import Probe, ProbeResult, Request, under_watch
+from aeval.check.probing import Probe, ProbeRequest, ProbeResult, under_watch
 from aeval.check.sightings import fault_at, line_at, rewritten
 from aeval.check.subject import Subject
 from aeval.check.used import NOT_RUN
@@ -112,13 +112,13 @@ def starts(subject: Subject, tried: list[Documented], among: Collection[str]) ->
             if "extglob" in text or not re.match(r"#!.{0,40}\b(ba)?sh\b|[^#]|#[^!]", text):
                 continue
             entry = _as_if_documented(name, "bash", has_help)
-            request = Request(shell=f"bash -n {path}" + f" && bash {path} --help" * has_help)
+            request = ProbeRequest(shell=f"bash -n {path}" + f" && bash {path} --help" * has_help)
         else:
             entry = _as_if_documented(name, "node", has_help)
             command = f"node {path} --help" if has_help else f"node --check {path}"
             if name.endswith(_TYPESCRIPT):  # from Node 22.6
                 command = f"node --experimental-strip-types --no-warnings {path} {'--help' * has_help}"
-            request = Request(shell=command)
+            request = ProbeRequest(shell=command)
         subject.effort.scripts.add(name)
         yield Probe(request, partial(_judge, subject, declared, entry, name in documented))
 

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check import reading
 from aeval.check.paths import SHIP_IT, above, is_anchored, judge_path, lookalikes
 from aeval.check.sightings import WrittenPath, fault_at, paths_in
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.manual import SHELL_LANGUAGES
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT

@@ -30,6 +30,8 @@ from aeval.records.skill import Bundle, Package
 SHELL_LANGUAGES = frozenset(
     {"", "bash", "sh", "shell", "zsh", "console", "shell-session", "terminal", "text"}
 )
+HOOK = "shell"
+"""The language of a block that stands for a hook's or an MCP server's command."""
 PYTHON_LANGUAGES = frozenset({"python", "python3", "py"})
 PAGE_SUFFIXES = (".md", ".markdown", ".mdx")
 _PAGE_OR_FOLDER = re.compile(r"(?<![\w.-])(?:[\w.-]+\.(?:md|markdown|mdx)\b|[\w.-]++/(?![\w.-]))")

@@ -28,7 +28,8 @@ _CREDENTIALS = [
         rf"(?im)^--(?:\w{{1,20}}-)?(?:{_SECRET_NAME})\n(.{{8,}})",
         r"(?m)^(?:-u|--user)\n[^:\n]*:(.{4,})",
         r"://[^\s:/@]{0,100}:([^\s/@]{4,200})@",
-        r"\b((?:gh[opsur]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abeprs]-|ya29\.|AIza|hf_|npm_)[\w.-]{20,})",
+        r"\b((?:gh[opsur]_|github_pat_|gl(?:pat|rt|dt|ptt)-|sk-|[sr]k_live_|xox[abeprs]-|ya29\.|AIza|hf_|npm_"
+        r"|pypi-)[\w.-]{20,})",
         r"\b(A[KS]IA[A-Z0-9]{16}\b|(?<!-)eyJ[\w-]{8,}+\.eyJ[\w-]++\.[\w-]*)",
         r"PRIVATE KEY-----((?:[^-]|-(?!-)){20,20000})",
     )

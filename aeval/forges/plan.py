@@ -63,6 +63,11 @@ def adopt_fingerprints(result: Result, posted: Posted) -> Result:
     return structs.replace(result, skills=skills)
 
 
+def _is_old_advice(found: Suggestion) -> bool:
+    """It stays in the summary, since a thread would ask this author to answer for someone else's lines."""
+    return found.pre_existing and found.proof != "proven"
+
+
 class Planner:
     def __init__(
         self, result: Result, traits: ForgeTraits, diff: Diff | None, decisions: dict[str, Decision]
@@ -81,7 +86,7 @@ class Planner:
             if thread := unreported.pop((finding.skill.path, finding.suggestion.fingerprint), None):
                 yield from self._finish_parts(finding, fix, thread)
                 yield from self._report_commit(finding, thread) or self._update(finding, fix, thread)
-            elif number < self.traits.most_threads:
+            elif number < self.traits.most_threads and not _is_old_advice(finding.suggestion):
                 yield from self._start(finding, fix, set())
         for thread in unreported.values():
             if thread.last.state == "present" and not (thread.last.fix and thread.last.fix in fixes):

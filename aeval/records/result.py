@@ -196,6 +196,8 @@ class Suggestion(Struct, kw_only=True):
     """Advice on other machines is given once for a repository. This many other skills need it too."""
     not_validated: str = ""
     """Why its patch isn't validated."""
+    pre_existing: bool = False
+    """It is found at the base too."""
 
 
 class AssertionChange(Struct, frozen=True):

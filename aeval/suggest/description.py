@@ -54,6 +54,7 @@ def describe(manual: Manual, finding: Finding) -> Suggestion:
         by_grader=finding.by_grader,
         reproduction=reproduction,
         explanation=Explanation(says=says, happened=happened, instead=instead),
+        pre_existing=finding.pre_existing,
         cases=finding.cases,
         cites=finding.cites,
         needs=[fingerprint(skill.path, each.symptom.key) for each in finding.needs],

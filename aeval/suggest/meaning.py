@@ -5,6 +5,8 @@ import re
 from collections.abc import Container, Iterator
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import takewhile
+from operator import eq
 
 from aeval.documented.manual import Documented, Manual
 from aeval.fixes import Fix, added_by, removed_by
@@ -190,7 +192,7 @@ def _is_comparable(old: str, new: str) -> bool:
 
 def _is_one_slip_apart(one: str, other: str) -> bool:
     """In a short word, another letter makes another word, as `list` and `lint`."""
-    same = len(posixpath.commonprefix([one, other]))
+    same = sum(takewhile(bool, map(eq, one, other)))
     a, b = one[same:], other[same:]
     if not same or max(len(one), len(other)) < 4:
         return False

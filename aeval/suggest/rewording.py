@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from aeval.documented.manual import Documented, Manual, Written
 from aeval.documented.markdown import Block
+from aeval.documented.reading import is_command
 from aeval.documented.rendering import Splice, spliced
 from aeval.fixes import Fix, with_texts
 
@@ -75,7 +76,8 @@ def _way_to(file: str, entry: Documented) -> str:
 def other_runner(manual: Manual, entry: Documented, runner: str) -> Iterator[Change]:
     written = [word.value for word in entry.call.runner]
     for other in manual.tools:
-        if other.tool == entry.tool and [word.value for word in other.call.runner] == written:
+        is_alike = other.tool == entry.tool and [word.value for word in other.call.runner] == written
+        if is_alike and (other is entry or is_command(other)):
             yield other.block, other.call.start, other.call.script.start, f"{runner} ".lstrip()
 
 

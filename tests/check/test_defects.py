@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -333,3 +334,23 @@ def test_a_small_package_is_really_installed_to_validate_its_declaration(repo):
     assert summary(results["format"]) == summary(results["other"]) == [("LV1", "dependency", True)]
     assert "+pyyaml" in results["format"]["suggestions"][0]["patch"]
     assert summary(results["brought"]) == []
+
+
+def test_a_fix_leaves_the_scripts_name_in_a_listing_alone(repo):
+    text = "```\nscripts/\n  go.sh   # starts it\n  lib.sh\n```\n\n" + fenced("scripts/go.sh now")
+    repo.write(
+        skill("listed", text, {"scripts/go.sh*": "#!/bin/sh\necho ok\n", "scripts/lib.sh": ""})
+    ).commit()
+
+    patches = "".join(each["patch"] or "" for each in check(repo, "--all")[1]["listed"]["suggestions"])
+    assert re.findall(r"(?m)^\+(?!\+).*", patches) == ["+sh scripts/go.sh now"]
+
+
+def test_a_package_that_is_listed_in_another_language_is_declared(repo):
+    script = {"scripts/convert.py": "import docx\n"}
+    text = fenced("python scripts/convert.py")
+    repo.write(skill("listed", f"{text}\n## 依赖\n\n- python-docx：格式化\n", script))
+    repo.write(skill("unlisted", f"{text}\n## 输出\n\n- 一个 docx 文件\n", script)).commit()
+
+    results = check(repo, "--all")[1]
+    assert (summary(results["listed"]), summary(results["unlisted"])[0][:2]) == ([], ("LV2", "dependency"))

@@ -1,5 +1,8 @@
 """From a broken push to a resolved thread, with the real commands and no model."""
 
+import re
+import textwrap
+
 import pytest
 
 from tests.support.gitlab_skills import greeter
@@ -62,3 +65,15 @@ def test_a_muted_regression_passes_without_a_tick_and_has_a_thread_until_it_is_m
     assert pipeline(project) == 0
     assert "### ✅ aeval: 1 skill passed" in request.summary
     assert all(thread["resolved"] for thread in request.threads)
+
+
+def test_advice_that_holds_on_the_target_branch_too_is_only_in_the_summary(project):
+    name, base = "skills/bare/SKILL.md", greeter("bare", contract=False) | {".gitignore": ".aeval/\n"}
+    old, new = (f"\nRead [the {word}]({word}.md).\n" for word in ("rates", "tones"))
+    text = textwrap.dedent(base[name]).lstrip()
+    request = project.open(base=base | {name: text + old}, head={name: text + old + new})
+
+    assert pipeline(project) == 0
+    (thread,) = request.threads
+    assert "tones.md" in thread["notes"][0]["body"]
+    assert re.search(r"Pre-existing: .*rates\.md", request.summary)

@@ -3,8 +3,7 @@
 import posixpath
 import re
 
-from aeval.check.manuals import HOOK
-from aeval.documented.manual import Documented, Manual, contains_word
+from aeval.documented.manual import HOOK, Documented, Manual, contains_word
 from aeval.documented.shell import variables_in
 from aeval.documented.slots import Argument, arguments_of
 
