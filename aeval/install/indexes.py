@@ -8,8 +8,9 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
+from aeval.addresses import split_address
 from aeval.paths import is_within
 from aeval.records.layout import HOME
 from aeval.sandbox.network import MIRROR_PORT
@@ -81,14 +82,14 @@ class Indexes:
         """For the trial's home, less the lines that have an address."""
         if self.constraints:
             self.env["PIP_CONSTRAINT"] = f"{HOME}/{CONSTRAINTS}"
-        if links := self._admit_all(pip.get("find-links", ""), ca_file):
+        if links := self._admit_all("find-links", pip, ca_file):
             self.env |= {"PIP_FIND_LINKS": " ".join(links), "UV_FIND_LINKS": ",".join(links)}
         if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             self.env |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "0" if self.mirrors else "1"}
             return
-        if (main := self._admit(pip.get("index-url", _PYPI), ca_file)) != _PYPI:
+        if (main := self._admit("pip's or uv's index-url", pip.get("index-url", _PYPI), ca_file)) != _PYPI:
             self.env |= {"PIP_INDEX_URL": main, "UV_INDEX_URL": main}
-        if extra := " ".join(self._admit_all(pip.get("extra-index-url", ""), ca_file)):
+        if extra := " ".join(self._admit_all("extra-index-url", pip, ca_file)):
             self.env |= {"PIP_EXTRA_INDEX_URL": extra, "UV_EXTRA_INDEX_URL": extra}
             # As pip does; by default uv stops at the first index that knows a name.
             self.env["UV_INDEX_STRATEGY"] = "unsafe-best-match"
@@ -99,18 +100,21 @@ class Indexes:
         """For the trial's home: scoped registries have no variable."""
         for key, url in ({"registry": _NPM} | npm).items():
             if key == "registry" or key.endswith(":registry"):
-                inside = self._admit(url, ca_file, _npm_authorization(npm, url))
+                inside = self._admit(f"npm's {key}", url, ca_file, _npm_authorization(npm, url))
                 if key != "registry":
                     self.npmrc += f"{key}={inside}\n"
                 elif inside != _NPM:
                     self.env["npm_config_registry"] = inside
 
-    def _admit_all(self, locations: str, ca_file: str | None) -> list[str]:
-        return [inside for location in locations.split() if (inside := self._admit(location, ca_file))]
+    def _admit_all(self, setting: str, pip: dict[str, str], ca_file: str | None) -> list[str]:
+        locations = pip.get(setting, "").split()
+        return [
+            inside for each in locations if (inside := self._admit(f"pip's or uv's {setting}", each, ca_file))
+        ]
 
-    def _admit(self, location: str, ca_file: str | None, authorization: str = "") -> str:
+    def _admit(self, setting: str, location: str, ca_file: str | None, authorization: str = "") -> str:
         """Lets the sandbox use an index, and returns its address there. Empty for a missing folder."""
-        url = urlsplit(location)
+        url = split_address(location, setting)
         if url.scheme not in ("http", "https"):
             path = self._share(unquote(url.path) if url.scheme == "file" else location)
             if path and url.scheme == "file" and os.path.basename(path) == "simple":
@@ -192,7 +196,8 @@ class Indexes:
                         found["extra-index-url"] = f"{found.get('extra-index-url', '')} {url}"
         for variable, name in _UV_VARIABLES.items():
             if value := os.environ.get(variable):
-                entries = re.findall(r"(?:([\w-]+)=)?([^\s,]+)", value)
+                listed = value.replace(",", " ") if name == "find-links" else value  # a password may have one
+                entries = re.findall(r"(?:([\w-]+)=)?(\S+)", listed)
                 found[name] = " ".join(_with_uv_login(*entry) for entry in entries)
         return found
 

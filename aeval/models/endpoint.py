@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 
+from aeval.addresses import split_address
 from aeval.errors import Unavailable
 from aeval.models.abortable import AbortableThreads
 from aeval.models.dialects import first_dialect, lacks_route, most_telling
@@ -30,6 +30,7 @@ class Endpoint:
         self._provider = provider_of(model)
         self._provider.check(model)
         self.base_url = self._provider.url
+        self._host = split_address(self.base_url, f"the base URL of {model}").netloc.rpartition("@")[2]
         self._keys = self._provider.secrets
         self._thinking = thinking
         self._dialect, self._answered = first_dialect(model), False
@@ -146,8 +147,7 @@ class Endpoint:
         raise Rejected(status, self._masked(body), message=said)
 
     def _who(self) -> str:
-        host = urlsplit(self.base_url).netloc.rpartition("@")[2]
-        return f"{self.model} at {host}" if host else self.model
+        return f"{self.model} at {self._host}" if self._host else self.model
 
     def _masked(self, text: str) -> str:
         """Some servers repeat the key that they reject."""

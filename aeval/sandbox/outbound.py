@@ -35,11 +35,12 @@ def bypasses(host: str, proxies: dict[str, str]) -> bool:
 
 
 def _tunnel(address: str, host: str, port: int) -> socket.socket:
-    url = urlsplit(address)
+    login, _, proxy = address.partition("//")[2].rpartition("@")  # a password may have an unescaped `/`
+    url = urlsplit(f"//{proxy}")
     target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
-    if url.username:
-        login = unquote(f"{url.username}:{url.password or ''}")
+    if login:
+        login = unquote(login if ":" in login else f"{login}:")
         lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
     outside = socket.create_connection((url.hostname, url.port or 80), CONNECT_SECONDS)
     try:

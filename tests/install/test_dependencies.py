@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from aeval.errors import Unavailable
+from aeval.errors import Unavailable, UsageError
 from aeval.install.declarations import DependencyError
+from aeval.install.indexes import Indexes
 from aeval.records.contract import Assertion, Case, Contract, Requires
 from aeval.records.skill import Bundle, File
 from tests.support.trials import CONFINED, EVERY, on, package, wheel
@@ -102,6 +103,22 @@ def test_a_token_in_an_indexes_address_or_links_stays_outside(trials, index, mon
 
     assert (done.exit_code, "<title>" in done.output) == (0, True), done.output
     assert "PathToken" not in done.output and "QueryToken" not in done.output
+
+
+@pytest.mark.parametrize(
+    "login", ["a:Token/b", "a:9/Token", "Token?b", "a:b@Token#c", "a:b[Token]", "Token℀"]
+)
+def test_a_login_that_breaks_an_indexes_address_is_refused_unseen(monkeypatch, login):
+    monkeypatch.setenv("npm_config_registry", f"http://{login}@127.0.0.1:9/")
+    with pytest.raises(UsageError, match="npm's registry") as raised:
+        Indexes()
+    assert "Token" not in str(raised.value) and not raised.value.__context__
+
+
+@pytest.mark.parametrize("rest", ["/@scope/", "/org/_packaging/feed@Local/simple"])
+def test_an_address_may_have_an_at_sign_or_a_comma_where_those_are_allowed(index, monkeypatch, rest):
+    monkeypatch.setenv("UV_INDEX_URL", f"http://a:b@c,d@127.0.0.1:9{rest}")
+    assert Indexes().mirrors[0].url == f"http://127.0.0.1:9{rest}".rstrip("/")
 
 
 def test_a_local_index_and_constraints_bring_no_token(trials, tmp_path, monkeypatch):
