@@ -171,7 +171,7 @@ def _with_runner(subject: Subject, entry: Documented) -> Documented | None:
         return entry
     shebang = re.match(r"#!.*?\b(python|uv|bash|sh|node)[\d.]*\b", subject.files[entry.tool].text[:200])
     runner = shebang[1] if shebang else RUNNERS.get(posixpath.splitext(entry.tool)[1])
-    if not runner:
+    if not runner or (not shebang and subject.files[entry.tool].text.startswith("#!")):  # as for zsh or bun
         return None
     runner = "python3" if runner in {"python", "uv"} else runner
     word = Word(runner, runner, entry.call.start, entry.call.start)

@@ -67,6 +67,9 @@ QUICK = {
     "silent": ("sh", "for t in cat absentee; do hash $t 2>/dev/null || exit 1; done", {}, OUTSIDE),
     "bad-fallback": ("py", WHICH + "print('ok!' if found else 1 / 0)", {}, DEFECT),
     "library": ("py", "import ctypes\nctypes.CDLL('libabsentee.so.0')", {}, OUTSIDE),
+    "no-shell": ("zsh", "#!/bin/absentee\nfor f in *(.N); do :; done", {}, OUTSIDE),
+    # The real one works wherever someone has logged in.
+    "no-login": ("py", "import os\ndef getlogin(): os.ttyname(0)\ngetlogin()", {}, OUTSIDE),
     "no-remote": ("py", REMOTE, {"setup": ["git init -q"]}, FIXTURE),
     "too-old": ("py", NEWER + "from itertools import yet_to_come", {}, OUTSIDE),
     "too-old-and-wrong": ("py", NEWER + "prnit()", {}, DEFECT),
@@ -116,8 +119,8 @@ MORE = {
 @pytest.mark.parametrize("variations", [QUICK, pytest.param(MORE, marks=pytest.mark.slow)])
 def test_a_lack_is_told_from_a_defect(repo, variations):
     for name, (suffix, script, keys, _) in variations.items():
-        runner = {"py": "python3", "sh": "bash", "js": "node"}[suffix]
-        files = {"SKILL.md": manifest(f"{runner} scripts/go.{suffix}", name), f"scripts/go.{suffix}": script}
+        runner = {"py": "python3", "sh": "bash", "js": "node", "zsh": "timeout 9"}[suffix]
+        files = {"SKILL.md": manifest(f"{runner} scripts/go.{suffix}", name), f"scripts/go.{suffix}*": script}
         files |= {"package.json": '{"engines": {"node": "^98 || >=99"}}'} if name == "old-node" else {}
         add_skill(repo, case(**{"assertions": [SAYS_OK]} | keys), name=name, files=files)
 

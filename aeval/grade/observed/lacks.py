@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from aeval.documented.manual import Manual, contains_word
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in, missing_module, missing_path
-from aeval.grade.observed.scripts import path_run_by
+from aeval.grade.observed.scripts import path_run_by, within_skill
 from aeval.records.transcript import Process, Step
 from aeval.sandbox import files
 from aeval.sandbox.policy import Policy
@@ -29,9 +29,22 @@ _SYSTEM = {
     ),
     "a display": re.compile(r"no \$DISPLAY|(?i:(can't|cannot|unable to) open (X )?display)|Missing X server"),
     "a browser": re.compile(r"Executable doesn't exist at|Could not find Chrom"),
+    "a user's account": re.compile(
+        r"getpw(uid|nam)\(\): \w+ not found|uv_os_get_passwd|cannot find name for (user|group) ID"
+        r"|getgrgid\(\): gid not found|logname: no login name"
+    ),
+    "a feature of the kernel": re.compile(
+        r"\] Function not implemented|\bENOSYS\b|Address family not supported"
+    ),
+    "a desktop or a service manager": re.compile(
+        r"Failed to connect to (\w+ scope )?bus|not been booted with systemd|NoKeyringError"
+        r"|could not find a copy/paste mechanism|could not locate runnable browser"
+    ),
 }
+_NO_LOGIN = re.compile(r"(OS|FileNotFound)Error: \[Errno -?\d+\] [\w -]+$")
 _WANTS = re.compile(r"(?i)install|missing|not found|(not|n't) (find|load)|requir|need")
 _PROGRAM = re.compile(r"(?!(cd|exec|set|export|if|for|source|command)$)[\w.+-]+")
+_SYSTEMS_INTERPRETER = re.compile(r"#! ?(?:/usr|/usr/local|/opt/homebrew)?/bin/(?!python)([\w.+-]+)[ \t\n]")
 _OF_A_REMOTE = re.compile(r"\b(remote|fetch|pull|push|origin|upstream)\b|@\{u")
 
 
@@ -67,17 +80,30 @@ def unstarted(step: Step, manual: Manual) -> str:
     return ""
 
 
+def absent_interpreter(step: Step, manual: Manual) -> str:
+    """A script's `#!` names a program of the system's. If that is only elsewhere, the path is at fault."""
+    for each in (each for each in step.processes if not each.started):
+        file = manual.package.files.get(within_skill(each.program, manual.package))
+        named = file and file.executable and _SYSTEMS_INTERPRETER.match(file.text)
+        if named and not shutil.which(named[1]):
+            return not_installed(named[1])
+    return ""
+
+
 def system_lack(output: str, manual: Manual) -> str:
     complaint = complaint_in(output)
     if "/skills/" in complaint.rpartition(": cannot open")[0].rpartition(" ")[2] or "Warning" in complaint:
         return ""  # a library that the skill ought to ship, or no failure at all
     what = next((what for what, words in _SYSTEM.items() if words.search(complaint)), "")
+    # Python shows no lines of code that it read from its input.
+    if _NO_LOGIN.match(complaint) and "getlogin(" in (manual.text if "<stdin>" in output else output):
+        what = "a login name"
     if missing_module(complaint) in sys.stdlib_module_names:
         what = "a part of Python"
     for name in re.findall(r"\blib(?!rar)([a-z]{2,30})", complaint)[:3] if _WANTS.search(complaint) else ():
         if f"lib{name}" in manual.text and "ctypes" in manual.code and not ctypes.util.find_library(name):
             what = "a shared library"
-    return what and f"This machine lacks {what} ({complaint}). Install it and run again."
+    return what and f"This machine lacks {what} ({complaint}). Provide it and run again."
 
 
 def git_lack(step: Step, policy: Policy) -> str:

@@ -8,7 +8,14 @@ from collections.abc import Collection
 from aeval.documented.manual import Manual
 from aeval.fakes.judging import unanswered
 from aeval.grade.observed.complaints import complaint_in, missing_module, missing_program, package_for
-from aeval.grade.observed.lacks import git_lack, is_outside_program, not_installed, system_lack, unstarted
+from aeval.grade.observed.lacks import (
+    absent_interpreter,
+    git_lack,
+    is_outside_program,
+    not_installed,
+    system_lack,
+    unstarted,
+)
 from aeval.grade.observed.versions import too_old
 from aeval.records.transcript import Contact, Step
 from aeval.sandbox.network import is_loopback
@@ -47,7 +54,8 @@ def obstacle_in(step: Step, manual: Manual, policy: Policy) -> str:
         return f"A command passed this machine's limit of {step.limit}."
     if _is_shut_out(step.output, policy):
         return f"The sandbox denied a path outside the workspace ({complaint_in(step.output)})."
-    return step.lacks or lack_in(step.output, manual) or unstarted(step, manual) or git_lack(step, policy)
+    lack = step.lacks or lack_in(step.output, manual) or unstarted(step, manual)
+    return lack or absent_interpreter(step, manual) or git_lack(step, policy)
 
 
 def lack_in(output: str, manual: Manual) -> str:
