@@ -4,6 +4,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -89,6 +90,7 @@ class Recorder:
         """For a text that is followed with no agent, where nobody would look into a silent failure."""
         tracebacks.listen(self.installation)
         self.ignored.add(f"../{tracebacks.LOG}")
+        self.sandbox.before_start = partial(tracebacks.listen_to, self.installation)
         self._hears_tracebacks = True
 
     def tear_down(self, case: Case) -> list[str]:

@@ -16,6 +16,15 @@ THREAD = "import threading\nthreading.Thread(target=lambda: {}).start()\n"
 CAUGHT = "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc(); exit(1)\n"
 SLEEPS = SCRIPT + "import time; time.sleep(60)\n"
 NO_PIP = f"python -m venv --without-pip v && v/bin/python -m pip --version && {COMMAND}"
+WORKER = """import multiprocessing
+worker = multiprocessing.get_context("fork").Process(target=lambda: 1 / 0)
+worker.start(); worker.join()
+"""
+PEP_723 = "# /// script\n# dependencies = []\n# ///\n"
+LINTS = """echo 'if "' > theirs.sh; bash -n theirs.sh
+echo './deploy.sh: line 3: x: unbound variable'; : "${9:?Give it nine files}"
+"""
+CRASH = ("fail", "skill", "crash")
 
 
 def then(runner, file, code, redirection=""):
@@ -24,6 +33,10 @@ def then(runner, file, code, redirection=""):
         "command": f"{COMMAND}\n{runner} scripts/{file} <file> {redirection}",
         "files": {f"scripts/{file}": code},
     }
+
+
+def sourcing(library, script):
+    return then("bash", "end.sh", script) | {"files": {"scripts/end.sh": script, "scripts/lib.sh": library}}
 
 
 # name: (how the skill differs, verdict, cause, the defect found)
@@ -85,6 +98,16 @@ VARIATIONS = {
         None,
         None,
     ),
+    "sourced": (sourcing('save() { echo "$2"; }', "set -u; cd ${0%/*}; . ./lib.sh; save x"), *CRASH),
+    "in-a-subshell": (then("bash", "end.sh", 'set -u; a=(1); echo "${a[3]}" | cat\n'), *CRASH),
+    "shell-checker": (then("bash", "end.sh", LINTS), "pass", None, None),
+    "in-a-worker": ({"script": SCRIPT + WORKER}, *CRASH),
+    "minded-worker": ({"script": SCRIPT + WORKER + "print(worker.exitcode)\n"}, "pass", None, None),
+    "beside-head": (
+        then("python", "rows.py", "while True: print(1)\n", "| head -1") | {"script": SCRIPT + "1 / 0\n"},
+        *CRASH,
+    ),
+    "under-uv": (then("uv run", "end.py", PEP_723 + THREAD.format("1 / 0"), "2>/dev/null"), *CRASH),
     "hangs": ({"script": SLEEPS, "timeout": 3}, "fail", "skill", "crash"),
     "checker": ({"script": SCRIPT + "raise SystemExit(1)\n"}, "pass", None, None),
     "no-remote": ({"command": "git init -q\ngit pull\ngit status"}, "fail", "contract", None),

@@ -24,6 +24,11 @@ NO_INPUT_CAUSES = re.compile(
 )
 """Errors that come from a script's own text, whatever it is given."""
 
+_INTERRUPTION = re.compile(
+    r"(?m)(?:Traceback \(most recent call last\):\n"
+    r"(?:(?:(?<=occurred:\n\n)|(?!Traceback \(|[\w.]{1,80}Error\b(?!.*\n\nDuring))).*\n){0,60}?)?"
+    r"^(?:BrokenPipeError: .*|KeyboardInterrupt$)|^Error: (?:write )?EPIPE\b(?:.*\n){0,40}?Node\.js v.*"
+)
 _TROUBLE = re.compile(r"errors?\b|unknown|invalid|cannot|can't|not found|denied|no such", re.IGNORECASE)
 _SHELLS_PREFIX = re.compile(r"^(/\S*/)?(bash|environment|main): (eval: )?line \d+: ")
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) '([^']+)'")
@@ -78,8 +83,15 @@ _PRODUCTS = {
 """By their programs, those that a text calls by another name."""
 
 
+def without_interruptions(output: str) -> str:
+    """Less what Python and Node print when `| head` closes their pipe, or a command interrupts them."""
+    is_interrupted = any(sign in output for sign in ("BrokenPipeError", "KeyboardInterrupt", "EPIPE"))
+    return _INTERRUPTION.sub("", output) if is_interrupted else output
+
+
 def complaint_in(output: str) -> str:
     """The line that says most: the last exception, or else the first sign of trouble, or else the last."""
+    output = without_interruptions(output).strip() or output
     lines = [line.strip() for line in output.splitlines()[-200:] if line.strip()]
     exceptions = [line for line in lines if EXCEPTION.match(line)] or [
         each for each in lines if ": error: " in each
@@ -143,7 +155,7 @@ def variables_named(complaint: str) -> list[str]:
 
 def frames(output: str) -> list[tuple[str, int]]:
     """The files and lines in it, from the innermost outwards."""
-    found = [list(filter(None, groups)) for groups in _FRAME.findall(output)]
+    found = [list(filter(None, groups)) for groups in _FRAME.findall(without_interruptions(output))]
     places = [(path, int(line)) for path, line in found]
     return places[::-1] if "Traceback" in output else places
 

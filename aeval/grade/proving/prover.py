@@ -19,7 +19,7 @@ from aeval.execute.literal import literal_commands
 from aeval.execute.recorder import Recorder
 from aeval.grade.grader import Grader
 from aeval.grade.observed.complaints import complaint_in, refused_arguments
-from aeval.grade.observed.crashes import has_crash, has_crashed
+from aeval.grade.observed.crashes import first_crash, has_crashed
 from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import last_runs, script_runs
 from aeval.grade.proving import loading
@@ -72,13 +72,14 @@ class Prover:
         silenced = {
             run.script
             for run in script_runs(steps, bundle.main)
-            if run.failed and not run.script.endswith(".py")  # Python tells of its own
+            if run.failed and posixpath.basename(run.script) not in run.step.exceptions  # or Python has told
             if with_errors_shown(run.step.command) != run.step.command
         }
         if not silenced or self.case.commands:
             return None
         seen = self._run(reproduction, bundle, None, None, with_errors_shown)
-        crashed = {r.script for r in script_runs(seen.steps, bundle.main) if has_crashed(r.process, r.step)}
+        runs = script_runs(seen.steps, bundle.main)
+        crashed = {run.script for run in runs if has_crashed(run.process, run.step, bundle.main.files)}
         # Any other may have crashed only for want of what had been redirected.
         return seen if crashed and crashed <= silenced else None
 
@@ -143,7 +144,8 @@ class Prover:
                 recorder.set_up(case)
                 if reproduction.origin == "follow" and not case.commands:
                     recorder.hear_tracebacks()
-                sandbox.before_start = partial(before_start, installation) if before_start else None
+                if before_start:
+                    sandbox.before_start = partial(before_start, installation)
                 for command in commands:
                     step = Step(number=0, tool="run_command", command=command, carries=len(commands) > 1)
                     if (
@@ -192,7 +194,7 @@ def observe(
     if reproduction.fails_if == "status":
         failing = next((step for step in steps[-1:] if step.exit_code), None)
     elif reproduction.fails_if == "crash":
-        failing = next((s for s in steps if s.timed_out or has_crash(s, observed=transcript.observed)), None)
+        failing = first_crash(transcript, manual.package.files)
     elif reproduction.fails_if == "script":
         last = last_runs(runs).get(reproduction.script)
         failing = (last.step if last.is_unfinished else None) if last else steps[-1]

@@ -164,7 +164,7 @@ def _told(seen: Observation) -> str:
 def plain_failure(seen: Observation, manual: Manual) -> ScriptRun | None:
     """The script that crashed, refused its arguments or couldn't start, which takes no reader to see."""
     for run in last_runs(script_runs(seen.steps, manual.package)).values():
-        plain = has_crashed(run.process, run.step) or refused_arguments(run.step.output)
+        plain = has_crashed(run.process, run.step, manual.package.files) or refused_arguments(run.step.output)
         if run.failed and (plain or not run.process.started or run.script not in manual.package.files):
             return run
     return None

@@ -9,7 +9,7 @@ from aeval.documented.manual import contains_word
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
 from aeval.grade.observed import complaints
-from aeval.grade.observed.crashes import has_crash, has_crashed
+from aeval.grade.observed.crashes import first_crash, has_crashed
 from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import ScriptRun, last_runs
 from aeval.grade.proving.proof import prove
@@ -25,8 +25,7 @@ _CREDENTIAL = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
 
 
 def crashed_step(attempt: Attempt) -> Step | None:
-    observed = attempt.transcript.observed
-    return next((s for s in attempt.transcript.steps if s.timed_out or has_crash(s, observed=observed)), None)
+    return first_crash(attempt.transcript, attempt.manual.package.files)
 
 
 def with_crashes_shown(attempt: Attempt) -> Attempt:
@@ -153,7 +152,8 @@ def _failed_programs(step: Step) -> list[str]:
 
 def _crashed_run(attempt: Attempt, step: Step) -> ScriptRun | None:
     runs = (run for run in attempt.runs if run.step is step)
-    return next((run for run in runs if run.hung or has_crashed(run.process, step)), None)
+    files = attempt.manual.package.files
+    return next((run for run in runs if run.hung or has_crashed(run.process, step, files)), None)
 
 
 def fell_back(attempt: Attempt, step: Step) -> bool:
