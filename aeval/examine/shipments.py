@@ -25,6 +25,7 @@ class Shipments:
         self._catalogue, self._snapshot, self._withheld = catalogue, catalogue.snapshot, withheld
         self._pieces: dict[str, list[str]] = {}
         self._files: dict[tuple[str, str], Tree] = {}
+        self._names: dict[tuple[str, str], set[str]] = {}
 
     def beside(self, package: Package, whole: bool) -> Shipment | None:
         """The rest of the skill's plugin. Without `whole`, only the pieces that the skill may reach."""
@@ -69,15 +70,15 @@ class Shipments:
 
     def _reached(self, root: str, pieces: list[str], files: Tree) -> Tree:
         """The pieces that these files name outside their own folder, and those that they name in turn."""
-        found: Tree = {}
-        for _ in range(2):
-            if not (words := _names_used(files)):
-                break
-            named = [each for each in pieces if posixpath.basename(each) in words | _PACKAGE_LISTS]
-            new = self._read(root, named)
-            files = {path: file for path, file in new.items() if path not in found and is_script(path)}
-            found |= new
-        return found
+        first = _named(pieces, _names_used(files))
+        second = _named(pieces, set().union(*(self._names_in_scripts(root, each) for each in first)))
+        return self._read(root, first + second)
+
+    def _names_in_scripts(self, root: str, piece: str) -> set[str]:
+        if (root, piece) not in self._names:
+            scripts = {path: file for path, file in self._read(root, [piece]).items() if is_script(path)}
+            self._names[root, piece] = _names_used(scripts)
+        return self._names[root, piece]
 
     def _read(self, root: str, pieces: Iterable[str]) -> Tree:
         files: Tree = {}
@@ -89,6 +90,11 @@ class Shipments:
                 }
             files |= self._files[root, piece]
         return files
+
+
+def _named(pieces: list[str], words: set[str]) -> list[str]:
+    names = words | _PACKAGE_LISTS if words else words
+    return [each for each in pieces if posixpath.basename(each) in names]
 
 
 def _names_used(files: Tree) -> set[str]:

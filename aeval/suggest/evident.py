@@ -5,6 +5,7 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from aeval.differences import tree_differences
 from aeval.documented.calls import RUNNERS
@@ -156,8 +157,9 @@ def nearest_words(manual: Manual, entry: Documented, word: str, complaint: str =
             - 0.5 * (each in used)
         )
 
-    valid = [each for each in sorted(present - {word}) if each in offered or manual.knows(each)]
-    return heapq.nlargest(4, valid, key=likelihood)
+    # Each `knows` searches all the code, so it is asked of the likeliest words only.
+    ranked = sorted(sorted(present - {word}), key=likelihood, reverse=True)
+    return list(islice((each for each in ranked if each in offered or manual.knows(each)), 4))
 
 
 def _options_in(source: str) -> set[str]:
