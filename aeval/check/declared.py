@@ -28,6 +28,8 @@ _LISTS_PACKAGES = re.compile(r"requirements|dependenc", re.IGNORECASE)
 _REQUIREMENT = re.compile(r"(?m)^([\w.-]+)(?:\[.*\])? *[<>=~]=[\d.]+")
 _NODE_LIST = re.compile(r'(?i)"\w*dependencies"\s*:\s*\{([^}]*)')
 _PIP = re.compile(r"(?:\b(?:pip[3x]?|conda|mamba|uv|poetry) (?:install|add)\b([^\n`#;&|]*)|--with (\S+))")
+_SYSTEM = re.compile(r"\b(?:(?:apt|apt-get|dnf|yum|brew) install|apk add|pacman -S)\b([^\n`#;&|]*)")
+_SYSTEMS_PYTHON = re.compile(r"py(thon)?3?-(?!pip|venv|dev)")
 _NPM = re.compile(r"\b(?:npm|pnpm|yarn|bun) (?:install|add|i)\b([^\n`#;&|]*)")
 _OWN_ENVIRONMENT = re.compile(
     r"\b(docker (run|exec)|(conda|mamba) (activate|run|env)|uv sync|poetry (install|run)|bin/activate"
@@ -55,6 +57,8 @@ class Declared:
         for _, file in self._files if self._inline else ():
             lists += pep723.ANY_LIST.findall(file.text) if pep723.has_block(file.data) else []
         lists += map("".join, _PIP.findall(self._instructions))
+        for packages in _SYSTEM.findall(self._instructions):
+            lists += (each for each in packages.split() if _SYSTEMS_PYTHON.match(each))  # as `python3-gi`
         for block in self.manual.blocks:  # a requirements.txt, shown in the text
             lists += _REQUIREMENT.findall(block.text) if _LISTS_PACKAGES.search(block.heading) else []
         return _names([*lists, *self.subject.contract.requires.python])

@@ -14,6 +14,7 @@ from aeval.check.paths import left_behind
 from aeval.check.probing import Absent, is_python
 from aeval.check.sightings import line_at
 from aeval.check.subject import Subject
+from aeval.documented import reading
 from aeval.documented.manual import Documented
 from aeval.documented.rendering import skill_folder
 from aeval.grade.findings import Finding
@@ -21,6 +22,8 @@ from aeval.grade.observed.complaints import package_for
 from aeval.grade.observed.versions import too_old
 from aeval.grade.symptoms import diagnose
 from aeval.suggest.rewording import other_runner, reworded
+
+_IMPORTS_FROM_HERE = re.compile(r"""sys\.path\.\w+\(.{0,40}(cwd\(\)|[( ]["']\.?["']\))""")
 
 
 def judge_import(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Finding | None:
@@ -30,6 +33,8 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     if too_old(f"No module named '{module}'", f'File "{entry.tool}"', manual):
         return None
     name = posixpath.basename(module)
+    if _is_the_readers(subject, entry, module):
+        return None
     shipped = any(f"/{name}.py" in f"/{file}" or f"/{name}/" in f"/{file}" for file in subject.files)
     removed = subject.had(posixpath.join(posixpath.dirname(entry.tool), f"{name}.py"))
     elsewhere = _in_repository(subject, declared, entry, module)
@@ -53,6 +58,17 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     if base and Declared(subject.with_bundle(base)).covers(module):
         return Finding([symptom], True, "This change took it out.")
     return Finding([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
+
+
+def _is_the_readers(subject: Subject, entry: Documented, module: str) -> bool:
+    """A file that the text has its reader make, or a module of the project that the script is run in."""
+    name = posixpath.basename(module)
+    files = [name] if "." in name else [f"{name}.py", f"{name}.js", f"{name}.json"]
+    if any(
+        reading.is_made_by_reader(subject.manual, each) for each in files if subject.manual.mentions(each)
+    ):
+        return True
+    return package_for(name) not in LIGHT and bool(_IMPORTS_FROM_HERE.search(subject.files[entry.tool].text))
 
 
 def _ignored_block(subject: Subject, declared: Declared, entry: Documented, absent: Absent) -> Finding | None:

@@ -20,6 +20,8 @@ _REFUSES = re.compile(
     re.IGNORECASE,
 )
 _LACKS = re.compile(r"required|expected (one|at least|\d+) argument|^Missing|requires an argument")
+_EXPANDS = re.compile(r"""(?:[^"'*?{]|"[^"]*+"|'[^']*+')*+(?:[*?]|\{[^{},]*+(?:,|\.\.)|\{\w++\.\.)""")
+"""A glob or braces, of which the shell makes several arguments."""
 _GENERIC = {"action", "command", "cmd", "subcommand", "mode", "type", "name", "value"}
 _NAMES_A_WORD = re.compile(r"""(?<!\w)['"`‘][\w-]+['"`’]|: --?\w""")
 _PASSES_ON = re.compile(r'"\$@"|\$\{\w+\[@\]\}|\$\*|\.\.\.(process\.argv|args)|parse_known_args|REMAINDER')
@@ -62,7 +64,7 @@ def judge_refusal(
         return None
     if not _LACKS.search(message):
         return Finding([symptom], entry.block.language not in {"", "text"}, slip=slip)
-    if _shows_one_option(entry, accepted):
+    if _shows_one_option(entry, accepted) or any(_EXPANDS.match(each.word.raw) for each in given):
         return None
     return Finding([symptom], not any(map(manual.mentions, re.findall(r"--[\w-]+", message))))
 

@@ -53,7 +53,7 @@ def _uses(subject: Subject, pattern: re.Pattern[str]) -> Iterator[tuple[re.Match
     """Each with its place and its line."""
     readme = [README] if subject.skill.is_plugin and README in subject.files else []
     # A hook's script speaks to the agent too.
-    hooked = [each.name for hook in hooks_of(subject) for each in reached_from(subject, hook.command)]
+    hooked = [each.name for each in reached_from(subject, "\n".join(it.command for it in hooks_of(subject)))]
     for page in dict.fromkeys((*subject.manual.page_names, *readme, *hooked)):
         text = "" if re.search(r"(?i)change ?log|history", page) else subject.files[page].text
         for use in pattern.finditer(text):

@@ -1,6 +1,7 @@
 """Python that holds only on some Pythons: where text is UTF-8 by default, or from a certain version."""
 
 import ast
+import posixpath
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -134,7 +135,7 @@ def needs_newer_python(subject: Subject) -> Iterator[Finding]:
             continue
         needed, line, what = uses[0]
         own = f"{text}\n{subject.manual.text}"
-        stated = [int(each) for each in _STATED.findall(own) or _STATED.findall(subject.readmes)]
+        stated = [int(each) for each in _STATED.findall(own) or _stated_in_readmes(subject)]
         if (
             max(stated, default=0) >= needed
             or "version_info" in text
@@ -148,6 +149,15 @@ def needs_newer_python(subject: Subject) -> Iterator[Finding]:
             advice = "Start it with `from __future__ import annotations`, or say which Python is needed."
         sure, key = not stated and "macos" in subject.revision.platforms, f"{name}: newer Python"
         yield fault_at((name, line), "old_python", title, advice, key=key, sure=sure, slip="version")
+
+
+def _stated_in_readmes(subject: Subject) -> list[str]:
+    """But for lines that are about other skills."""
+    folders, versions = set(map(posixpath.basename, subject.skills)), []
+    for line in filter(_STATED.search, subject.readmes.split("\n")):
+        named = folders.intersection(re.findall(r"[\w-]+", line))
+        versions += _STATED.findall(line) if not named or subject.skill.folder in named else []
+    return versions
 
 
 def _newer_uses(source: str) -> Iterator[tuple[int, int, str]]:

@@ -11,6 +11,7 @@ from aeval.check.starting import shipped_scripts
 from aeval.check.subject import Subject
 from aeval.check.used import Script, every_script
 from aeval.documented.calls import SCRIPT_SUFFIXES
+from aeval.documented.reading import is_made_by_reader
 from aeval.grade.findings import Finding
 from aeval.paths import is_within
 
@@ -58,7 +59,7 @@ def missing_siblings(subject: Subject) -> Iterator[Finding]:
                 if subject.is_used_in_place or not any(map(subject.repository.get, (there, *others))):
                     continue  # it may be the project's, or another skill's
                 advice = f"It needs `{there}`. {SHIP_IT}"
-            if not there.startswith("../"):
+            if not there.startswith("../") and not is_made_by_reader(subject.manual, name):
                 place, key = (script.name, line), f"link {file}"
                 yield fault_at(place, "not_shipped", title, advice, key=key, slip=script.name)
 

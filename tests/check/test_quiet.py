@@ -11,6 +11,12 @@ parser = argparse.ArgumentParser()
 trainer.add_options(parser)
 parser.parse_args()
 """
+TWO_FILES = """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("files", nargs=2)
+parser.parse_args()
+"""
 
 SOUND = {
     "synopsis": fenced(
@@ -89,6 +95,21 @@ WITH_FILES = {
     "wrapper": (
         fenced("bash run.sh monitor"),
         {"run.sh": "echo \"error: unexpected argument '--from' found\"; exit 2"},
+    ),
+    "exits-with-a-bool": (RUN, {"scripts/convert.py": "import sys\nsys.exit(not sys.argv)"}),
+    "copied-module": (
+        fenced("cp scripts/config.example.py scripts/config.py") + RUN,
+        {"scripts/convert.py": "import config", "scripts/config.example.py": ""},
+    ),
+    "copied-settings": (
+        fenced("cp config.example.json config.json", "node scripts/go.cjs"),
+        {"scripts/go.cjs": 'require("../config.json")', "config.example.json": "{}"},
+    ),
+    "projects-module": (RUN, {"scripts/convert.py": "import sys\nsys.path.insert(0, '.')\nimport app.main"}),
+    "systems-package": (fenced("sudo apt install python3-gi") + RUN, {"scripts/convert.py": "import gi"}),
+    "expanded": (
+        fenced("python scripts/convert.py page*.png", "python scripts/convert.py {old,new}.csv"),
+        {"scripts/convert.py": TWO_FILES},
     ),
     "needs-input": (RUN, {"scripts/convert.py": "import sys\nprint(open(sys.argv[1]).read())\n"}),
     "needs-key": (

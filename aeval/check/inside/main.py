@@ -148,7 +148,7 @@ def _run_python(request: Record, others: dict[int, list[str]], stubbed: set[str]
     except SystemExit as exit:
         if exit.code is not None and not isinstance(exit.code, int):
             print(exit.code, file=sys.stderr)
-        watch.end(exit.code if isinstance(exit.code, int) else int(exit.code is not None))
+        watch.end(int(exit.code if isinstance(exit.code, int) else exit.code is not None))
     except BaseException as error:
         _report_crash(error, job["skills"])
     watch.end(0)
