@@ -63,12 +63,16 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         advice = "From the skill's own folder it holds everywhere."
         if skill.plugin:
             advice = f"A plugin is installed elsewhere. Start it at `${{{SKILL_DIR}}}`."
+        # Claude Code fills in only SKILL.md, so in another page no path that we could put runs as written.
+        is_left = SKILL_DIR in subject.files[skill.manifest].text and use.page != skill.manifest
+        if is_left:
+            advice = f"The host fills in no variable there. Say in SKILL.md that it is in `${{{SKILL_DIR}}}`."
         fault = fault_at(
             (use.page, use.line),
             "path",
             f"`{use.path}` holds only in {where}",
             advice,
-            key=f"{route} path",
+            key=f"{route} path{' in a page' * is_left}",
             sure=sure,
         )
         is_in_frontmatter = prefix in subject.files[skill.manifest].text.partition("\n---")[0]
@@ -77,8 +81,6 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
             fault.cures = [
                 rewritten(subject, rf"{old}(?![\w-])", lambda _: f"${{{SKILL_DIR}}}", [skill.manifest])
             ]
-            if others := {it.page for _, it in uses} - {skill.manifest}:  # the host fills in only SKILL.md
-                fault.cures[0] += rewritten(subject, f"{old}/", lambda _: "", others)
         yield fault
 
 

@@ -106,7 +106,14 @@ def check_scripts(
 
 def mender_for(examination: Examination, manual: Manual, base: Callable[[], Bundle | None]) -> Mender:
     checkout, paths = examination.repository.root, examination.now.snapshot.entries
-    return Mender(manual=manual, base=base, checkout=checkout, repository=paths, known_packages=LIGHT)
+    return Mender(
+        manual=manual,
+        base=base,
+        checkout=checkout,
+        repository=paths,
+        known_packages=LIGHT,
+        moves=examination.losses.files,
+    )
 
 
 def _subject(examination: Examination, target: Target, bundle: Bundle, reading: type[Manual]) -> Subject:

@@ -1,53 +1,110 @@
 """Why a fix with which a reproduction passes may still be the wrong one."""
 
 import posixpath
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 
-from aeval.documented.manual import Documented, Manual
+from aeval.documented.manual import Manual
 from aeval.documented.shell import parse
 from aeval.documented.snippets import MARK
 from aeval.fixes import Fix, added_by, removed_by
 from aeval.grade.findings import Finding
+from aeval.suggest.evidence import files_of, is_a_name, is_plainly_meant, is_renamed, names_a_job
 from aeval.suggest.history import History
-from aeval.suggest.meaning import (
-    is_contrary,
-    is_slip,
-    only_respells,
-    replaced_files,
-    replaced_words,
-    share_kept,
-)
+from aeval.suggest.meaning import is_contrary, only_respells, share_kept
+from aeval.suggest.replacements import Replacement, replacements, without
 
 _LEAST_KEPT, _LEAST_KEPT_BY_A_GRADER = 0.7, 0.3
 """Of the words of code that a fix takes out. A grader has read the code, and may well write it shorter."""
 _LISTS = {"requirements.txt", "package.json"}
+_LOCKS = {
+    "requirements.txt": ("requirements.in",),
+    "package.json": ("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"),
+    "pyproject.toml": ("uv.lock", "poetry.lock"),
+}
+"""The files that have to change with each list."""
 _CHECK_NOTHING = {"", ":", "true", "echo", "printf", "cat", "head", "tail", "tee", "ls", "exit", "cd", "rm"}
 
 
 def contrary(manual: Manual, fix: Fix) -> str:
-    changes = [*((old, new) for _, old, new in replaced_words(manual, fix)), *replaced_files(manual, fix)]
-    pairs = ((old, new) for old, new in changes if new and is_contrary(old, new))
+    changes = (each for each in replacements(manual, fix) if each.file in manual.page_names)
+    names = (
+        [*map(posixpath.basename, (each.old, each.new))] for each in changes if each.entry or each.is_a_path
+    )
+    pairs = ((old, new) for old, new in names if old and new and is_contrary(old, new))
     return next((f"`{new}` means the opposite of `{old}`, or another unit." for old, new in pairs), "")
 
 
-def unexplained_word(manual: Manual, history: History, finding: Finding, fix: Fix) -> str:
-    """Replacing a word of a command takes evidence that the new one means the same."""
+def unexplained_word(
+    manual: Manual,
+    history: History,
+    finding: Finding,
+    fix: Fix,
+    whole: Fix,
+    *,
+    is_a_guess: bool,
+    restores_a_result: Callable[[Fix], bool],
+) -> str:
+    """Replacing a word takes evidence that the new one means the same. `whole` has the other fixes too."""
     if _checks_a_result(finding):
         return ""
-    changes = list(replaced_words(manual, fix))
-    worked = set(map(posixpath.basename, finding.worked))
+    symptom, worked = finding.symptom, finding.worked
 
-    def has_evidence(entry: Documented, old: str, new: str) -> bool:
-        if worked and (new in worked if new else old not in worked):
+    def needing_evidence(fix: Fix) -> Iterator[Replacement]:
+        for each in replacements(manual, fix):
+            is_a_guess_in_code = is_a_guess and symptom.defect == "interface" and each.old == symptom.subject
+            is_a_reference = each.is_a_path and (each.file in manual.page_names or history.removed(each.old))
+            if each.entry or is_a_guess_in_code or (is_a_reference and not finding.by_grader):
+                yield each._replace(entry=each.entry or (symptom.entry if is_a_guess_in_code else None))
+
+    def was_used(change: Replacement) -> bool:
+        if change.is_a_path and files_of(manual, change)[1] in worked:
             return True
-        renames = {was: now for each, was, now in changes if each.tool == entry.tool} | {old: new}
-        return bool(new) and (is_slip(old, new) or history.explains(entry, old, renames))
+        return bool(worked) and (change.new in worked if change.new else change.old not in worked)
 
-    for entry, old, new in changes:
-        if not has_evidence(entry, old, new):
-            return (
-                f"Nothing shows that `{new}` does what `{old}` was meant to." if new else f"It drops `{old}`."
-            )
+    def acts_as_on_base(change: Replacement) -> bool:
+        """A case with nothing to delete can't tell `--dry-run` from `--execute`, nor from neither."""
+        return (
+            is_a_name(manual, change)
+            and restores_a_result(whole)
+            and not restores_a_result(without(whole, change.new))
+        )
+
+    renames = {each.old: each.new for each in needing_evidence(whole) if each.old and each.new}
+    for change in needing_evidence(fix):
+        old, new = change.old, change.new
+        if not (
+            was_used(change)
+            or is_plainly_meant(manual, change)
+            or is_renamed(manual, history, change, renames | {old: new})
+            or _is_a_needless_cd(manual, change)
+            or acts_as_on_base(change)
+        ):
+            if not (old and new):
+                return f"It adds `{new}`." if new else f"It drops `{old}`."
+            return f"Nothing shows that `{new}` does what `{old}` was meant to."
+    return ""
+
+
+def _is_a_needless_cd(manual: Manual, change: Replacement) -> bool:
+    """The agent finds the skill's own scripts. Any other command would then run in the user's project."""
+    if not (entry := change.entry) or entry.tool != "cd" or change.new:
+        return False
+    others = [each for each in manual.commands if each.block is entry.block and each is not entry]
+    return bool(others) and all(each.place and each.place.found for each in others)
+
+
+def breaks_a_lock(manual: Manual, history: History, fix: Fix) -> str:
+    """pip refuses all of a list in which one package has no hash, and `npm ci` one that its lock lacks."""
+    files = manual.package.files
+    for part in (part for part in fix if part.path in files and not history.is_revert(part)):
+        folder, name = posixpath.split(part.path)
+        locks = {posixpath.join(folder, lock) for lock in _LOCKS.get(name, ())}
+        if "dependencies" in added_by([part]):
+            locks.add(f"{part.path}.lock")
+        has_hashes = name in _LOCKS and re.search(r"--(require-)?hash", files[part.path].text)
+        if has_hashes or not locks.isdisjoint(files):
+            return f"The packages of `{part.path}` are locked, so the tool that locked them has to add this."
     return ""
 
 
@@ -69,11 +126,14 @@ def _undoes_an_intent(manual: Manual, history: History, finding: Finding, fix: F
     code = [part for part in fix if part.path not in manual.page_names and history.is_revert(part)]
     if code and (finding.symptom.defect in {"wrong_result", "interface"} or not only_respells(code)):
         return True
-    changes = list(replaced_words(manual, fix))
-    renames = {old: new for _, old, new in changes}
+    changes = list(replacements(manual, fix))
+    renames = {each.old: each.new for each in changes}
+    # A case can show that the old action does the job. How it is to be done, only the author knows.
     return any(
-        not is_slip(old, new) and history.reworded_around(entry) and history.took_out(entry, renames)
-        for entry, old, new in changes
+        history.takes_back(each, renames)
+        and (not names_a_job(manual, each) or history.reworded_around(each.entry))
+        for each in changes
+        if each.entry and not is_plainly_meant(manual, each)
     )
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from aeval.suggest import doubts, evident
 from aeval.suggest.declaring import NODE_SUFFIXES, declaring
 from aeval.suggest.history import History
 from aeval.suggest.honesty import is_fitted_to
+from aeval.suggest.replacements import replacements
 from aeval.suggest.replays import CaseReplay
 
 
@@ -39,6 +40,8 @@ class Mender(Struct, kw_only=True, dict=True):
     """The paths of all its files."""
     known_packages: Collection[str]
     """Those that may be downloaded on the strength of an import's name."""
+    moves: Mapping[str, str]
+    """The paths of the repository that the change moved, each with its new one."""
     cases: Sequence[Case] = ()
     replays: Sequence[CaseReplay] = ()
     secrets: Sequence[str] = ()
@@ -60,7 +63,7 @@ class Mender(Struct, kw_only=True, dict=True):
 
     @cached_property
     def _history(self) -> History:
-        return History(self.manual, self.base)
+        return History(self.manual, self.base, self.moves)
 
     def _cures(self, earlier: Finding, later: Finding) -> bool:
         both_checked = not (earlier.cases or later.cases)  # `check` has told its causes apart already
@@ -77,7 +80,8 @@ class Mender(Struct, kw_only=True, dict=True):
         for candidate in self._candidates(finding, works):
             if not self._may_offer(finding, fix := candidate.fix):
                 continue
-            if candidate.is_a_guess and not finding.cases and self._doubt(finding, candidate, fix):
+            is_founded = not candidate.is_a_guess or self._follows_the_change(fix)
+            if not is_founded and not finding.cases and self._doubt(finding, candidate, fix):
                 continue  # with no case to mend, it wouldn't be offered even if it worked
             alone = not self._untried(finding, fix) and self._passes(finding, fix)
             if alone or (others and not self._untried(finding, fix) and self._passes(finding, fix + others)):
@@ -88,7 +92,7 @@ class Mender(Struct, kw_only=True, dict=True):
                     finding.needs = [] if alone else earlier
                     return
                 doubt = doubt or "It works only with another fix, which isn't validated."
-                worth_reading = not candidate.is_a_guess or self._mends_a_case(finding, fix + others)
+                worth_reading = is_founded or self._mends_a_case(finding, fix + others)
             else:
                 doubt = self._untried(finding, fix) or "With it, the reproduction still fails."
                 worth_reading = not candidate.is_a_guess and bool(
@@ -118,6 +122,16 @@ class Mender(Struct, kw_only=True, dict=True):
             yield Candidate(declaring(manual, symptom.file, _packages(finding)))
         if finding.experiment and finding.level == "LV1" and not finding.fix:
             yield Candidate(self.propose(finding), is_a_guess=True)
+
+    def _follows_the_change(self, fix: Fix) -> bool:
+        """It has the word that the change took out of a command, or put in a script."""
+        changes, history = list(replacements(self.manual, fix)), self._history
+        renames = {each.old: each.new for each in changes}
+        return any(
+            history.takes_back(each, renames) or history.only_renamed(each.entry, each.old, renames)
+            for each in changes
+            if each.entry and each.old and each.new
+        )
 
     def _may_offer(self, finding: Finding, fix: Fix) -> bool:
         manual, earlier, added = self.manual, self._history.earlier_text, added_by(fix)
@@ -180,17 +194,28 @@ class Mender(Struct, kw_only=True, dict=True):
             doubts.contrary(manual, fix)
             or doubts.removes_too_much(manual, history, finding, fix)
             or doubts.invents(history, fix)
+            or doubts.breaks_a_lock(manual, history, fix)
         )
         if not doubt and finding.experiment and (finding.by_grader or candidate.is_a_guess):
             doubt = doubts.removes_needlessly(manual, fix, partial(self._passes, finding))
-        if doubt or self._is_as_on_base(finding, whole):
+        if doubt:
             return doubt
         # A script's configuration decides what it does as much as its code.
         beyond_the_text = any(part.path not in manual.page_names for part in fix)
         rewrites_code = candidate.is_a_guess and beyond_the_text and not self._declares(finding, fix)
-        if rewrites_code and not self._mends_a_case(finding, whole):
+        if rewrites_code and not (
+            self._mends_a_case(finding, whole) or self._restores_a_result(finding, whole)
+        ):
             return "No assertion shows that the script then does the right thing."
-        return doubts.unexplained_word(manual, history, finding, fix)
+        return doubts.unexplained_word(
+            manual,
+            history,
+            finding,
+            fix,
+            whole,
+            is_a_guess=candidate.is_a_guess,
+            restores_a_result=partial(self._restores_a_result, finding),
+        )
 
     def _replays_of(self, finding: Finding) -> list[CaseReplay]:
         """With an agent's steps, the way round the defect would be replayed too."""
@@ -204,12 +229,12 @@ class Mender(Struct, kw_only=True, dict=True):
         checked = finding.reproduction and finding.reproduction.assertions and self._passes(finding, fix)
         return bool(checked) or any(each.is_mended_by(bundle) for each in self._replays_of(finding))
 
-    def _is_as_on_base(self, finding: Finding, fix: Fix) -> bool:
+    def _restores_a_result(self, finding: Finding, fix: Fix) -> bool:
         base, bundle = self.base(), mended(self.manual.bundle, fix)
         return bool(base) and any(
             each.is_restored_by(bundle, self.manual.bundle, base)
             for each in self._replays_of(finding)
-            if base
+            if base and each.checks_a_result
         )
 
     def _harm(self, finding: Finding, fix: Fix) -> str:
@@ -219,7 +244,7 @@ class Mender(Struct, kw_only=True, dict=True):
         return f"The case `{worse.case}` gets worse with it." if worse else ""
 
     def _validate_together(self, doubted: list[Finding]) -> None:
-        """Several words of one procedure, which has the base's effects only once all are replaced."""
+        """Several words of one procedure, for which there is evidence only once all are replaced."""
         whole = list(itertools.chain(*(each.fix for each in doubted)))
         if len(doubted) < 2 or not all(each.experiment and self._passes(each, whole) for each in doubted):
             return

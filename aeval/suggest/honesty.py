@@ -34,6 +34,12 @@ def is_fitted_to(cases: Sequence[Case], fix: Fix, manual: Manual, earlier: str) 
     return any(_spells_out_a_result(case, numbers, strings - _tokens(manual.code)) for case in cases)
 
 
+def expects_a_result(assertion: Assertion, manual: Manual) -> bool:
+    """A file, or something worked out. A message of the script's own is printed with nothing to do too."""
+    worked_out = _tokens(_expected_text(assertion)) - _tokens(manual.code) - {"0"}
+    return not assertion.negate and bool(assertion.path or worked_out)
+
+
 def _spells_out_a_result(case: Case, numbers: set[str], strings: set[str]) -> bool:
     data = _tokens("\n".join(file.text for file in case.files.values()))
     for assertion in (each for each in case.assertions if not each.negate):

@@ -1,16 +1,13 @@
-"""Whether two words of a command mean the same. That one is accepted doesn't show it."""
+"""Whether two words or paths mean the same. That one is accepted doesn't show it."""
 
 import posixpath
 import re
-from collections.abc import Container, Iterator
-from difflib import SequenceMatcher
+from collections.abc import Container, Mapping
 from functools import cache
 from itertools import takewhile
 from operator import eq
 
-from aeval.documented.manual import Documented, Manual
 from aeval.fixes import Fix, added_by, removed_by
-from aeval.patches import Edit
 
 _UNITS = re.compile(
     r"[nmu]?s|secs?|(milli|micro)?seconds?|millis|m|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?|months?|years?"
@@ -41,18 +38,34 @@ _OPPOSED = [
 ]
 # The start of a word is as often another word, as `for` is of `force`, so only customary short forms count.
 _SHORT_FORMS = {
-    *("out", "dir", "conf", "config", "env", "max", "repo", "num", "col", "dest", "lang", "len", "desc"),
-    *("param", "arg", "doc", "info", "ref", "spec", "sep", "delim", "ext", "ver", "temp", "stat"),
+    *("out", "dir", "conf", "config", "env", "max", "repo", "num", "dest", "lang", "len"),
+    *("param", "arg", "doc", "info", "ref", "spec", "sep", "delim", "ext", "stat"),
 }
 _LONG_FORMS = re.compile(
-    r"(output|configuration|config|environment|maximum|repository|directory|number|column|destination|language"
-    r"|length|description|parameter|argument|document|information|reference|specification|separator|delimiter"
-    r"|extension|version|temporary|statistic)s?"
+    r"(output|configuration|config|environment|maximum|repository|directory|number|destination|language"
+    r"|length|parameter|argument|document|information|reference|specification|separator|delimiter"
+    r"|extension|statistic)s?"
 )
-_NAME_A_FILE = {"in", "input", "out", "output", "config", "log", "source", "template", "report"}
+_NAME_A_FILE = {"in", "input", "out", "output", "config", "source", "template", "report"}
 """With any other, `-file` changes what the value is, as in `--password` and `--password-file`."""
-_WORD = re.compile(r"""[^\s`=|{}\[\]()"',;]+""")
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
+_FOR_READERS = re.compile(
+    r"""(?m)^[ \t]*+(#(?!!)|//).*|[ \t]#[^"'\n]*+$|\b(help|description|metavar)=("[^"\n]*+"|'[^'\n]*+')"""
+    r'''|(?:\A(?:#!.*\n)?|(?<=:\n))\s*+"""[^"]*+"""'''
+)
+"""Comments, help and docstrings."""
+_PLAIN_FOLDER = re.compile(
+    r"\.{0,2}|scripts?|bin|tools?|utils?|helpers?|src|lib|hooks|ref(erence)?s?|docs?|guides?|assets?|resources?"
+    r"|templates?|data|skills|\.claude"
+)
+"""These say what kind of file is in them. Any other may say what it is for, as `dev` and `gcp` do."""
+_ONE_KIND = (
+    {".js", ".mjs", ".cjs"},
+    {".sh", ".bash"},
+    {".yml", ".yaml"},
+    {".md", ".markdown"},
+    {".htm", ".html"},
+)
 
 
 def is_contrary(old: str, new: str) -> bool:
@@ -74,12 +87,14 @@ def is_contrary(old: str, new: str) -> bool:
 
 def is_slip(old: str, new: str) -> bool:
     """Plainly the same word, misspelt or cut short."""
-    if re.fullmatch(r"-\w", old) and re.fullmatch(r"-\w", new):
-        return old == new  # `-d` and `-D` are two options
+    if _marks(old) != _marks(new):
+        return False
+    if re.fullmatch(r"-\w{1,3}", old) or re.fullmatch(r"-\w{1,3}", new):
+        return old.lstrip("-–—") == new.lstrip("-")  # `-d` and `-D` are two options
     ours, theirs = _parts(old), _parts(new)
     if "".join(ours) == "".join(theirs):
         return _bits_or_bytes(old) == _bits_or_bytes(new)
-    if not _is_comparable(old, new):
+    if is_contrary(old, new):
         return False
     is_option = new.startswith("-")
     ours, theirs = (
@@ -94,34 +109,18 @@ def is_slip(old: str, new: str) -> bool:
     )
 
 
-def replaced_words(manual: Manual, fix: Fix) -> Iterator[tuple[Documented, str, str]]:
-    """The documented scripts, actions and options that it changes, each with its new word, if any."""
-    for part in (part for part in fix if part.path in manual.page_names):
-        for edit in part.edits:
-            lines = range(edit.start, edit.start + len(edit.old))
-            fixed = {
-                word: entry
-                for entry in manual.commands
-                if entry.file == part.path
-                and entry.line < lines.stop
-                and entry.block.line_of(entry.command.end) >= lines.start
-                for word in _fixed_words(entry)
-            }
-            yield from ((fixed[was], was, now) for was, now in _replacements(edit) if was in fixed)
+def is_same_path(old: str, new: str, plain: Container[str] = ()) -> bool:
+    """Plainly one file, under a wrong suffix or in a wrong folder. The `plain` folders say nothing either."""
+    (ours, suffix), (theirs, new_suffix) = (posixpath.splitext(each.lower()) for each in (old, new))
+    if suffix not in {"", new_suffix} and not any({suffix, new_suffix} <= kind for kind in _ONE_KIND):
+        return False
 
+    def telling(path: str) -> list[str]:
+        *folders, name = path.split("/")
+        return [*(each for each in folders if not _PLAIN_FOLDER.fullmatch(each) and each not in plain), name]
 
-def replaced_files(manual: Manual, fix: Fix) -> Iterator[tuple[str, str]]:
-    """The names of files that it changes anywhere in the text, as in a link."""
-    edits = (edit for part in fix if part.path in manual.page_names for edit in part.edits)
-    return (pair for edit in edits for pair in _replacements(edit) if re.search(r"\w\.\w", pair[0]))
-
-
-def _replacements(edit: Edit) -> Iterator[tuple[str, str]]:
-    old, new = ([*map(_name, _WORD.findall("".join(each)))] for each in (edit.old, edit.new))
-    for _, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        gone = [word for word in old[i:j] if word not in new]
-        come = [word for word in new[k:m] if word not in old] + [""] * len(gone)
-        yield from zip(gone, come, strict=False)
+    ones, others = telling(ours), telling(theirs)
+    return len(ones) == len(others) and all(map(is_slip, ones, others))
 
 
 def share_kept(fix: Fix) -> float:
@@ -139,37 +138,42 @@ def only_respells(fix: Fix) -> bool:
     """
     added, removed = (set(re.findall(r"\w+", _COMMENT.sub("", t))) for t in (added_by(fix), removed_by(fix)))
     return all(
-        any(is_slip(old, new) or (_is_one_slip_apart(old, new) and _is_comparable(old, new)) for new in added)
-        for old in removed - added
+        any(is_slip(old, new) or _is_a_slip_in_code(old, new) for new in added) for old in removed - added
     )
 
 
-def differs_only_in(before: str, now: str, words: list[str]) -> bool:
-    """Whether two versions of a script are the same but for these words, in any of their spellings."""
-    renamed = {part for word in words for part in _parts(word)}
-    ours, theirs = (
-        [
-            token
-            for token in re.findall(r"[^\W_]+|[^\w\s-]", _COMMENT.sub("", text).lower())
-            if token not in renamed
-        ]
-        for text in (before, now)
-    )
-    return ours == theirs
+def differs_only_in(before: str, now: str, renames: Mapping[str, str]) -> bool:
+    """Whether two versions of a file are the same but for these words, in any of their spellings."""
+    numbers = {"".join(_parts(word)): str(at) for at, pair in enumerate(renames.items()) for word in pair}
+    words = sorted(filter(_parts, {*renames, *renames.values()}), key=len, reverse=True)
+    spellings = "|".join(r"[-_.]?".join(_parts(word)) for word in words) or "(?!)"
+
+    def lines(text: str) -> list[str]:
+        text = re.sub(
+            rf"(?i)(?<![a-z\d])(?:{spellings})(?![a-z\d])",
+            lambda use: "\0" + numbers.get("".join(_parts(use[0])), use[0]),
+            _FOR_READERS.sub("", text.replace("\r\n", "\n")),
+        )
+        return [line.rstrip() for line in text.split("\n") if line.strip()]
+
+    return lines(before) == lines(now)
 
 
-def _fixed_words(entry: Documented) -> list[str]:
-    words = [each.value for each in entry.arguments if each.is_option or each.is_name]
-    return [*words, _name(entry.call.script.value)] if entry.place else words
-
-
-def _name(word: str) -> str:
-    """Without its folders, so that two paths to one file compare as the same word."""
-    return posixpath.basename(word)
+def hands_on(script: str, word: str) -> bool:
+    """It is another program's word too, as in `stop) docker stop`, and so not the script's to rename."""
+    in_a_command = r"(?:^|[);&|])[ \t]*+(?!(?:echo|printf|if|case|def|function|return)\b)(?:[\w./-]++ ){1,4}"
+    in_a_call = r"\b(?:run|call|Popen|check_output|check_call|system|exec|spawn)(?:Sync)?\([^)]{0,300}[\"' ]"
+    code = _FOR_READERS.sub("", script)
+    return bool(re.search(rf"(?m)(?:{in_a_command}|{in_a_call}){re.escape(word)}(?![\w(-])", code))
 
 
 def _parts(word: str) -> list[str]:
-    return [part.lower() for part in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", posixpath.splitext(word)[0])]
+    return [part.lower() for part in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", word)]
+
+
+def _marks(word: str) -> list[str]:
+    """Its punctuation, less an option's dashes and those between its parts, and its numbers, as in `10M`."""
+    return re.findall(r"^-+(?=\d)|\d++(?:[A-Za-z]\b)?|[^\w–—-]", word)
 
 
 def _abbreviates(short: str, long: str) -> bool:
@@ -186,8 +190,8 @@ def _bits_or_bytes(word: str) -> list[str]:
     return re.findall(r"(?i)(?<![a-z])[kmgt]i?b(?:ps)?(?![a-z])", word)
 
 
-def _is_comparable(old: str, new: str) -> bool:
-    return not is_contrary(old, new) and re.findall(r"\d+", old) == re.findall(r"\d+", new)
+def _is_a_slip_in_code(old: str, new: str) -> bool:
+    return _is_one_slip_apart(old, new) and _marks(old) == _marks(new) and not is_contrary(old, new)
 
 
 def _is_one_slip_apart(one: str, other: str) -> bool:
@@ -204,10 +208,14 @@ def _is_the_misspelt_one(one: str, other: str) -> bool:
     """Whoever wrote a real word meant it.
 
     A dictionary knows no jargon, such as `json` and `jsonl`. Between two such, only swapped letters count.
+    Short jargon is often a real word with a letter more, as `docx` is, or less its last, as `scala` is.
     """
     if one in _english() or _UNITS.fullmatch(one) or one.removesuffix("s") in _SHORT_FORMS:
         return False
-    return other in _english() or sorted(one) == sorted(other)
+    if sorted(one) == sorted(other):
+        return True
+    is_left_out = len(one) < len(other) and not other.startswith(one)
+    return other in _english() and (len(one) > 5 or is_left_out or set(one) == set(other))
 
 
 @cache

@@ -7,6 +7,7 @@ from aeval.grade.findings import promise_of
 from aeval.grade.observed.scripts import last_runs, script_runs
 from aeval.grade.proving.proof import Observation
 from aeval.records.skill import Bundle
+from aeval.suggest.honesty import expects_a_result
 
 
 class CaseReplay:
@@ -15,6 +16,8 @@ class CaseReplay:
         self.has_a_way_round = not attempt.literal and attempt.succeeded
         """If the case met a defect, its steps hold what the agent did about that."""
         self._package, self._failed = attempt.manual.package, set(attempt.replayable("fail"))
+        failed = (each for each in attempt.prover.case.assertions if each.id in self._failed)
+        self.checks_a_result = any(expects_a_result(each, attempt.manual) for each in failed)
         self._worked = {name for name, run in last_runs(attempt.runs).items() if run.worked}
         reproduction = replace(
             attempt.replay(promise_of(attempt.manual, None)),

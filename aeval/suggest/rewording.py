@@ -55,19 +55,20 @@ def renamed_script(manual: Manual, entry: Documented, file: str) -> Iterator[Cha
     for other in manual.tools:
         same_words = other.place == entry.place and other.call.script.value == written
         if same_words or (other.leads_nowhere and other.tool == entry.tool):
-            yield other.block, other.call.script.start, other.call.script.end, _way_to(file, other)
+            yield other.block, other.call.script.start, other.call.script.end, _way_to(manual, file, other)
     for block in manual.blocks:
         if block.inline and block.text == written and not any(each.block is block for each in manual.tools):
             yield block, 0, len(block.text), file
 
 
-def _way_to(file: str, entry: Documented) -> str:
+def _way_to(manual: Manual, file: str, entry: Documented) -> str:
     """Keeps a valid way of naming the skill's folder, such as `{baseDir}/`."""
     word, place = entry.call.script, entry.place
     assert place
     if entry.call.module:
         return file.removesuffix(".py").removesuffix("/__main__").replace("/", ".")
     has_valid_prefix = (place.found or place.route == "missing") and not word.value.startswith(("/", "~"))
+    has_valid_prefix |= manual.locate(word.value.replace(place.file, file)).route == "installed"
     if has_valid_prefix and word.raw.count(place.file) == 1:
         return word.raw.replace(place.file, file)
     return file if entry.call.runner or "/" in file else f"./{file}"

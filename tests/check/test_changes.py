@@ -45,12 +45,12 @@ def test_on_a_merge_request_only_what_the_change_broke_blocks(repo):
     assert (status, results["kept"]["suggestions"][0]["fingerprint"]) == (1, inherited["fingerprint"])
 
 
-def test_a_path_that_the_change_broke_in_the_text_is_put_back(repo):
+def test_a_path_that_the_change_broke_in_the_text_is_offered_back_for_reading(repo):
     fine, lost = (fenced(f"python scripts/{name}.py a --output b") for name in ("convert", "transform"))
     repo.write(skill("replaced", fine) | skill("added", fine)).commit()
     repo.git("checkout", "-qb", "change")
     results = check(repo.write(skill("replaced", lost) | skill("added", fine + lost)))[1]
-    assert summary(results["replaced"]) == [("LV1", "path", True)]
+    assert summary(results["replaced"]) == [("LV1", "path", False)]
     assert "+python scripts/convert.py a --output b" in results["replaced"]["suggestions"][0]["patch"]
     assert summary(results["added"]) == [("LV1", "path", False)]
 

@@ -68,7 +68,16 @@ CASES = {
         "LV2 host",
         None,
     ),
-    "at-home": (skill("at-home", fenced("cd ~/src/skills/at-home && ls")), "LV1 path", "+ls"),
+    "at-home": (
+        skill("at-home", fenced("cd ~/src/skills/at-home && python scripts/convert.py a")),
+        "LV1 path",
+        "+python",
+    ),
+    "cleans-home": (
+        skill("cleans-home", fenced("cd ~/src/skills/cleans-home && rm -r out")),
+        "LV1 path",
+        None,
+    ),
     "by-variable": (
         skill("by-variable", fenced('AT="{baseDir}/scripts"', 'python "$AT/transform.py"')),
         "LV1 path",

@@ -147,6 +147,8 @@ def renamed(old, new, *, also=""):
     return base, base | {"script": SCRIPT.replace('"largest"', f'"{new}"') + also}
 
 
+SWEEPS = "import glob, os\nfor log in glob.glob('*.log'):\n    {} or os.remove(log)\n".format
+
 # name: (the skill on the base, with the change, and whether a fix may be validated)
 CHANGES = {
     "renamed": (*renamed("top", "highest"), True),
@@ -156,6 +158,20 @@ CHANGES = {
     "dry-run": (
         {"script": DRY, "command": f"{COMMAND} --dry-run"},
         {"script": FORCED, "command": f"{COMMAND} --dry-run"},
+        False,
+    ),
+    "nothing-to-delete": (
+        {"script": DRY + SWEEPS("args.dry_run"), "command": f"{COMMAND} --dry-run"},
+        {
+            "script": DRY.replace("dry-run", "execute") + SWEEPS("not args.execute"),
+            "command": f"{COMMAND} --dry-run",
+        },
+        False,
+    ),
+    "same-result": ({}, {"script": SCRIPT.replace('"--out"', '"--to", dest="out"') + "unused = 1\n"}, True),
+    "safer-option": (
+        {"script": FORCED, "command": f"{COMMAND} --force"},
+        {"script": FORCED, "command": f"{COMMAND} --interactive"},
         False,
     ),
     "misspelt-setting": ({"script": SCRIPT + "safe = False\n"}, {"script": SCRIPT + "safe = Ture\n"}, False),
