@@ -54,7 +54,9 @@ def unexplained_word(
         for each in replacements(manual, fix):
             is_a_guess_in_code = is_a_guess and symptom.defect == "interface" and each.old == symptom.subject
             is_a_reference = each.is_a_path and (each.file in manual.page_names or history.removed(each.old))
-            if each.entry or is_a_guess_in_code or (is_a_reference and not finding.by_grader):
+            # A rule of `check` that rewrites another program's arguments knows what they mean.
+            is_unknown = each.entry and (finding.cases or each.entry.place or each.entry.tool == "cd")
+            if is_unknown or is_a_guess_in_code or (is_a_reference and not finding.by_grader):
                 yield each._replace(entry=each.entry or (symptom.entry if is_a_guess_in_code else None))
 
     def was_used(change: Replacement) -> bool:

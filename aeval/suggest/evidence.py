@@ -4,7 +4,7 @@ import posixpath
 import re
 from urllib.parse import unquote
 
-from aeval.documented.calls import RUNNERS
+from aeval.documented.calls import RUNNERS, module_paths
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
 from aeval.suggest.history import History
@@ -13,7 +13,7 @@ from aeval.suggest.replacements import Replacement
 
 _IN_A_SKILL = re.compile(r"(\.\./)*skills/[^/]+/|\.\./[^/.]+/")
 _CHOOSES_CODE = (
-    r"""(add_parser\(\s*|command\(\s*(name=)?|case |== ?)["']WORD["' ]|^[ \t]*["']?WORD["']?[):]"""
+    r"""(add_parser\(\s*|command\(\s*(name=)?|case |== ?)["']WORD["' ]|^[ \t]*["']?WORD["']?[):= \t]"""
     r"""|(def|function) (\w+_)?WORD\b"""
     r"""|["'](action|(sub)?command|cmd|op|operation|mode|verb)["'],[^)]{0,999}["']WORD["']"""
 )
@@ -69,7 +69,8 @@ def files_of(manual: Manual, change: Replacement) -> tuple[str, str]:
         word = unquote(word).partition("#")[0].strip("*<>" if word.endswith(">") else "*").rstrip(":")
         word = re.sub(r"(?<=\w)\.$", "", word).replace("\\", "/")
         if change.entry and change.is_the_script and change.entry.call.module:
-            word = word.replace(".", "/") + ".py"
+            paths = module_paths(word)
+            word = next((each for each in paths if each in manual.package.files), paths[0])
         if change.file.endswith(".json"):  # a manifest names a skill by its folder
             word = word.removesuffix("/SKILL.md")
         if VARIABLE.fullmatch(word) or (
