@@ -1,14 +1,17 @@
 """A whole `aeval check`: each selected skill and plugin, or its last result if that still holds."""
 
+from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from aeval.check.copies import is_spare_copy
 from aeval.check.memory import Memory
 from aeval.examine.examination import Examination
-from aeval.grade.skill import unjudged
+from aeval.grade.skill import outline, unjudged
+from aeval.paths import is_within
 from aeval.records.contract import Target
 from aeval.records.result import OTHER_MACHINES, SkillResult, Suggestion
 from aeval.runs.batch import Batch
@@ -18,12 +21,18 @@ from aeval.text import plural
 if TYPE_CHECKING:
     from aeval.install.installer import Installer
 
+_A_COPY = "No host looks here, and the same skill is shipped from another folder. Give its path to check it."
+_MOST_ALIKE = 3
+
 
 def check_skills(run: Run, *, in_full: bool = False) -> None:
     """Fills in the run's result."""
     examination, memory, batch = run.examination, Memory(run), Batch(run, run.examination.plugins)
     # Threads would only slow the look-ups down, and with nothing to check no sandbox is tried.
-    known = {target.skill: memory.recall(target) for target in (*examination.targets, *examination.plugins)}
+    known = {
+        target.skill: _left_out(examination, target) or memory.recall(target)
+        for target in (*examination.targets, *examination.plugins)
+    }
     with ExitStack() as stack:
         if not all(known.values()):
             from aeval.install.installer import Installer
@@ -54,6 +63,17 @@ def check_plugins(run: Run, installer: "Installer") -> None:
         except Exception as error:  # as with a skill, one bad plugin doesn't stop the others
             results.append(unjudged(target, error, []))
     run.result.skills = _with_plugins(run.result.skills, results)
+
+
+def _left_out(examination: Examination, target: Target) -> SkillResult | None:
+    """A spare copy would only say again what its original does. One that is named or changed is checked."""
+    skill = target.skill
+    if target.reason != "all" or skill.is_plugin or not is_spare_copy(examination.now.catalogue, skill.path):
+        return None
+    is_changed = any(is_within(path, skill.path) for path in examination.changed)
+    if is_changed and examination.answers_for_the_change(target.reason):
+        return None
+    return outline(target, "skipped", reason=_A_COPY)
 
 
 def _check(run: Run, target: Target, installer: "Installer", memory: Memory) -> SkillResult:
@@ -96,19 +116,25 @@ def _told_once(skills: list[Suggestion], plugins: list[Suggestion]) -> list[Sugg
 
 
 def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> None:
-    """Advice on other machines holds for many skills alike. A change gets it only for its own files."""
+    """Advice on other machines, or on a habit, holds for many skills alike. A change gets it only for its
+    own files."""
+    habits = Counter(_habit(each) for skill in skills for each in skill.suggestions)
     first: dict[str, Suggestion] = {}
     for skill in skills:
-        kept = []
+        kept, is_a_change = [], examination.answers_for_the_change(skill.selected)
         for each in skill.suggestions:
-            if each.level == "LV1" or each.defect not in OTHER_MACHINES:
+            kind = each.defect if each.defect in OTHER_MACHINES else _habit(each)
+            is_rare = kind != each.defect and habits[kind] <= _MOST_ALIKE
+            if each.level == "LV1" or not kind or is_rare:
                 kept.append(each)
-            elif examination.answers_for_the_change(skill.selected) and each.path not in examination.changed:
+            elif is_a_change and each.path not in examination.changed:
                 continue
-            elif each.defect in first:
-                first[each.defect].more_skills += 1
+            elif is_a_change and kind != each.defect and not each.pre_existing:
+                kept.append(each)  # with its own fix
+            elif kind in first:
+                first[kind].more_skills += 1
             else:
-                kept.append(first.setdefault(each.defect, replace(each)))
+                kept.append(first.setdefault(kind, replace(each)))
         skill.suggestions = kept
     for each in first.values():
         if each.more_skills:
@@ -117,3 +143,9 @@ def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> 
             each.explanation = each.explanation and replace(
                 each.explanation, happened=each.explanation.happened + note
             )
+
+
+def _habit(advice: Suggestion) -> str:
+    """An author writes every frontmatter, and every skill's way to its own files, in the same manner."""
+    is_habit = advice.defect == "frontmatter" or "holds only in" in advice.title
+    return advice.pattern if is_habit and advice.level == "LV2" else ""

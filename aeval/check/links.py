@@ -14,6 +14,7 @@ from aeval.documented.markdown import Page, without_code
 from aeval.examine.snapshots import LINK
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom
+from aeval.paths import parent
 from aeval.records.result import Defect
 
 _LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
@@ -113,8 +114,14 @@ def _outward(subject: Subject, link: Link) -> Finding | None:
     if subject.is_in_plugin(there) and subject.revision.snapshot.exists(there):
         return None
     if there not in subject.repository and there not in subject.skills:
-        matters = link.page == subject.skill.manifest and _SUFFIX.search(link.file)
-        return advise("out of the repository", NOWHERE) if matters else None
+        if link.page != subject.skill.manifest or not _SUFFIX.search(link.file):
+            return None
+        name = posixpath.basename(there)
+        if len(namesakes := subject.named(name)) == 1:
+            return advise("out of the repository", f"The repository has `{namesakes[0]}`.")
+        # Where neither its name nor its folder is known, it is an example, or a file of the user's.
+        is_ours = namesakes or subject.revision.snapshot.exists(parent(there))
+        return advise("out of the repository", NOWHERE) if is_ours else None
     if other := subject.other_skill_at(there):
         # Hosts install skills side by side, whatever folders the repository sorts them into.
         beside = f"../{posixpath.basename(other)}"

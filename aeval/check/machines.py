@@ -44,7 +44,8 @@ def _run_by_the_text(subject: Subject, names: list[str]) -> list[str]:
 def needs_modes(subject: Subject) -> Iterator[Finding]:
     """Zip files and some marketplaces drop the executable bit."""
     manual = subject.manual
-    if not any(file.executable for file in subject.files.values()) or "chmod" in manual.text:
+    has_modes = any(file.executable for file in subject.files.values())
+    if not has_modes or subject.is_used_in_place or "chmod" in manual.text:
         return
     direct = [
         entry

@@ -10,6 +10,7 @@ from aeval.check.sightings import fault_at, rewritten
 from aeval.check.subject import Subject
 from aeval.config.nodes import DocumentError, Node
 from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
+from aeval.fixes import Fix
 from aeval.grade.findings import Finding
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, RESERVED_MARKETPLACE
 from aeval.paths import is_manifest, is_within
@@ -23,7 +24,25 @@ _KNOWN_KEYS = {
 }  # fmt: skip
 
 
-def manifest_faults(subject: Subject) -> Iterator[Finding]:
+def manifest_faults(subject: Subject) -> list[Finding]:
+    """A file is refused for any one wrong path, so one fix respells all that it can."""
+    faults = list(_faults(subject))
+    for slip in {fault.slip for fault in faults if fault.renames}:
+        alike = [fault for fault in faults if fault.slip == slip]
+        cure = _respelt(subject, alike)
+        for fault in alike:
+            fault.cures, fault.renames = [cure], {}
+    return faults
+
+
+def _respelt(subject: Subject, faults: list[Finding]) -> Fix:
+    meant = {path: new for fault in faults for path, (new,) in fault.renames.items()}
+    # Not where the same word is the plugin's name.
+    value = rf'(?<!"name": )(?<!"name":)"({"|".join(map(re.escape, meant))})"(?!:)'
+    return rewritten(subject, value, lambda old: f'"{meant[old[1]]}"', [faults[0].symptom.file])
+
+
+def _faults(subject: Subject) -> Iterator[Finding]:
     is_plugin = subject.skill.path in subject.revision.catalogue.plugins.by_root
     for name, part in settings_files(subject.files).items():
         if not is_plugin and name != MARKETPLACE:
@@ -169,17 +188,8 @@ def wrong_path(
     subject: Subject, node: Node, what: str, advice: str, meant: str = "", *, sure: bool = True
 ) -> Finding:
     path = text_of(node)
-    # Not where the same word is the plugin's name.
-    value = rf'(?<!"name": )(?<!"name":)"{re.escape(path)}"(?!:)'
-    cure = rewritten(subject, value, lambda _: f'"{meant}"', [node.file]) if meant else None
     title, key = f"`{path}` in `{node.file}` {what}", f"{node.file}: {path}"
-    return fault_at(
-        (node.file, node.line),
-        "plugin",
-        title,
-        advice,
-        key=key,
-        sure=sure,
-        cure=cure,
-        slip="" if meant else what,
-    )
+    slip = f"{node.file}: respelt {sure}" if meant else what
+    fault = fault_at((node.file, node.line), "plugin", title, advice, key=key, sure=sure, slip=slip)
+    fault.renames = {path: [meant]} if meant else {}
+    return fault

@@ -12,13 +12,14 @@ from aeval.documented.manual import HOOK
 from aeval.documented.shell import parse
 from aeval.examine.plugins import mapping_of
 from aeval.grade.findings import Finding
-from aeval.hosts import PLUGIN_ROOT
+from aeval.hosts import HOOK_EVENTS, PLUGIN_ROOT
 from aeval.paths import is_within
 
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*+"|'[^']*+'""")
 _TEMPLATE = re.compile(r"\{\{? ?\w+ ?\}\}?/")
 _MOVES = re.compile(r"\bcd |--directory|--project|--cwd")
 _PROJECT_OR_HOME = re.compile(r"^(~|\$\{?(HOME|CLAUDE_PROJECT_DIR)\}?)/")
+_AN_EVENT = re.compile(f'"({"|".join(HOOK_EVENTS)})"')
 _FOLDERS_PAGE = re.compile(r"(?i)commands/([^/]+)/(command|index)\.md")
 
 
@@ -44,8 +45,10 @@ def unrooted_scripts(subject: Subject) -> Iterator[Finding]:
             cause = f"Nothing fills in `{template[0][:-1]}`."
         elif '"cwd"' not in subject.files[entry.file].text and _is_the_plugins(subject, path, entry.file):
             cause = "It is looked for in the user's project or home."
+            # A table of the wrong shape gives no hooks, but the host's events show whom it is for.
+            is_hook = text in hooks or (not hooks and bool(_AN_EVENT.search(subject.files[entry.file].text)))
             # In a hidden folder, it may be a copy that a set-up step makes.
-            sure = text in hooks and len(parse(text)) == 1 and not re.search(r"(^|/)\.\w", path)
+            sure = is_hook and len(parse(text)) == 1 and not re.search(r"(^|/)\.\w", path)
         else:
             continue
         title = f"`{path}` in `{entry.file}` isn't found once the plugin is installed"

@@ -332,4 +332,5 @@ def _outside(subject: Subject, entry: Documented) -> Finding | None:
         if reading.is_in_another_project(subject.manual, entry) or "/scripts/" not in entry.tool:
             return None
         return Finding([symptom], False, NOWHERE, slip=NOWHERE)
-    return None if subject.is_in_plugin(there) else left_behind(subject, symptom, there)
+    is_beside = subject.is_used_in_place and subject.other_skill_at(there)
+    return None if subject.is_in_plugin(there) or is_beside else left_behind(subject, symptom, there)

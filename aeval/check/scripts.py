@@ -133,7 +133,8 @@ def _judge_start(subject: Subject, entry: Documented, outcome: ProbeResult) -> I
     elif outcome.status in {126, 127} or (outcome.status and NO_INPUT_CAUSES.search(outcome.output)):
         first_line = subject.files[entry.tool].text.partition("\n")[0]
         in_system = re.match(r"#! ?/(usr|bin|opt/homebrew)/", first_line)  # another machine may well have it
-        yield Finding([symptom], symptom.defect == "mode" or not in_system)
+        sure = symptom.defect == "mode" or not in_system
+        yield Finding([symptom], sure and not reading.is_optional(subject.manual, entry.tool))
 
 
 def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Documented, ProbeRequest]]:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from aeval.check.manifests import is_there
 from aeval.check.own_paths import node_imports, own_paths
 from aeval.check.paths import SHIP_IT
 from aeval.check.sightings import fault_at, line_around, line_at
@@ -68,9 +69,7 @@ def _is_installed(subject: Subject, path: str) -> bool:
     comes_along = (
         is_within(path, subject.skill.path) or subject.is_in_plugin(path) or subject.other_skill_at(path)
     )
-    return (
-        bool(comes_along and subject.revision.snapshot.exists(path)) or path in subject.manual.bundle.include
-    )
+    return bool(comes_along and is_there(subject, path)) or path in subject.manual.bundle.include
 
 
 def _is_optional(script: Script, line: int, name: str) -> bool:

@@ -188,6 +188,14 @@ def is_made_by_reader(manual: Manual, path: str) -> bool:
     return is_listed or any(map(_WRITES.search, leads))
 
 
+def is_optional(manual: Manual, script: str) -> bool:
+    """A paragraph that names the script says that its reader can do without it."""
+    name = posixpath.basename(script)
+    it = rf"(helpers?|scripts?|{re.escape(name)}`?)"
+    says = re.compile(rf"(?i)\b{it} (is|are) \W{{0,2}}optional|\boptional\W{{0,2}} (helper|script)")
+    return any(name in each.text and says.search(each.text) for each in manual.paragraphs)
+
+
 def is_in_another_project(manual: Manual, entry: Documented) -> bool:
     """The text has moved its reader to a checkout or folder that isn't the skill's."""
     section = (entry.file, entry.block.headings)

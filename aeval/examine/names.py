@@ -56,7 +56,8 @@ def _pages(revision: Revision) -> Iterator[tuple[Kind, str, str]]:
     plugins = [each for found in revision.catalogue.plugins.by_root.values() for each in found]
     for part, kind in _KINDS.items():
         places = {place: each.name for each in plugins for place in each.places(part)}
-        for place, plugin in ({f".claude/{part}": ""} | places).items():
+        for written, plugin in ({f".claude/{part}": ""} | places).items():
+            place = written if written.endswith(".md") else revision.snapshot.resolve(written) or written
             paths = [place] if place in revision.snapshot.entries else revision.snapshot.under(place)
             yield from ((kind, path, plugin) for path in paths if path.endswith(".md"))
     for each in plugins:  # a workflow is called as a command is

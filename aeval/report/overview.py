@@ -1,4 +1,4 @@
-"""The short part of a check: a count of passing skills, and a line for each kind of advice."""
+"""The short part of a check: a count of passing skills, a line for each kind of advice, no repeats."""
 
 from collections import Counter
 
@@ -10,6 +10,7 @@ from aeval.text import one_line, plural
 
 MOST_IN_FULL = 3
 MOST_KINDS = 14
+MOST_PLACES = 8
 _KINDS = {
     "path": "wrong paths",
     "not_shipped": "not shipped",
@@ -51,7 +52,29 @@ def shortened(skills: list[SkillResult], *, in_full: bool) -> tuple[list[str], l
     ]
     quiet = [skill for skill in rest if skill.verdict == "pass" and not skill.suggestions]
     lines = [_passed(passed)] if (passed := [each for each in quiet if not each.is_plugin]) else []
-    return lines + _advice(advice), [skill for skill in rest if skill.verdict != "pass" or skill.suggestions]
+    shown = [skill for skill in rest if skill.verdict != "pass" or skill.suggestions]
+    return lines + _advice(advice), shown if in_full else _without_repeats(shown)
+
+
+def _without_repeats(skills: list[SkillResult]) -> list[SkillResult]:
+    """A mistake that blocks in many places is shown at the first, which names the others."""
+    alike: dict[tuple[str, bool], list[Suggestion]] = {}
+    for each in (each for skill in skills for each in skill.suggestions if each.level == "LV1"):
+        alike.setdefault((each.pattern, each.validated), []).append(each)
+    instead: dict[int, list[Suggestion]] = {}
+    for first, *others in (group for group in alike.values() if len(group) > MOST_IN_FULL):
+        places = [f"{one_line(each.path, 4096)}:{each.line}" for each in others[:MOST_PLACES]]
+        more = f" and {len(others) - MOST_PLACES} more" * (len(others) > MOST_PLACES)
+        mended = ", and `aeval apply` mends them all" * first.validated
+        title = f"{first.title}. So too in {len(others)} other places: {', '.join(places)}{more}"
+        instead[id(first)] = [replace(first, title=f"{title}. `--list` shows each{mended}")]
+        instead |= {id(each): [] for each in others}
+    return [
+        replace(skill, suggestions=left)
+        for skill in skills
+        if (left := [it for each in skill.suggestions for it in instead.get(id(each), [each])])
+        or not skill.suggestions
+    ]
 
 
 def _passed(skills: list[SkillResult]) -> str:
@@ -75,7 +98,7 @@ def _advice(advice: list[Suggestion]) -> list[str]:
     lines = [f"{heading}  {styled('--list shows it all', GREY)}"]
     for defect, count in kinds[:MOST_KINDS]:
         first = next(each for each in advice if each.defect == defect)
-        count += first.more_skills
+        count += sum(each.more_skills for each in advice if each.defect == defect)
         label = _KINDS.get(defect, defect.replace("_", " "))
         example = one_line(f"{one_line(first.path, 4096)}:{first.line}  {first.title}", 400)
         lines.append(f"{count:>9}  {label:<20} {styled(example, GREY)}")
