@@ -116,21 +116,24 @@ def _told_once(skills: list[Suggestion], plugins: list[Suggestion]) -> list[Sugg
 
 
 def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> None:
-    """Advice on other machines, or on a habit, holds for many skills alike. A change gets it only for its
-    own files."""
+    """Some advice holds for many skills alike. A change gets that on other machines only for its files."""
     habits = Counter(_habit(each) for skill in skills for each in skill.suggestions)
     first: dict[str, Suggestion] = {}
     for skill in skills:
         kept, is_a_change = [], examination.answers_for_the_change(skill.selected)
         for each in skill.suggestions:
-            kind = each.defect if each.defect in OTHER_MACHINES else _habit(each)
-            is_rare = kind != each.defect and habits[kind] <= _MOST_ALIKE
-            if each.level == "LV1" or not kind or is_rare:
+            if each.defect in OTHER_MACHINES:
+                kind: str = each.defect
+            elif is_a_change and not each.pre_existing:
+                kind = ""  # it is the author's to mend now, each with its own fix
+            elif _habit(each) and habits[_habit(each)] > _MOST_ALIKE:
+                kind = _habit(each)
+            else:  # the same skill may be in several plugins
+                kind = "" if each.patch else f"{skill.name} {each.evidence}"
+            if each.level == "LV1" or not kind:
                 kept.append(each)
-            elif is_a_change and each.path not in examination.changed:
+            elif is_a_change and kind == each.defect and each.path not in examination.changed:
                 continue
-            elif is_a_change and kind != each.defect and not each.pre_existing:
-                kept.append(each)  # with its own fix
             elif kind in first:
                 first[kind].more_skills += 1
             else:

@@ -57,6 +57,8 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     base = subject.base()
     if base and Declared(subject.with_bundle(base)).covers(module):
         return Finding([symptom], True, "This change took it out.")
+    if declared.python - LIGHT and package_for(module) in LIGHT and is_python(manual, entry):
+        return None  # larger packages commonly bring these small ones
     return Finding([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
 
 

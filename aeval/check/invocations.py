@@ -17,7 +17,7 @@ from aeval.grade.findings import Finding
 from aeval.hosts import BUILT_IN
 
 _PREFIXED = re.compile(
-    r"(?<=[`/\"])(?<![\w.:-]/)([\w-]++):([a-z][a-z0-9-]*+)(?![.:/][\w<]|[*<{=\w])(?<!name)"
+    r"(?<=[`/\"])(?<![\w.:-]/)([\w-]++):([a-z][a-z0-9-]*+)(?![.:/][\w<*\\]|[*<{=\w])(?<!name)"
 )
 _OF_CALLING = re.compile(r"(?i)skill|agent|command|invoke")
 _DENIED = re.compile(r"(?i)\b(not|no) (an? |such |available|installed|exist)|instead of|moved")
@@ -46,6 +46,9 @@ def _by_name(revision: Revision) -> dict[str, list[Callee]]:
     for each in callees(revision):
         for name in {*each.names, *(f"{each.plugin}:{name}" for name in each.names), f"{each.plugin}:"}:
             index.setdefault(name, []).append(each)
+        nested = each.path.removeprefix(".claude/commands/")
+        if nested != each.path and "/" in nested:  # a project's command is called as `folder:name`
+            index.setdefault(nested.removesuffix(".md").replace("/", ":"), []).append(each)
     return index
 
 

@@ -20,6 +20,7 @@ from aeval.records.result import Defect
 _LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
 _NO_RELATIVE_PATH = re.compile(r"^([\w+.-]+:|[/~]|www\.)|[{$*]|\.\.\.")
 _OWN_PAGE = re.compile(r"(?i)([^/]+/)?(?!readme|index)[^/]+")
+_QUOTED = re.compile(r'(?<!\S)"\S[^"\n]{0,200}"')
 _SUFFIX = re.compile(r"\.\w+$")
 
 
@@ -55,12 +56,12 @@ def _dead_links(subject: Subject, page: str) -> Iterator[Link]:
 
 
 def _links_in_prose(page: Page) -> set[str]:
-    """Leaves out the links that are only shown as code."""
+    """Leaves out the links that are only shown, as code or in a quoted example."""
     return {
         link
         for each in page.paragraphs
         if "](" in each.text
-        for link in _LINK.findall(without_code(each.text))
+        for link in _LINK.findall(_QUOTED.sub("", without_code(each.text)))
     }
 
 

@@ -22,6 +22,7 @@ from aeval.text import one_line
 
 _NOT_FOUND = re.compile(r"""([^\s:'"]{1,300})['"]?: (?:\[Errno 2\] )?(?:No such file|Permission denied)""")
 _AT_LOADING, _AS_A_HOOK = "at loading", "as a hook"
+_ONLY_ELSEWHERE = {"tag in description", "hint not text"}
 _EXPECTS_TO_FAIL = re.compile(r"(?:^|&& |; )(?:cat|ls|git) [^|;&]{1,300}2> ?/dev/null$")
 
 
@@ -33,10 +34,12 @@ def frontmatter_of(subject: Subject) -> Frontmatter:
 def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
     """Those that leave the skill working on a host that it is for. The others are `Skill.problem`."""
     skill = subject.skill
-    for flaw in () if skill.problem else frontmatter_of(subject).flaws:
+    for flaw in () if skill.problem or _is_a_template(skill) else frontmatter_of(subject).flaws:
         ours = [flaw.effects[host] for host in skill.audience.hosts]
         if set(ours) == {"loads"} and flaw.broken_on and flaw.kind != "not YAML":
             continue  # only a host that it isn't for minds
+        if flaw.kind in _ONLY_ELSEWHERE and (skill.plugin or subject.is_used_in_place):
+            continue  # it reaches its users through a host
         cure = frontmatter_fix(skill.manifest, subject.files[skill.manifest])
         title = "Not every host loads" if flaw.broken_on else "Not every installer reads"
         title = f"{title} `{skill.manifest}` as it is meant"
@@ -47,22 +50,24 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
 
 def irregular_name(subject: Subject) -> Iterator[Finding]:
     """The Agent Skills specification allows lower-case letters and digits, with single hyphens between."""
+    if _is_a_template(subject.skill):
+        return
     node = None if subject.skill.problem else frontmatter_of(subject).fields.get("name")
     name, skill = text_of(node).strip(), subject.skill
     place = skill.manifest, node.key_line + 1 if node else 1
     if name and not all(part.isalnum() and part == part.lower() for part in name.split("-")):
         title = f"Stricter installers refuse the name `{one_line(name, 80)}`"
         advice = "The specification allows only lower-case letters, digits and single hyphens."
-    elif subject.is_used_in_place or not skill.description or skill.problem or name == skill.folder:
-        return
-    elif name and (skill.plugin or "template" in skill.path):
-        return  # Claude Code takes either name
-    elif name:
-        title = f"Stricter installers refuse the name `{one_line(name, 80)}` in the folder `{skill.folder}`"
-        advice = "The specification has them be the same."
+    elif name or subject.is_used_in_place or not skill.description or skill.problem:
+        return  # hosts take a name that isn't the folder's
     else:
         title, advice = "Stricter installers drop a skill with no `name`", f"Add `name: {skill.folder}`."
     yield fault_at(place, "frontmatter", title, advice, key="frontmatter: name")
+
+
+def _is_a_template(skill: Skill) -> bool:
+    """Whoever copies it fills in its frontmatter."""
+    return bool(re.search(r"(^|/)([\w]*[_-])?templates?(/|$)", skill.path))
 
 
 def hook_variables(skill: Skill) -> dict[str, str]:

@@ -49,17 +49,17 @@ def unloadable_pages(subject: Subject) -> Iterator[Finding]:
             continue
         front = read_frontmatter(file.data)
         for flaw in (each for each in front.flaws if each.kind in {"not YAML", "late start", "no end"}):
-            is_lost = "claude-code" in flaw.broken_on
-            reader = "Claude Code ignores" if is_lost else "Not every installer reads"
+            if "claude-code" not in flaw.broken_on:
+                continue  # nothing else reads it
             yield fault_at(
                 (name, flaw.line),
                 "frontmatter",
-                f"{reader} the frontmatter of `{name}`",
+                f"Claude Code ignores the frontmatter of `{name}`",
                 flaw.cause,
                 key=f"{name}: frontmatter",
-                sure=is_lost and kind == "agent",  # a command still runs
+                sure=kind == "agent",  # a command still runs
                 cure=frontmatter_fix(name, file),
-                slip=f"{reader} {kind}",
+                slip=f"unread {kind}",
             )
         if kind == "agent":
             yield from _unusable_agent(name, file.text, front.fields)

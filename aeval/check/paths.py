@@ -37,9 +37,8 @@ def left_behind(subject: Subject, symptom: Symptom, there: str) -> Finding:
         advice = f"It needs `{other}` beside it. Name that under `skills_dir` in the contract."
         return Finding([symptom], False, advice, slip=other)
     if subject.is_in_plugin(there):
-        return Finding(
-            [symptom], False, f"The plugin has it, at `{from_plugin_root(subject, there)}`.", slip=there
-        )
+        advice = f"The plugin has it, at `{from_plugin_root(subject, there)}`."
+        return Finding([symptom], False, advice, slip="from the plugin's root")
     return Finding([symptom], not subject.is_used_in_place, f"It needs `{there}`. {SHIP_IT}", slip=there)
 
 
@@ -261,8 +260,9 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Findi
     manual, file = subject.manual, entry.tool
     folder, name = posixpath.split(file)
     if there := above(subject, file):
-        if there == file and not anchored and entry.file != subject.skill.manifest:
-            return None  # from the repository's root, in a page that may well be its maintainers'
+        is_a_test = re.search(r"(^|/)tests?/", file)
+        if there == file and not anchored and (is_a_test or entry.file != subject.skill.manifest):
+            return None  # from the repository's root, where it may well be for its maintainers
         fault = left_behind(subject, _symptom(subject, entry), there)
         fault.proven = anchored and not subject.other_skill_at(there)
         return fault if anchored or not subject.is_used_in_place else None
@@ -332,5 +332,5 @@ def _outside(subject: Subject, entry: Documented) -> Finding | None:
         if reading.is_in_another_project(subject.manual, entry) or "/scripts/" not in entry.tool:
             return None
         return Finding([symptom], False, NOWHERE, slip=NOWHERE)
-    is_beside = subject.is_used_in_place and subject.other_skill_at(there)
-    return None if subject.is_in_plugin(there) or is_beside else left_behind(subject, symptom, there)
+    is_at_hand = subject.is_in_plugin(there) or subject.is_used_in_place
+    return None if is_at_hand else left_behind(subject, symptom, there)

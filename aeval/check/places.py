@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check.sightings import WrittenPath, fault_at, line_at, paths_in, rewritten
+from aeval.check.sightings import WrittenPath, fault_at, line_around, line_at, paths_in, rewritten
 from aeval.check.subject import Subject
 from aeval.check.used import scripts_in_use
 from aeval.documented import reading
@@ -27,6 +27,10 @@ _EXPLAINS_PATHS = re.compile(
 )
 _OF_A_PLUGIN = ("skills", "scripts", "references", "templates", "agents", "commands", "hooks", "bin")
 _IN_THE_HOME = re.compile(r"(~/|\$\{?HOME\}?/)?\.claude/")
+_A_SETTING = re.compile(r'"\w+": ?["\[]')
+_OTHER_PROGRAMS_HOME = re.compile(
+    r"(~|\$\{?HOME\}?)/\.(?!(claude|codex|agents|gemini|cursor|copilot|config)/)"
+)
 _TOLD_TO_USE = re.compile(
     r"(?i)\b(read|load|follow|cat|source|open|use|run|python3?|bash|node)[ :][^.]{0,60}$|@$"
 )
@@ -59,12 +63,16 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         use = next((it for _, it in uses for each in runs[:1] if it.line >= each.line), use)
         has_another_way = re.search(f"{SKILL_DIR}|{PLUGIN_ROOT}|git clone", manual.text)
         sure = bool(skill.plugin and runs and not has_another_way and not _EXPLAINS_PATHS.search(manual.text))
+        sure &= route != "settings"
         where = "its repository" if route == "repository" else "one host's install folder"
         advice = "From the skill's own folder it holds everywhere."
         if skill.plugin:
             advice = f"A plugin is installed elsewhere. Start it at `${{{SKILL_DIR}}}`."
+        if route == "settings":
+            advice = "Settings get no variable for a skill's folder. A plugin's own `hooks/hooks.json` does."
         # Claude Code fills in only SKILL.md, so in another page no path that we could put runs as written.
         is_left = SKILL_DIR in subject.files[skill.manifest].text and use.page != skill.manifest
+        is_left &= route != "settings"
         if is_left:
             advice = f"The host fills in no variable there. Say in SKILL.md that it is in `${{{SKILL_DIR}}}`."
         fault = fault_at(
@@ -78,10 +86,14 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         is_in_frontmatter = prefix in subject.files[skill.manifest].text.partition("\n---")[0]
         if sure and not is_in_frontmatter and not (skill.audience.chosen and "codex" in skill.audience.hosts):
             old = rf"(?<![\w./~}}-])(?:{'|'.join(sorted({re.escape(each) for each, _ in uses}))})"
-            fault.cures = [
-                rewritten(subject, rf"{old}(?![\w-])", lambda _: f"${{{SKILL_DIR}}}", [skill.manifest])
-            ]
+            fault.cures = [rewritten(subject, rf"{old}(?![\w-])", _from_the_skill, [skill.manifest])]
         yield fault
+
+
+def _from_the_skill(prefix: re.Match[str]) -> str:
+    """A snippet of settings is copied to where nothing fills the variable in."""
+    is_a_setting = _A_SETTING.search(line_around(prefix.string, prefix.start()))
+    return prefix[0] if is_a_setting else f"${{{SKILL_DIR}}}"
 
 
 def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, WrittenPath]]:
@@ -100,7 +112,12 @@ def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, Written
             continue
         if subject.is_used_in_place and (route == "repository" or posixpath.normpath(prefix) == skill.path):
             continue
+        folder = re.search(r"\.\w+/skills", prefix)
+        is_as_told = not skill.plugin and folder and folder[0] in subject.readmes
+        if route == "installed" and (is_as_told or _OTHER_PROGRAMS_HOME.match(prefix)):
+            continue  # its README, or its own installer, puts it there
         around = f"{use.before} {use.after}"
+        is_a_setting = route == "installed" and skill.plugin and _A_SETTING.search(around)
         if use.before.startswith("allowed-tools"):
             continue
         if not (
@@ -108,7 +125,7 @@ def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, Written
             or _ONE_WAY_OF_SEVERAL.search(around)
             or reading.is_for_maintainers(use.surroundings(subject)[0])
         ):
-            yield route, prefix, use
+            yield "settings" if is_a_setting else route, prefix, use
 
 
 def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:

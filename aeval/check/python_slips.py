@@ -44,7 +44,7 @@ def _flakes(source: str) -> list[Slip]:
     read = {(it.lineno, it.col_offset) for it in nodes if isinstance(it, ast.Name) and it not in unread}
     slips = []
     with suppress(RecursionError):
-        for each in Checker(nodes[0], withDoctest=False).messages:
+        for each in Checker(nodes[0], builtins=["__path__"], withDoctest=False).messages:
             if not _RAISES.fullmatch(kind := type(each).__name__):
                 continue
             if not kind.startswith("Undefined"):

@@ -40,7 +40,10 @@ def every_script(subject: Subject) -> list[Script]:
 
 
 def scripts_in_use(subject: Subject, *languages: Language) -> list[Script]:
-    return [each for each in reached_from(subject, subject.manual.text) if each.language in languages]
+    """A README is for people, and also names what only its maintainers or a CI job run."""
+    pages = (name for name in subject.manual.page_names if stem(name).lower() != "readme")
+    text = "\n".join(subject.files[name].text for name in pages)
+    return [each for each in reached_from(subject, text) if each.language in languages]
 
 
 @lru_cache(maxsize=8)

@@ -194,7 +194,7 @@ def _route(prefix: str, package: Package, explained: Collection[str]) -> Route:
     if (
         not prefix
         or PLACEHOLDER.search(prefix)
-        or re.search(r"path[-_/]to|\$\(|^[A-Z][A-Z_]+$|\.\.\.", prefix)
+        or re.search(r"path[-_/]to|^/path/|\$\(|^[A-Z][A-Z_]+$|\.\.\.", prefix)
     ):
         return "relative"
     if SOMEONES_HOME.match(prefix):

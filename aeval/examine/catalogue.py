@@ -24,7 +24,7 @@ _A_SKILLS_TEST_DATA = {EVALS, "eval", "test", "tests", "__tests__", "test-fixtur
 # The copies of a skill that skill-creator, and harnesses like it, keep beside the results of each round.
 _SAVED_BY_AN_EVAL = re.compile(
     r"(^|/)(iteration-\d+/|(with|without|old)_skill(/|$)|eval[-_](results|outputs|runs)/)"
-    r"|-workspace/(skill-snapshot|outputs|runs)"
+    r"|-workspace/([\w-]*skill-snapshot|outputs|runs)"
 )
 
 

@@ -16,7 +16,7 @@ from aeval.records.skill import Skill
 
 _KINDS: dict[str, Kind] = {"agents": "agent", "commands": "command"}
 _MOST_COMPARED = 20
-_NAME_FIELD = re.compile(rb"""(?m)^ {0,4}name: *["']?([\w-]+)""")
+_NAME_FIELD = re.compile(rb"""(?m)^ {0,4}name: *["']?([\w-]+(?::[\w-]+)?)""")
 _BY_NAME_ONLY = re.compile(rb"(?m)^disable-model-invocation: *true")
 
 

@@ -13,6 +13,7 @@ from aeval.hosts import CODEX_MARKETPLACE, MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_
 from aeval.paths import ancestors, is_within, relative
 from aeval.records.skill import Package, Shipment, Skill, Tree
 
+_IMPORTED = re.compile(r"(?m)^[ \t]*(?:from|import) (\w+)")
 _WAY_OUT = re.compile(rb"""PLUGIN_ROOT|\.\.[/"']|parents\[|parent\.parent|dirname\([\w.]{0,9}dirname""")
 _WORD = re.compile(rb"[\w.-]+")
 _PACKAGE_LISTS = {"package.json", "requirements.txt", "pyproject.toml", "README.md"}
@@ -77,7 +78,9 @@ class Shipments:
     def _names_in_scripts(self, root: str, piece: str) -> set[str]:
         if (root, piece) not in self._names:
             scripts = {path: file for path, file in self._read(root, [piece]).items() if is_script(path)}
-            self._names[root, piece] = _names_used(scripts)
+            # What a script at the plugin's root imports lies beside it, in pieces of its own.
+            beside = _IMPORTED.findall("\n".join(it.text for path, it in scripts.items() if "/" not in path))
+            self._names[root, piece] = _names_used(scripts) | {*beside, *(f"{each}.py" for each in beside)}
         return self._names[root, piece]
 
     def _read(self, root: str, pieces: Iterable[str]) -> Tree:

@@ -194,7 +194,7 @@ class Suggestion(Struct, kw_only=True):
     fresh_trials: bool | None = None
     """Whether new trials of the agent passed with the patch; None if none ran."""
     more_skills: int = 0
-    """Advice on other machines or on a habit is given once for a repository. This many other skills need it too."""
+    """Advice that is repeated is given once for a repository. This many other skills need it too."""
     not_validated: str = ""
     """Why its patch isn't validated."""
     pre_existing: bool = False
@@ -204,7 +204,7 @@ class Suggestion(Struct, kw_only=True):
     def pattern(self) -> str:
         """What it says, less its names and numbers: the same wherever one mistake is repeated."""
         happened = self.explanation.happened.partition(" Also at ")[0] if self.explanation else self.evidence
-        return re.sub(r"`[^`]*`|\S*[/\d]\S*", "…", f"{self.title} {happened}")
+        return re.sub(r"`[^`]*`|(?<!\S)[^\s/\d]*+[/\d]\S*", "…", f"{self.title} {happened}")
 
 
 class AssertionChange(Struct, frozen=True):

@@ -51,8 +51,10 @@ def shortened(skills: list[SkillResult], *, in_full: bool) -> tuple[list[str], l
         for skill in skills
     ]
     quiet = [skill for skill in rest if skill.verdict == "pass" and not skill.suggestions]
-    lines = [_passed(passed)] if (passed := [each for each in quiet if not each.is_plugin]) else []
-    shown = [skill for skill in rest if skill.verdict != "pass" or skill.suggestions]
+    passed = [each for each in quiet if not each.is_plugin]
+    skipped = [each for each in rest if each.verdict == "skipped" and passed and not in_full]
+    lines = [_passed(passed, len(skipped))] if passed else []
+    shown = [each for each in rest if (each.verdict != "pass" or each.suggestions) and each not in skipped]
     return lines + _advice(advice), shown if in_full else _without_repeats(shown)
 
 
@@ -77,7 +79,7 @@ def _without_repeats(skills: list[SkillResult]) -> list[SkillResult]:
     ]
 
 
-def _passed(skills: list[SkillResult]) -> str:
+def _passed(skills: list[SkillResult], skipped: int) -> str:
     """One line for the skills that passed. It says how few had a script started, since most are prose."""
     started = [skill.scripts_tried for skill in skills if skill.scripts_tried]
     notes = [f"{plural(sum(started), 'script')} started in {len(started)}"] if started else []
@@ -85,6 +87,8 @@ def _passed(skills: list[SkillResult]) -> str:
         notes.append(f"frontmatter and references alone in {prose}")
     if suppressed := sum(len(skill.suppressed) for skill in skills):
         notes.append(f"{plural(suppressed, 'finding')} suppressed")
+    if skipped:
+        notes.append(f"{skipped} more skipped, as --list explains")
     names = one_line(skills[0].path) if len(skills) == 1 else plural(len(skills), "skill")
     return f"{badge('pass')} {styled(names, bold=True)}  {styled('; '.join(notes), GREY)}"
 

@@ -143,7 +143,8 @@ class Mender(Struct, kw_only=True, dict=True):
         # A stranger could publish a package under the name of one of the repository's own modules.
         if self._declares(finding, fix) and any(map(self._is_own_module, finding.symptoms)):
             return False
-        in_pages = added_by([part for part in fix if part.path in manual.page_names])
+        pages = [name for name in manual.page_names if not name.endswith(".json")]  # a list is no placeholder
+        in_pages = added_by([part for part in fix if part.path in pages])
         unfillable = any(each not in manual.text + earlier for each in PLACEHOLDER.findall(in_pages))
         return (finding.by_grader or not unfillable) and not is_fitted_to(self.cases, fix, manual, earlier)
 

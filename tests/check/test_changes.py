@@ -31,7 +31,7 @@ def test_on_a_merge_request_only_what_the_change_broke_blocks(repo):
     assert status == 1
     assert {name: summary(each) for name, each in results.items()} == {
         "kept": [("LV2", "interface", False)],
-        "elsewhere": [("LV2", "frontmatter", False), ("LV2", "interface", False)],
+        "elsewhere": [("LV2", "interface", False)],
         "both": [("LV1", "interface", True), ("LV2", "interface", False)],
         "file": [("LV1", "path", True)],
         "list": [("LV1", "dependency", False)],

@@ -13,6 +13,7 @@ RUN = fenced("python scripts/convert.py in.txt")
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 IF_MAIN = "if (import.meta.url.endsWith(process.argv[1])) console.log(1)"
 SAYS_OK = "#!/bin/sh\necho ok\n"
+PAGES = {"commands/a.md": "Go.", "commands/b.md": "Stop."}
 
 
 def headed(name, lines, body="", files=None, start="---"):
@@ -165,9 +166,14 @@ CASES = {
     "calls-tool": (plugged("calls", "Invoke `calls:nobody`."), "LV2 reference", None),
     "corrupt": (plugged("corrupt", "", manifest="{,}"), "LV1 plugin", None),
     "undotted": (
-        plugged("undotted", "", manifest='{"name": "undotted", "skills": "skills"}'),
+        plugged("undotted", "", beside=PAGES, manifest=json.dumps({"name": "a", "commands": [*PAGES]})),
         "LV1 plugin",
-        '"skills": "./skills"',
+        '["./commands/a.md", "./commands/b.md"]',
+    ),
+    "optional": (
+        skill("optional", "The helper is optional: run `./go.sh a`.", {"go.sh": SAYS_OK}),
+        "LV2 mode",
+        None,
     ),
     "hook": (
         plugged("hook", "", beside=hooks(f'"{ROOT}/hooks/stop"') | {"hooks/stop": SAYS_OK}),
@@ -285,6 +291,9 @@ SOUND = {
             "a.ps1": "# a — \"b — c\"\nWrite-Host 'a — b'",
         },
     ),
+    "mirrored": skill("mirrored", "Sort.", {})
+    | {"docs/mirrored/skill.md": skill("mirrored", "Sort.", {})["skills/mirrored/SKILL.md"]},
+    "by-folder": plugged("kit", "Run `/kit:ship`.") | {".claude/commands/kit/ship.md": "Ship."},
     "exclaimed": skill("exclaimed", "End with `!` or with `<any>`.", {}),
     "to-write": skill("to-write", "Save it as `references/notes.md`.", {}),
     "encoded": skill("encoded", RUN, {"scripts/convert.py": "import sys\nprint('✓', file=sys.stderr)"}),
@@ -321,6 +330,30 @@ def test_a_first_visit_shows_what_blocks_and_a_line_for_each_kind_of_advice(chec
     overview = checked[0].aeval("check", "--all").stdout.partition("FAIL")[0].strip().splitlines()
     assert "scripts started in" in overview[0] and len(overview) <= 17
     assert any(line.split()[:2] == ["5", "frontmatter"] for line in overview)
+
+
+def test_a_repeated_cause_is_said_once_and_mended_everywhere(repo):
+    for name in "abcd":
+        repo.write(plugged(name, "", beside=PAGES, manifest=json.dumps({"name": name, "commands": [*PAGES]})))
+        repo.write(headed(name, "description: Sorts.\nargument-hint: [file]"))
+    repo.commit()
+    said = " ".join(repo.aeval("check", "--all").stdout.split())
+    assert said.count("must start with") == said.count("reads `argument-hint`") == 1
+    assert "So too in 3 other places: plugins/b/" in said and "So too in 3 other skills" in said
+    repo.aeval("apply")
+    assert check(repo, "--all")[0] == 0
+
+
+def test_a_fix_leaves_settings_alone_and_misshapen_hooks_still_block(repo):
+    path, flat = "~/.claude/skills/a-tool/go.sh", {"hooks": [{"type": "Stop", "command": "sh go.sh"}]}
+    text = fenced(f"sh {path}") + f'```json\n{{"command": "{path}"}}\n```'
+    beside = {"hooks/hooks.json": json.dumps(flat), "go.sh": SAYS_OK}
+    repo.write(plugged("a", text, {"go.sh": SAYS_OK}, beside) | {".gitattributes": "* eol=lf"}).commit()
+    found = check(repo, "--all")[1]
+    command, setting = found["a-tool"]["suggestions"]
+    assert command["validated"] and command["patch"].count("CLAUDE_SKILL_DIR") == 1
+    assert (setting["level"], setting["patch"]) == ("LV2", None)
+    assert [each["level"] for each in found["a"]["suggestions"]] == ["LV1", "LV1"]
 
 
 def test_the_listed_hosts_and_platforms_make_advice_block(repo):

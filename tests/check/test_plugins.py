@@ -30,7 +30,8 @@ OTHERS = {
     "tucked": ({".claude-plugin/agents/a.md": page()}, "LV2", "doesn't load `.claude-plugin/agents/a.md`"),
     "hiding": ({"skills/go/SKILL.md": page("name: go")}, "LV2", "hides the skill"),
     "unread": ({"agents/a.md": page("Context: a", "<example>")}, "LV1", "ignores the frontmatter"),
-    "hinted": ({"commands/go.md": page("argument-hint: [a] [b]")}, "LV2", "Not every installer"),
+    "hinted": ({"commands/go.md": page("argument-hint: [a] [b]")}, None, ""),
+    "named": ({"commands/a.md": page("name: named:b"), "README.md": "Run `/named:b`."}, None, ""),
     "toolless": ({"agents/a.md": page("tools: read, bash")}, "LV1", "none of its `tools`"),
     "tooled": ({"agents/a.md": page("tools: Read, mcp__a__b", "model: haiku")}, None, ""),
     "modelled": ({"agents/a.md": page("model: fast")}, "LV2", "the model `fast`"),
@@ -126,7 +127,6 @@ def test_skills_with_no_manifest(repo):
 
     assert titles(repo) == [
         "A clone into `.claude/skills/NAME` puts the skills deeper than Claude Code looks",
-        "Stricter installers refuse the name `reader` in the folder `pdf-read`",
         "The repository has no skill `pdf-sign`",
         "There is no skill `pdf-crop` to install",
         "`/plugin marketplace add team/pdf` fails, since there is no `.claude-plugin/marketplace.json`",

@@ -60,6 +60,9 @@ SOUND = {
     '<run name="a">python3 ${CLAUDE_SKILL_DIR}/scripts/convert.py a --limit 3</run>\n'
     "<step><run>python scripts/convert.py b</run></step>\n<file>scripts/convert.py</file>\n```",
     "own-argument": RUN + "Users type `/own-argument --compare`.\n\nWith `--compare`, do it twice.",
+    "example-link": "Cite it so: [A-1](../../plans/A-1.md).",
+    "quoted-link": 'Write "See [the set-up](./setup.md)", and never "click here".',
+    "own-home": fenced("python ~/.orchard/skills/own-home/scripts/convert.py a"),
     "neighbour-link": "See [the other skill](../synopsis/SKILL.md) and [the web](https://example.com/a.md).",
 }
 WITH_FILES = {
@@ -74,6 +77,9 @@ WITH_FILES = {
     ),
     "in-command": (fenced("pip install astro-io") + RUN, NEEDY),
     "shown-list": (RUN + "## Requirements\n```\nastro-io>=2.1\n```", NEEDY),
+    "brought": (fenced("pip install astro-io") + RUN, {"scripts/convert.py": "import PIL\n" + CONVERT}),
+    "for-ci": ("See [how](README.md).", {"README.md": "CI runs `job.py`.", "job.py": "print('✓')"}),
+    "package": ("See `lib/__init__.py`.", {"lib/__init__.py": "def f():\n    return __path__"}),
     "in-list": (RUN, NEEDY | {"requirements.txt": "astro-io==99\n"}),
     "in-contract": (RUN, NEEDY | {"eval.config": "requires: {python: [astro-io]}\nevals: [{prompt: Go.}]"}),
     "inline-list": (
