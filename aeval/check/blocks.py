@@ -32,6 +32,9 @@ def authors_folders(subject: Subject) -> Iterator[Finding]:
             continue
         if STAND_IN_USER.match(path) or reading.is_made_by_reader(manual, path):
             continue
+        runs_ours = any(it.block is entry.block and it.place and it.place.found for it in manual.tools)
+        if "skill" not in path and not runs_ours:
+            continue  # a checkout of the program that the skill is named after
         cure = rewritten(
             subject,
             rf"(?m)^[ \t]*{re.escape(entry.text)}[ \t]*\r?\n|{re.escape(entry.text)} && ",

@@ -1,15 +1,27 @@
-"""Copies of a skill that lie where no host looks, as in a site's pages or a bundle for another program."""
+"""Skills that no host installs: copies in a site's pages or another program's bundle, templates, archives."""
 
 import posixpath
+import re
 
 from aeval.examine.catalogue import Catalogue, fold
 from aeval.examine.changes import is_alike
-from aeval.paths import ancestors, is_within
+from aeval.paths import ancestors, is_within, relative
 
 _HOSTS_FOLDERS = ("skills", ".claude/skills", ".agents/skills", ".codex/skills")
+_ARCHIVED = re.compile(r"(^|/)[._]?(archived|deprecated)/")
+_TO_BE_COPIED = re.compile(r"(templates?|assets)(/|$)")
 
 
-def is_spare_copy(catalogue: Catalogue, path: str) -> bool:
+def is_unused(catalogue: Catalogue, path: str) -> bool:
+    plugin = catalogue.plugins.of(path)
+    if plugin and (path == plugin.root or {path, posixpath.dirname(path)} & set(plugin.places("skills"))):
+        return False
+    outer = next((at for at in ancestors(path) if at in catalogue.manifests), None)
+    is_a_template = outer and _TO_BE_COPIED.match(relative(path, outer))
+    return bool(is_a_template or _ARCHIVED.search(path)) or _is_spare_copy(catalogue, path)
+
+
+def _is_spare_copy(catalogue: Catalogue, path: str) -> bool:
     """Its users get the same skill from another folder of the repository."""
     namesakes = catalogue.by_folder.get(fold(posixpath.basename(path)), [])
     if len(namesakes) < 2 or _is_offered(catalogue, path):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from aeval.check.copies import is_spare_copy
+from aeval.check.copies import is_unused
 from aeval.check.memory import Memory
 from aeval.examine.examination import Examination
 from aeval.grade.skill import outline, unjudged
@@ -21,7 +21,7 @@ from aeval.text import plural
 if TYPE_CHECKING:
     from aeval.install.installer import Installer
 
-_A_COPY = "No host looks here, and the same skill is shipped from another folder. Give its path to check it."
+_UNUSED = "No host installs it: it is a spare copy, a template or archived. Give its path to check it."
 _MOST_ALIKE = 3
 
 
@@ -66,14 +66,14 @@ def check_plugins(run: Run, installer: "Installer") -> None:
 
 
 def _left_out(examination: Examination, target: Target) -> SkillResult | None:
-    """A spare copy would only say again what its original does. One that is named or changed is checked."""
+    """Nobody is hurt by the faults of a skill that nobody gets. One that is named or changed is checked."""
     skill = target.skill
-    if target.reason != "all" or skill.is_plugin or not is_spare_copy(examination.now.catalogue, skill.path):
+    if target.reason != "all" or skill.is_plugin or not is_unused(examination.now.catalogue, skill.path):
         return None
     is_changed = any(is_within(path, skill.path) for path in examination.changed)
     if is_changed and examination.answers_for_the_change(target.reason):
         return None
-    return outline(target, "skipped", reason=_A_COPY)
+    return outline(target, "skipped", reason=_UNUSED)
 
 
 def _check(run: Run, target: Target, installer: "Installer", memory: Memory) -> SkillResult:

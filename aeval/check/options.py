@@ -1,5 +1,6 @@
 """Options that no command of a script gives: those that only a sentence names, and other programs'."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterator
@@ -28,7 +29,7 @@ _MOST_PROGRAM_CALLS = 40
 
 
 def options_in_prose(subject: Subject) -> Iterator[Finding]:
-    """Where a skill runs nothing but its own scripts, an option in a sentence can only be theirs."""
+    """Where a skill runs nothing but its own scripts, an option in a sentence near them is theirs."""
     manual, name = subject.manual, subject.skill.manifest
     text = subject.files[name].text if name in subject.files else ""
     if "`--" not in text or "$ARGUMENTS" in text or "argument-hint:" in text:
@@ -51,7 +52,12 @@ def options_in_prose(subject: Subject) -> Iterator[Finding]:
         is_anothers = any(
             each.block.headings == block.headings or contains_word(block.lead, each.tool) for each in others
         )
-        if not is_anothers and not _NOT_ON_OFFER.search(block.lead):
+        is_ours = any(
+            each.block.headings == block.headings[: len(each.block.headings)]
+            or posixpath.basename(each.tool) in block.lead
+            for each in own
+        )
+        if is_ours and not is_anothers and not _NOT_ON_OFFER.search(block.lead):
             title, advice = (
                 f"No script of the skill has `{option[1]}`",
                 "Nothing in the skill's code has that name.",

@@ -110,8 +110,11 @@ def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, Written
         route = "installed" if place.route == "foreign" and "/.claude/plugins/" in prefix else place.route
         if route not in {"installed", "repository"} or prefix.startswith("..") or "/" not in prefix:
             continue
-        if subject.is_used_in_place and (route == "repository" or posixpath.normpath(prefix) == skill.path):
+        if subject.is_used_in_place and (route == "repository" or f"/{prefix}".endswith(f"/{skill.path}")):
             continue
+        is_used = is_entered or is_script(place.file) or _TOLD_TO_USE.search(use.before)
+        if route == "repository" and not is_used:
+            continue  # it only says where a file is
         folder = re.search(r"\.\w+/skills", prefix)
         is_as_told = not skill.plugin and folder and folder[0] in subject.readmes
         if route == "installed" and (is_as_told or _OTHER_PROGRAMS_HOME.match(prefix)):

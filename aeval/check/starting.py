@@ -138,6 +138,8 @@ def _judge(
     """Only what would have blocked, had the text run the script in this way."""
     name = entry.tool
     unknown = re.search(r"ReferenceError: (\w+) is not defined", outcome.output)
+    if unknown and unknown[1] in {"window", "document"}:
+        return  # it is for a browser
     if name.endswith(_TYPESCRIPT) and (
         not unknown or (unknown[1] in _GIVEN_BY_RUNNERS and name[-4:] != ".mts")
     ):

@@ -55,8 +55,9 @@ def _pages(revision: Revision) -> Iterator[tuple[Kind, str, str]]:
     """Of agents and commands: the project's own and the plugins'."""
     plugins = [each for found in revision.catalogue.plugins.by_root.values() for each in found]
     for part, kind in _KINDS.items():
-        places = {place: each.name for each in plugins for place in each.places(part)}
-        for written, plugin in ({f".claude/{part}": ""} | places).items():
+        # A marketplace may make several plugins of one folder.
+        places = [(place, each.name) for each in plugins for place in each.places(part)]
+        for written, plugin in (*places, (f".claude/{part}", "")):
             place = written if written.endswith(".md") else revision.snapshot.resolve(written) or written
             paths = [place] if place in revision.snapshot.entries else revision.snapshot.under(place)
             yield from ((kind, path, plugin) for path in paths if path.endswith(".md"))

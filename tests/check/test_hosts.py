@@ -293,6 +293,10 @@ SOUND = {
     ),
     "mirrored": skill("mirrored", "Sort.", {})
     | {"docs/mirrored/skill.md": skill("mirrored", "Sort.", {})["skills/mirrored/SKILL.md"]},
+    "unused": {
+        f"skills/{folder}/skill.md": "---\ndescription: Sorts.\n---\n"
+        for folder in ("archived/dated", "mirrored/templates")
+    },
     "by-folder": plugged("kit", "Run `/kit:ship`.") | {".claude/commands/kit/ship.md": "Ship."},
     "exclaimed": skill("exclaimed", "End with `!` or with `<any>`.", {}),
     "to-write": skill("to-write", "Save it as `references/notes.md`.", {}),

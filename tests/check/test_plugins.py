@@ -1,5 +1,7 @@
 """What stops a plugin from installing, loading or being invoked. tests/hosts shows it on Claude Code."""
 
+import json
+
 import pytest
 
 from tests.support.checking import check, summary
@@ -110,6 +112,14 @@ def test_a_marketplace_is_held_against_its_plugins_and_its_readme(repo):
     repo.write(plugin("kit", manifest | {"version": "1"}))
 
     assert titles(repo) == others
+
+
+def test_plugins_that_share_a_folder_each_have_its_agents(repo):
+    entries = [{"name": name, "source": "./"} for name in ("a", "b")]
+    market = {"name": "kits", "owner": {"name": "team"}, "plugins": entries}
+    files = {"commands/go.md": "Use the agent `a:scout`.", "skills/c/SKILL.md": page("name: c")}
+    repo.write(AGENT | files | {".claude-plugin/marketplace.json": json.dumps(market)}).commit()
+    assert titles(repo) == []
 
 
 def test_skills_with_no_manifest(repo):
