@@ -23,6 +23,7 @@ from aeval.grade.observed.versions import too_old
 from aeval.grade.symptoms import diagnose
 from aeval.suggest.rewording import other_runner, reworded
 
+_OFTEN_BROUGHT = {"attrs", "idna", "packaging", "pillow", "python-dateutil", "six", "urllib3"}
 _IMPORTS_FROM_HERE = re.compile(r"""sys\.path\.\w+\(.{0,40}(cwd\(\)|[( ]["']\.?["']\))""")
 
 
@@ -57,8 +58,8 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     base = subject.base()
     if base and Declared(subject.with_bundle(base)).covers(module):
         return Finding([symptom], True, "This change took it out.")
-    if declared.python - LIGHT and package_for(module) in LIGHT and is_python(manual, entry):
-        return None  # larger packages commonly bring these small ones
+    if declared.python - LIGHT and package_for(module) in _OFTEN_BROUGHT and is_python(manual, entry):
+        return None  # by a larger package, which is never downloaded to see
     return Finding([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
 
 
