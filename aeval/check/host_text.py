@@ -44,12 +44,14 @@ def unreplaced_variables(subject: Subject) -> Iterator[Finding]:
         if name == PLUGIN_ROOT and not skill.plugin:
             continue
         uses = [each for each in manual.tools if name in each.path and _is_handed_to_an_agent(subject, each)]
+        uses.sort(key=lambda each: each.block.inline)
         if bare := next((each for each in uses if f"${name}" in each.path), None):
             title = f"`${name}` is empty in the agent's shell"
             advice = f"Claude Code fills in only the form with braces, `${{{name}}}`."
             pages = {each.file for each in uses}
             cure = rewritten(subject, rf"\${name}(?=\"?/)", lambda use: f"${{{use[0][1:]}}}", pages)
-            sure = name != PROJECT_DIR
+            is_an_aside = bare.block.inline and any(f"${{{name}}}" in each.path for each in uses)
+            sure = name != PROJECT_DIR and not is_an_aside
             fault = fault_at(
                 (bare.file, bare.line), "host", title, advice, key=f"variable {name}", sure=sure, cure=cure
             )

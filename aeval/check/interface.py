@@ -119,7 +119,11 @@ def judge_by_output(subject: Subject, entry: Documented, outcome: ProbeResult) -
 
 def _refused_in_output(subject: Subject, entry: Documented, outcome: ProbeResult) -> list[str]:
     """The documented words that the script's own message refuses, by name or else by elimination."""
-    if outcome.status is None:
+    complaint = complaint_in(outcome.output)
+    is_about_a_placeholder = any(
+        it.is_placeholder and contains_word(complaint, it.value) for it in entry.required
+    )
+    if outcome.status is None or is_about_a_placeholder:
         return []
     stale, source = suspects(subject.manual, entry), subject.files[entry.tool].text
     refusals = "\n".join(filter(_REFUSES.search, outcome.output.splitlines()))
@@ -133,7 +137,6 @@ def _refused_in_output(subject: Subject, entry: Documented, outcome: ProbeResult
         return []
     if refusals or _offers_other_actions(outcome.output, stale[0]):
         return [] if contains_word(source, stale[0]) else stale[:1]
-    complaint = complaint_in(outcome.output)
     return [word for word in _absent_options(subject.manual, entry) if contains_word(complaint, word)]
 
 

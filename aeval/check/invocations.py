@@ -104,7 +104,7 @@ def without_their_prefix(subject: Subject) -> Iterator[Finding]:
         # Another plugin may have a command of the same name, but hardly such a name of its own.
         is_near = start and f"{start}:" not in known and (start in plugin.split("-") or plugin in start)
         meant = f"{plugin}:{name}" if is_near else use[1].replace(f"{plugin}-", f"{plugin}:", 1)
-        if meant != use[1] and meant in known and use[1] not in known:
+        if meant != use[1] and meant in known and use[1] not in known and not meant.endswith(":"):
             title = f"There is no `{use[0]}`: the plugin's command is `/{meant}`"
             yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="wrong prefix")
 

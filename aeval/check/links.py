@@ -110,7 +110,9 @@ def _outward(subject: Subject, link: Link) -> Finding | None:
     if there in subject.losses.files:
         meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[there]])]
         return _misses(subject, link, True, meant, "This change removed it.")
-    if _is_a_template(link.page) or link.page.lower() == "readme.md":  # which is read in the repository
+    if _is_a_template(link.page) or link.page.lower().startswith(
+        "readme."
+    ):  # which is read in the repository
         return None
     if subject.is_in_plugin(there) and subject.revision.snapshot.exists(there):
         return None

@@ -16,7 +16,7 @@ from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom, diagnose
-from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR
+from aeval.hosts import PLUGIN_ROOT, PROJECT_DIR, SKILL_DIR
 from aeval.paths import ancestors, is_within, relative
 
 SHIP_IT = "Move it into the skill, or name it under `include` in the contract."
@@ -112,7 +112,8 @@ def judge_path(subject: Subject, entry: Documented) -> Finding | None:
     route = entry.place.route
     if not reading.is_command(entry):
         return None
-    if reading.is_one_guess_of_several(subject.manual, entry) and not subject.had(entry.tool):
+    is_a_guess = reading.is_one_guess_of_several(subject.manual, entry) or reading.may_be_absent(entry)
+    if is_a_guess and not subject.had(entry.tool):
         return None
     if start := _HOSTS_FOLDER.match(entry.path):
         rest = posixpath.normpath(entry.path[start.end() :])
@@ -217,6 +218,11 @@ def _behind_a_prefix(subject: Subject, entry: Documented) -> Finding | None:
     if written != entry.call.script.value:  # it is mended where the variable is set
         new = entry.tool if "/" in entry.tool else f"./{entry.tool}"
         fault.cures = list(filter(None, [rewritten(subject, re.escape(written), lambda _: new)]))
+    elif subject.skill.plugin and entry.file == subject.skill.manifest and written.endswith(f"/{entry.tool}"):
+        # With the host's variable the command still runs from the user's project, as it was meant to.
+        fault.cures = [
+            rewritten(subject, re.escape(f"{prefix}/"), lambda _: f"${{{SKILL_DIR}}}/", [entry.file])
+        ]
     return fault
 
 
@@ -263,6 +269,8 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Findi
         is_a_test = re.search(r"(^|/)tests?/", file)
         if there == file and not anchored and (is_a_test or entry.file != subject.skill.manifest):
             return None  # from the repository's root, where it may well be for its maintainers
+        if not anchored and subject.other_skill_at(there) and subject.is_in_plugin(there):
+            return None  # it is named by its skill, which comes with this one
         fault = left_behind(subject, _symptom(subject, entry), there)
         fault.proven = anchored and not subject.other_skill_at(there)
         return fault if anchored or not subject.is_used_in_place else None

@@ -58,6 +58,7 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
             each
             for each in manual.tools
             if each.file == skill.manifest and each.path.startswith(prefix) and reading.is_command(each)
+            if not re.search(r"(^|/)tests?/", each.tool)  # which are run in the repository
             if not reading.is_not_for_users(each) and not reading.is_one_guess_of_several(manual, each)
         ]
         use = next((it for _, it in uses for each in runs[:1] if it.line >= each.line), use)

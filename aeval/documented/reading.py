@@ -9,7 +9,7 @@ from aeval.documented.slots import Argument, arguments_of
 
 _RUN = re.compile(r"\b(run|runs|running|execute|call|invoke|use|using|with|via|try)\b[^`.]{0,300}$", re.I)
 _STAND_IN = re.compile(
-    r"(^|[_.-])(my|your|some|example|sample|foo|bar|xxx|name|path)([_.-]|$)|^(script|tool|file|x)\d?(\.|$)"
+    r"(^|[_.-])(my|your|some|example|sample|foo|bar|xxx|name|path)([_.-]|$)|^(script|tool|file|filename|x)\d?(\.|$)"
     r"|…|\.\.\.",
     re.IGNORECASE,
 )
@@ -25,6 +25,7 @@ _OTHER_PROJECT = re.compile(
     r"|\bif (it|one|they) (exists?|ha(s|ve))|\bif (present|available)\b",
     re.IGNORECASE,
 )
+_IF_THERE = re.compile(r"[ ,(]{1,3}(if|when) (it.s |it is |it )?(present|available|exists|there)\b")
 _WRITES = re.compile(
     r"\b(creat|writ|sav|generat|download|cop[yi]|scaffold|produc|emit)\w* "
     r"((?!using|with|by|via|run)[\w'-]+ ){0,5}\S*$",
@@ -71,6 +72,11 @@ def _is_told_to_run(entry: Documented) -> bool:
     """Where the sentences are left out, nothing says otherwise."""
     lead = entry.block.lead
     return not lead or bool(_RUN.search(lead.partition(f"`{entry.block.text}")[0]))
+
+
+def may_be_absent(entry: Documented) -> bool:
+    """Its sentence says to run it only if it is there."""
+    return entry.block.inline and bool(_IF_THERE.match(entry.block.lead.partition(f"{entry.block.text}`")[2]))
 
 
 def is_for_maintainers(headings: tuple[str, ...]) -> bool:

@@ -162,6 +162,21 @@ CASES = {
         "LV1 interface",
         "--output b",
     ),
+    "unset-tool": (
+        plugged("unset", fenced("python ${SKILL_DIR}/scripts/convert.py a"), {"scripts/convert.py": CONVERT}),
+        "LV1 path",
+        "python ${CLAUDE_SKILL_DIR}/scripts/convert.py a",
+    ),
+    "aside-tool": (
+        plugged(
+            "aside",
+            fenced(f"python {ROOT}/bin/convert.py a")
+            + "Or run `python $CLAUDE_PLUGIN_ROOT/bin/convert.py b`.",
+            beside={"bin/convert.py": CONVERT},
+        ),
+        "LV2 host",
+        f"{ROOT}/bin/convert.py b",
+    ),
     "loads-tool": (plugged("loads", "!`git log <folder>`"), "LV1 host", None),
     "calls-tool": (plugged("calls", "Invoke `calls:nobody`."), "LV2 reference", None),
     "corrupt": (plugged("corrupt", "", manifest="{,}"), "LV1 plugin", None),

@@ -106,6 +106,12 @@ WITH_FILES = {
         fenced("bash run.sh monitor"),
         {"run.sh": "echo \"error: unexpected argument '--from' found\"; exit 2"},
     ),
+    "placeholder-refused": (
+        fenced("bash run.sh batch --size <n>"),
+        {"run.sh": 'set -- "$@"; echo "error: argument $2: invalid int value: $3"; exit 2'},
+    ),
+    "if-there": ("Run `sh ${CLAUDE_SKILL_DIR}/scripts/setup.sh` if present.", {"scripts/convert.py": ""}),
+    "any-page": ("Load `references/filename.md`.", {"references/rates.md": ""}),
     "exits-with-a-bool": (RUN, {"scripts/convert.py": "import sys\nsys.exit(not sys.argv)"}),
     "copied-module": (
         fenced("cp scripts/config.example.py scripts/config.py") + RUN,

@@ -56,6 +56,7 @@ _FRAME = re.compile(
     r"|(?m:^)([^\s:]+): (?:line )?(\d+):"
 )
 _PACKAGE_OF = {
+    "markdown_it": "markdown-it-py",
     "yaml": "pyyaml",
     "PIL": "pillow",
     "cv2": "opencv-python",
