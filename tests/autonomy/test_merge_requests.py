@@ -407,7 +407,7 @@ def test_a_real_run_is_fixed_unaided_and_its_revert_is_noticed(trusting):
                 assertions: [{type: output_contains, text: three words}]
         """,
     }
-    request = trusting.open(files=files | {DOCS: manual.format("word")})
+    request = trusting.open(files=files | {DOCS: manual.format("wrods")})
 
     def pipeline():
         env = request.variables()

@@ -226,7 +226,9 @@ def test_a_budget_that_ends_between_trials_is_exit_3(repo):
 
 def on_small_disk(repo, folder, size, *arguments, fill=False):
     """Runs with a tmpfs over `folder` that nobody else sees, and copies out what is left on it."""
-    filling = 'echo "*" > "$0/.gitignore"; echo stale > "$0/result.json"; cat /dev/zero > "$0/filler"'
+    filling = """
+        echo "*" > "$0/.gitignore"; echo '{"schema": 1}' > "$0/result.json"; cat /dev/zero > "$0/filler"
+    """
     script = f"""
         mount -t tmpfs -o size="$1" tmpfs "$0" || exit 99; shift
         {filling * fill}
