@@ -178,6 +178,7 @@ def test_reactions_rate_the_grader_once_and_a_retried_job_changes_nothing(projec
     assert len(audit) == project.figures["total_decisions"] == 5 + 4
 
 
+@pytest.mark.slow
 def test_a_fix_is_committed_only_under_apply_and_only_once(trusting):
     request = trusting.open("one")
     assert not trusting.pipeline(request)

@@ -93,6 +93,7 @@ def figures(repo, **scripts):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_a_grader_that_is_always_right_is_fit_even_outside_a_repository(repo, tmp_path):
     done = calibrate(repo, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr

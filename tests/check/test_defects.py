@@ -277,6 +277,7 @@ def test_apply_mends_all_that_was_validated(broken, tmp_path):
     assert (status, [name for name, each in results.items() if summary(each)]) == (0, [])
 
 
+@pytest.mark.slow
 def test_run_gives_the_same_defect_the_same_fingerprint(repo):
     contract = (
         "evals: [{id: a, prompt: Go., follow: Use, assertions: [{type: file_exists, path: converted}]}]"

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.checking import CONVERT, check, fenced, skill
 
 SHARED = fenced("python ${CLAUDE_PLUGIN_ROOT}/bin/convert.py a --output b")
@@ -20,6 +22,7 @@ def test_a_result_is_reused_until_anything_that_it_rests_on_changes(repo):
     assert check(repo.write({"bin/convert.py": CONVERT.replace("--output", "--target")}), "--all")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_stored_pass_counts_only_if_this_user_stored_it(repo, tmp_path):
     repo.write(skill("broken", fenced("python scripts/report.py")))
     memory = repo.root / ".aeval/cache/check"

@@ -42,6 +42,7 @@ def test_the_demo_breaks_catches_and_mends_a_skill_in_ci_with_no_key(tmp_path):
     assert [skill["verdict"] for skill in kept.result()["skills"]] == ["pass"]
 
 
+@pytest.mark.slow
 def test_the_demo_uses_the_model_that_the_users_repository_names(repo, tmp_path):
     repo.write({"aeval.yaml": "model: openai/scripted\n"}).commit()
     with ModelServer(AGENT) as server:

@@ -54,6 +54,7 @@ def test_malformed_calls_are_recorded_as_refused_and_the_agent_goes_on(trials):
     assert transcript.answer == "Hi."
 
 
+@pytest.mark.slow
 def test_a_command_that_never_ends_leaves_the_agent_time_to_answer(trials):
     transcript = trials.run([run("echo started; sleep 600"), lambda chat: chat.last], case={"timeout": 6})
     assert transcript.steps[0].timed_out and transcript.ending == "answered"

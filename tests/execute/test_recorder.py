@@ -107,6 +107,7 @@ def test_repeating_steps_on_a_fresh_install_gives_the_same_records(tmp_path):
     assert list(map(comparable, second.steps)) == list(map(comparable, first.steps))
 
 
+@pytest.mark.slow
 def test_the_step_after_a_repeated_background_job_waits_for_it_to_start_up(recorder):
     recorder.run_command("while ((SECONDS < 3)); do :; done; : > listening; sleep 600", background=True)
     assert recorder.run_command("ls listening").exit_code == 0

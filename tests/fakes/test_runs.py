@@ -139,6 +139,7 @@ def test_a_recording_holds_no_credential_and_serves_a_run_with_no_grant(repo, tm
     assert again.exit == 0, again
 
 
+@slow
 def test_an_outage_replaces_no_recording_and_is_not_the_skills_fault(repo):
     answer = {}
 

@@ -20,6 +20,7 @@ def pipeline(project):
     return gate.returncode
 
 
+@pytest.mark.slow
 def test_a_broken_skill_fails_gets_a_thread_and_passes_once_the_suggestion_is_applied(project):
     sound = greeter("tested") | greeter("bare", contract=False)
     broken = greeter("tested", "greeet") | greeter("bare", "greeet", contract=False)
@@ -67,6 +68,7 @@ def test_a_muted_regression_passes_without_a_tick_and_has_a_thread_until_it_is_m
     assert all(thread["resolved"] for thread in request.threads)
 
 
+@pytest.mark.slow
 def test_advice_that_holds_on_the_target_branch_too_is_only_in_the_summary(project):
     name, base = "skills/bare/SKILL.md", greeter("bare", contract=False) | {".gitignore": ".aeval/\n"}
     old, new = (f"\nRead [the {word}]({word}.md).\n" for word in ("rates", "tones"))

@@ -182,6 +182,7 @@ def test_another_word_with_which_the_case_passes_is_only_shown(results):
     assert suggestion["not_validated"] == "Nothing shows that `--out` does what `--to` was meant to."
 
 
+@pytest.mark.slow
 def test_a_script_that_timeout_has_to_end_only_since_the_change_hangs(tmp_path):
     boxed = FOLLOW | {"command": f"timeout 2 {COMMAND}"}
     base = skill("hangs", **boxed) | skill("now-watches", **FOLLOW)

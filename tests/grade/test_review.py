@@ -386,6 +386,7 @@ def test_a_granted_value_that_an_agent_wrote_into_the_skill_is_not_kept(repo):
     assert "s3cr3t" not in kept.read_text()
 
 
+@pytest.mark.slow
 def test_a_defect_that_the_base_has_too_is_advice_and_an_author_can_set_one_aside(pushes):
     pushes.repo.write(skill("tally", **BROKEN)).commit()
     pushes.repo.git("switch", "-qc", "change")

@@ -61,6 +61,7 @@ def plugin(repo, place="skills/pack", prompt="Pack it.", more=""):
     return repo.write(files, under="kit")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["skills/pack", "skills/goods/pack", "tools/pack", "pack"])
 def test_a_path_within_the_plugin_holds_wherever_it_keeps_its_skills(repo, place):
     done = plugin(repo, place).aeval("run", f"kit/{place}", "--runtime", "literal")

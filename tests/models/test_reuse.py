@@ -1,5 +1,7 @@
 """What must not end the reuse of replies, and what must."""
 
+import pytest
+
 from tests.support.model_server import ModelServer, run
 from tests.support.runs import AT_NOON
 
@@ -17,6 +19,7 @@ def calls(repo, server):
     return server.calls - before
 
 
+@pytest.mark.slow
 def test_a_listing_is_the_same_on_every_run_until_a_file_changes(repo):
     repo.write(contract("Look."), "skills/look")
     with ModelServer([run("ls -laR --full-time; find . -type f -mmin -1500")]) as server:
@@ -26,6 +29,7 @@ def test_a_listing_is_the_same_on_every_run_until_a_file_changes(repo):
         assert calls(repo, server) == 1
 
 
+@pytest.mark.slow
 def test_commits_made_by_setup_are_recent_and_the_same_on_every_run(repo):
     setup = "setup: sleep 1; git init -q; git add in.txt; git commit -qm First"
     repo.write(contract("Look.", top=setup), "skills/look")
@@ -40,6 +44,7 @@ def test_a_case_added_above_the_others_costs_only_its_own_calls(repo):
         assert calls(repo.write(contract("New.", "One.", "Two."), "skills/look"), server) == 1
 
 
+@pytest.mark.slow
 def test_a_sound_review_stands_when_only_the_clock_differs_but_not_when_another_time_does(repo):
     repo.write(contract("Look.") | {"look.sh": "echo due 25:01\n"}, "skills/look")
     with ModelServer([run("sh .agents/skills/look/look.sh; date +%s.%N; date +%T.%N")]) as server:

@@ -27,6 +27,7 @@ def calls_and_exit(repo, server, *arguments, provider="openai"):
     return server.calls - before, done.returncode
 
 
+@pytest.mark.slow
 def test_a_refactor_is_free_and_a_defect_is_still_caught(skill):
     with ModelServer(SCRIPT, faults=flaky(0.3)) as server:
         assert calls_and_exit(skill, server) == (3 * CASES, 0)

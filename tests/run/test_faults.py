@@ -105,6 +105,7 @@ def test_three_in_ten_model_calls_failing_change_no_verdict(repo, provider):
     assert stormy.skills["broken"]["suggestions"] == calm.skills["broken"]["suggestions"] != []
 
 
+@slow
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, *(pytest.param(n, marks=slow) for n in (signal.SIGTERM, signal.SIGKILL))]
 )

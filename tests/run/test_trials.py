@@ -39,6 +39,7 @@ def in_turn(*scripts):
     return step
 
 
+@slow
 def test_the_majority_decides_a_failure_that_may_be_noise_and_a_flaky_case_is_never_reused(repo):
     add_skill(repo)
     with ModelServer(in_turn(LAZY, AGENT, AGENT)) as server:

@@ -75,6 +75,7 @@ def test_a_known_failure_is_shown_and_does_not_block(repo):
     assert "Known failure: The action is being renamed" in done.stdout
 
 
+@slow
 def test_a_command_that_never_ends_is_stopped_with_one_message(repo):
     done = run_all(
         add_skill(repo, case(timeout=1), files={"scripts/tally.py": "import time\ntime.sleep(600)"})

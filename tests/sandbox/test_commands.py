@@ -2,6 +2,8 @@ import threading
 import time
 import uuid
 
+import pytest
+
 from aeval.records.contract import Contract
 from aeval.records.settings import Grants
 from aeval.sandbox import processes
@@ -56,6 +58,7 @@ def test_background_jobs_last_until_the_sandbox_closes(trials, mode):
     assert running(marker) == []
 
 
+@pytest.mark.slow
 @on(EVERY)
 def test_a_command_that_runs_out_of_time_does_and_says_nothing_more(trials, mode, monkeypatch):
     sandbox = trials.open(mode)

@@ -185,6 +185,7 @@ def test_a_workspace_swapped_for_a_link_is_a_folder_again_after_closing(trials, 
     assert os.listdir(sandbox.policy.root / "workspace") == []
 
 
+@pytest.mark.slow
 @on(EVERY)
 def test_no_process_or_folder_outlives_a_killed_aeval(trials, mode, tmp_path):
     backend(mode)

@@ -10,6 +10,7 @@ from tests.support.trials import EVERY, on, running
 MB = 1 << 20
 
 
+@pytest.mark.slow
 @on(EVERY)
 @pytest.mark.parametrize(
     ("limits", "command", "named"),
