@@ -7,11 +7,13 @@ import sys
 from aeval.check.host_text import NOT_IN_ENVIRONMENT, is_set_by_text
 from aeval.check.paths import left_behind, successors
 from aeval.check.probing import ProbeResult, is_python
+from aeval.check.sightings import rewritten
 from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.rendering import skill_folder
 from aeval.examine.mentions import is_script
+from aeval.fixes import Fix
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in
 from aeval.grade.observed.obstacles import lack_in
@@ -27,6 +29,8 @@ _MISSING_FILE = re.compile(
 _SHELL_ERROR = r": (line )?\d+: ([Ss]yntax error(?!.*error token)|Bad subst|set: Illegal)"
 _OLDER_NODE = re.compile(r"outside a module|token 'export'|: [A-Z]\w+ is not defined|is not a function")
 _BAD_PARSER = re.compile(r"(argparse\.)?ArgumentError: .{0,200}conflicting|ValueError: badly formed help")
+_HELP_TEXT = re.compile(r"""\bhelp=\(?(?:\s*+f?(?:"[^"\n]*+"|'[^'\n]*+'))+""")
+_BARE_PERCENT = re.compile(r"%%|%\(|(%)")
 _HOSTS_VARIABLE = re.compile(r"(CI|GITHUB|GITLAB|CLAUDE|CODEX|XDG|SLURM|CUDA|CONDA)(_|$)|[A-Z]*$")
 
 
@@ -72,7 +76,8 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
     if "partially initialized" in complaint and "sys.path" in source:
         return Finding([symptom], False, "It seems to want a module of that name from outside the skill.")
     if NO_INPUT_CAUSES.search(complaint) or (_BAD_PARSER.match(complaint) and not outcome.accepted):
-        return Finding([symptom], True)
+        is_a_percent = "badly formed help" in complaint and bare_percent(source)
+        return Finding([symptom], True, cures=[doubled_percents(subject, entry.tool)] if is_a_percent else [])
     if symptom.key.startswith("variable ") and complaint.startswith("KeyError"):
         told = _is_accounted_for(subject, symptom.subject)
         return None if told else Finding([symptom], True, "Say in the text what to set it to.")
@@ -87,6 +92,18 @@ def _crash(subject: Subject, entry: Documented, outcome: ProbeResult, symptom: S
         is_unset = re.search(r"environ|getenv|process\.env|which\(", "\n".join(ran))
         return Finding([symptom], not is_unset and not may_await_a_step(manual, entry.tool, outcome.output))
     return None
+
+
+def bare_percent(source: str) -> re.Match[str] | None:
+    """An option's help with a `%` that argparse takes for the start of a format."""
+    return next((each for each in _HELP_TEXT.finditer(source) if any(_BARE_PERCENT.findall(each[0]))), None)
+
+
+def doubled_percents(subject: Subject, script: str) -> Fix:
+    def doubled(help_text: re.Match[str]) -> str:
+        return _BARE_PERCENT.sub(lambda use: "%%" if use[1] else use[0], help_text[0])
+
+    return rewritten(subject, _HELP_TEXT, doubled, [script])
 
 
 def _is_accounted_for(subject: Subject, variable: str) -> bool:

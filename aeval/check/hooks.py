@@ -21,7 +21,7 @@ from aeval.hosts import (
 )
 from aeval.text import one_line
 
-_NOT_A_TOOLS_NAME = re.compile(r"==|^\w+\(\W?\w*[ :*./]")
+_NOT_A_TOOLS_NAME = re.compile(rf"==|^({'|'.join(TOOLS)})\((?!\.\*\))\W?\w*[ :*./]")
 _NEVER_SET = re.compile(
     r"\$\{?((?:CLAUDE_)?(?:TOOL_(?:INPUT|NAME|OUTPUT|RESULT)\w*|(?:FILE_PATH|CHANGED_FILE)S?|USER_PROMPT))\b"
 )

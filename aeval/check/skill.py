@@ -39,6 +39,18 @@ class _AtBase(NamedTuple):
     all: frozenset[str] = frozenset()
     defects: frozenset[str] = frozenset()
     """Those that keep the same defect from blocking."""
+    sound_commands: frozenset[str] = frozenset()
+
+    def has(self, faults: list[Finding]) -> list[Finding]:
+        """A word that one command was refused for doesn't excuse its being refused in one that worked."""
+        spread = {
+            each.symptom.key
+            for each in faults
+            if each.proven and each.symptom.defect == "interface"
+            if any(entry.text in self.sound_commands for entry in each.entries)
+        }
+        defects = self.defects - spread
+        return [each for each in faults if each.symptom.key in (defects if each.proven else self.all)]
 
 
 def check_skill(
@@ -64,7 +76,7 @@ def check_skill(
     old = _AtBase()
     if examination.answers_for_the_change(target.reason) and (unloadable or faults):
         old = _keys_at_base(examination, target, installer)
-    inherited = [each for each in faults if each.symptom.key in (old.defects if each.proven else old.all)]
+    inherited = old.has(faults)
     new, inherited = (
         one_for_each_cause(f for f in faults if f not in inherited),
         one_for_each_cause(inherited),
@@ -195,11 +207,20 @@ def _keys_at_base(
     bundle = before.bundler.bundle(skill, contract, whole=False)
     subject = Subject(bundle, contract, before)
     faults = find_faults(subject, installer)
+    failing = {entry.text for fault in faults if _was_broken(fault) for entry in fault.entries}
     if not suppressed_too:
         faults, _ = _unsuppressed(subject, faults, {})
-    # Advice on a script that no command ran, or on frontmatter that loaded, doesn't excuse breaking either.
-    defects = [each for each in faults if each.proven or each.entries or each.symptom.key.startswith("link ")]
+    defects = filter(_was_broken, faults)
     return _AtBase(
         all=frozenset(key for fault in faults for key in fault.keys),
         defects=frozenset([each.symptom.key for each in defects] + ["frontmatter"] * bool(skill.problem)),
+        sound_commands=frozenset(entry.text for entry in subject.manual.tools) - failing,
     )
+
+
+def _was_broken(fault: Finding) -> bool:
+    """Advice on what still worked, such as an import that no command reached, doesn't excuse breaking it."""
+    if fault.proven or fault.symptom.key.startswith("link "):
+        return True
+    was_only_read = fault.symptom.defect in {"dependency", "interface"} and not fault.symptom.happened
+    return bool(fault.entries) and not was_only_read

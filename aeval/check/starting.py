@@ -11,11 +11,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from aeval.check.crashes import judge_failure
+from aeval.check.crashes import bare_percent, doubled_percents, judge_failure
 from aeval.check.declared import Declared
 from aeval.check.imports import judge_import
 from aeval.check.probing import Probe, ProbeRequest, ProbeResult, under_watch
-from aeval.check.sightings import fault_at, line_at, rewritten
+from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.check.used import NOT_RUN
 from aeval.documented.calls import Place, split_call
@@ -28,8 +28,6 @@ from aeval.paths import stem
 
 _TYPESCRIPT = (".ts", ".mts", ".cts")
 _GIVEN_BY_RUNNERS = {"require", "module", "exports", "__dirname", "__filename", "Bun", "Deno"}
-_HELP_TEXT = re.compile(r"""\bhelp=\(?(?:\s*+f?(?:"[^"\n]*+"|'[^'\n]*+'))+""")
-_BARE_PERCENT = re.compile(r"%%|%\(|(%)")
 _COMMON_JS = re.compile(r"(?m)^(?:(?:const|let|var) [^=\n]{1,200}= |if \()?(require)(?:\(|\.main)")
 
 
@@ -164,21 +162,15 @@ def _judge(
 
 
 def _bad_help(subject: Subject, name: str, outcome: ProbeResult) -> Finding | None:
-    """argparse takes a `%` in an option's help for the start of a format."""
     text = subject.files[name].text
     if not re.search(
         r"(Value|Type)Error: .{0,99}(format|must be real number|not enough arg)", outcome.output
     ):
         return None
-    bare = next((each for each in _HELP_TEXT.finditer(text) if any(_BARE_PERCENT.findall(each[0]))), None)
-    if not bare:
+    if not (bare := bare_percent(text)):
         return None
-    cure = rewritten(
-        subject,
-        _HELP_TEXT,
-        lambda it: _BARE_PERCENT.sub(lambda use: "%%" if use[1] else use[0], it[0]),
-        [name],
-    )
     advice = "A `%` in an option's help must be `%%`. From Python 3.14 every call fails."
     place, title = (name, line_at(text, bare.start())), f"`{name} --help` crashes"
-    return fault_at(place, "crash", title, advice, key=f"{name}: help", sure=True, cure=cure)
+    return fault_at(
+        place, "crash", title, advice, key=f"{name}: help", sure=True, cure=doubled_percents(subject, name)
+    )

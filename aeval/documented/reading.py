@@ -43,6 +43,8 @@ _ERROR_OUTPUT = re.compile(r"[#\s→>=-]*([\w.]+: )?(error|usage): ", re.IGNOREC
 _SKILLS_FOLDER = re.compile(r"skill|base_?dir|plugin|dirname", re.IGNORECASE)
 # After `open(` in another language's code, or after a backslash that a comment has cut off.
 _MID_STATEMENT = re.compile(r"(\w\(|\\[ \t]+(#.{0,300})?\n[ \t]*)\Z")
+_BUILT = re.compile(r"(^|/)(dist|build|out|target)/")
+_BUILDS = {"build", "tsc", "make", "compile"}
 _MOVES = {"cd", "pushd"}
 _MAKERS = {"cp", "mv", "ln", "curl", "wget", "tee", "git", "touch", "install", "scp", "docker", "rsync"}
 
@@ -75,8 +77,11 @@ def _is_told_to_run(entry: Documented) -> bool:
 
 
 def may_be_absent(entry: Documented) -> bool:
-    """Its sentence says to run it only if it is there."""
-    return entry.block.inline and bool(_IF_THERE.match(entry.block.lead.partition(f"{entry.block.text}`")[2]))
+    """Its block tests for it, or its sentence says to run it only if it is there."""
+    block = entry.block
+    if re.search(rf"""(\[|test) -[efrsx] ["']?{re.escape(entry.call.script.value)}""", block.text):
+        return True
+    return block.inline and bool(_IF_THERE.match(block.lead.partition(f"{block.text}`")[2]))
 
 
 def is_for_maintainers(headings: tuple[str, ...]) -> bool:
@@ -181,6 +186,10 @@ def is_one_guess_of_several(manual: Manual, entry: Documented) -> bool:
 def is_made_by_reader(manual: Manual, path: str) -> bool:
     """The text has its reader write, fetch or generate this file or folder."""
     name = posixpath.basename(path)
+    if _BUILT.search(path) and any(
+        word.value in _BUILDS for it in manual.commands for word in it.command.words
+    ):
+        return True
     for entry in (each for each in manual.commands if name in each.block.text):
         written = [redirect.target.value for redirect in entry.command.redirects if redirect.writes]
         written += [each.value for each in entry.arguments if each.role == "output"]

@@ -91,3 +91,24 @@ def test_a_manual_as_windows_saves_it_gives_the_same_finding_and_keeps_its_form(
     assert [(each["line"], each["title"]) for each in windows] == [(clean[0]["line"], clean[0]["title"])]
     repo.aeval("apply")
     assert path.read_bytes() == saved.replace(b"outptu", b"output")
+
+
+def test_old_advice_or_a_like_defect_does_not_excuse_breaking_a_command_that_worked(repo):
+    actions = "import argparse\np = argparse.ArgumentParser()\ns = p.add_subparsers()\ns.add_parser('list')\n"
+    show = actions + "s.add_parser('show'){}\np.parse_args()"
+    changes = {
+        "lazy": ([""], "def later():\n    import astro_io", "import astro_io"),
+        "ignored": (["--fast"], "print(1)", "import argparse\nargparse.ArgumentParser().parse_args()"),
+        "spread": (
+            ["show --json", "list --json"],
+            show.format(".add_argument('--json', nargs='?')"),
+            show.format(""),
+        ),
+    }
+    for name, (calls, before, _) in changes.items():
+        repo.write(skill(name, fenced(*(f"python go.py {each}" for each in calls)), {"go.py": before}))
+    repo.commit()
+    repo.write({f"skills/{name}/go.py": after for name, (*_, after) in changes.items()})
+
+    verdicts = {name: each["verdict"] for name, each in check(repo)[1].items()}
+    assert verdicts == dict.fromkeys(changes, "fail")

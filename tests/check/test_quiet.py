@@ -111,6 +111,11 @@ WITH_FILES = {
         {"run.sh": 'set -- "$@"; echo "error: argument $2: invalid int value: $3"; exit 2'},
     ),
     "if-there": ("Run `sh ${CLAUDE_SKILL_DIR}/scripts/setup.sh` if present.", {"scripts/convert.py": ""}),
+    "tested-for": (
+        fenced("if [ -f scripts/own.sh ]; then bash scripts/own.sh; fi", "sh scripts/a.sh"),
+        {"scripts/a.sh": ""},
+    ),
+    "built": (fenced("npm run build", "node ${CLAUDE_SKILL_DIR}/dist/cli.js"), {"src/cli.ts": ""}),
     "any-page": ("Load `references/filename.md`.", {"references/rates.md": ""}),
     "exits-with-a-bool": (RUN, {"scripts/convert.py": "import sys\nsys.exit(not sys.argv)"}),
     "copied-module": (

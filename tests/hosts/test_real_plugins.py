@@ -102,11 +102,17 @@ def test_events_that_take_no_output_of_their_own(repo, project, event):
 
 
 def test_a_matcher_is_held_against_the_tools_name_alone(repo, project):
-    matchers = ["Bash", "bash", "Bash(true:*)", 'tool == "Bash"']
+    matchers = ["Bash", "bash", "Bash(true:*)", 'tool == "Bash"', "Ba(.*)", "Bash(.*)"]
     for number, matcher in enumerate(matchers):
         repo.write(plugin(f"m{number}", files=hook(f"touch ran-{number}", "PreToolUse", matcher)))
-    ask_host("claude-code", project, "Hi.", *folders(repo, "m0", "m1", "m2", "m3"), script=[run("true")])
-    assert [each.name for each in project.glob("ran-*")] == ["ran-0"]
+    ask_host(
+        "claude-code", project, "Hi.", *folders(repo, *(f"m{n}" for n in range(6))), script=[run("true")]
+    )
+    assert {each.name for each in project.glob("ran-*")} == {"ran-0", "ran-4", "ran-5"}
+    assert {name for name, each in check(repo, "--all")[1].items() if each["verdict"] == "fail"} == {
+        "m2",
+        "m3",
+    }
 
 
 def test_names_that_do_not_reach_what_they_mean(repo, project):
