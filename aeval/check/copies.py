@@ -7,7 +7,9 @@ from aeval.examine.catalogue import Catalogue, fold
 from aeval.examine.changes import is_alike
 from aeval.paths import ancestors, is_within, relative
 
-_HOSTS_FOLDERS = ("skills", ".claude/skills", ".agents/skills", ".codex/skills")
+# Each host has a hidden folder of its own, and looks for it in whichever package it works in.
+_IN_A_HOSTS_FOLDER = re.compile(r"(^|/)\.[\w-]+/([\w-]+/)?skills?(/|$)")
+_OTHER_MANIFESTS = (".codex-plugin", ".cursor-plugin", ".github/plugin", "gemini-extension.json")
 _ARCHIVED = re.compile(r"(^|/)[._]?(archived|deprecated)/")
 _TO_BE_COPIED = re.compile(r"(templates?|assets)(/|$)")
 
@@ -18,7 +20,10 @@ def is_unused(catalogue: Catalogue, path: str) -> bool:
         return False
     outer = next((at for at in ancestors(path) if at in catalogue.manifests), None)
     is_a_template = outer and _TO_BE_COPIED.match(relative(path, outer))
-    return bool(is_a_template or _ARCHIVED.search(path)) or _is_spare_copy(catalogue, path)
+    if not (is_a_template or _ARCHIVED.search(path)):
+        return _is_spare_copy(catalogue, path)
+    snapshot = catalogue.snapshot
+    return path not in map(snapshot.resolve, filter(_IN_A_HOSTS_FOLDER.search, snapshot.links))
 
 
 def _is_spare_copy(catalogue: Catalogue, path: str) -> bool:
@@ -37,11 +42,15 @@ def _is_spare_copy(catalogue: Catalogue, path: str) -> bool:
 
 
 def _is_offered(catalogue: Catalogue, path: str) -> bool:
-    snapshot, places = catalogue.snapshot, list(_HOSTS_FOLDERS)
+    snapshot, places = catalogue.snapshot, ["skills"]
     for root in (path, *ancestors(path)):
         for plugin in catalogue.plugins.by_root.get(root, ()):
             places += plugin.places("skills") + [path] * (root == path)
-        if snapshot.exists(f"{root}/.codex-plugin"):
+        if any(snapshot.exists(f"{root}/{name}") for name in _OTHER_MANIFESTS):
             places.append(root)
-    linked = (snapshot.resolve(link) for link in snapshot.links if is_within(link, *places))
-    return is_within(path, *places, *filter(None, linked))
+
+    def is_loaded(at: str) -> bool:
+        return is_within(at, *places) or bool(_IN_A_HOSTS_FOLDER.search(at))
+
+    linked = map(snapshot.resolve, filter(is_loaded, snapshot.links))
+    return is_loaded(path) or is_within(path, *filter(None, linked))

@@ -138,7 +138,10 @@ class Catalogue:
 
     def is_fixture(self, path: str) -> bool:
         if _NEVER_SKILLS.intersection(path.split("/")[:-1]) or _SAVED_BY_AN_EVAL.search(path):
-            return True
+            # What lies above a plugin that is on offer says nothing about its skills.
+            root = next((at for at in (path, *ancestors(path)) if at in self.plugins.offered), ".")
+            inner = relative(path, root)
+            return bool(_NEVER_SKILLS.intersection(inner.split("/")[:-1]) or _SAVED_BY_AN_EVAL.search(inner))
         for outer in ancestors(path):
             if outer in self.manifests:
                 *between, own = relative(path, outer).lower().split("/")

@@ -1,15 +1,22 @@
 """Which plugins a change touches, and which skills it touches through them."""
 
+import re
 from collections.abc import Collection, Iterable
 
+from aeval.errors import UsageError
 from aeval.examine.catalogue import is_excluded
 from aeval.examine.examination import Examination
 from aeval.examine.mentions import is_script
+from aeval.examine.plugins import is_sample
 from aeval.examine.revision import Revision
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
-from aeval.paths import ancestors, is_within, relative
+from aeval.paths import ancestors, is_within, parent, relative
 
 _SHARED_CODE = ("scripts", "bin", "lib", "hooks", "servers")
+_FOR_PEOPLE_OR_CI = re.compile(
+    r"(?i)^(docs?/|\.git(hub|lab|ignore)|\.(circle)?ci/|(agents|claude|security)\.md$)"
+    r"|(^|/)(readme|changelog|contributing|licen[cs]e)(([._-][\w-]+)?\.(md|txt|rst))?$"
+)
 
 
 def skills_of_changed_plugins(examination: Examination) -> dict[str, str]:
@@ -27,7 +34,7 @@ def skills_of_changed_plugins(examination: Examination) -> dict[str, str]:
                 causes |= {root: path for root in roots if _entries(now, root) != _entries(before, root)}
             elif (root := _root_above(revision, path)) and _is_a_part(revision, root, path):
                 causes[root] = path
-    selected = {}
+    selected = {skill: f"uses {path} (plugin)" for skill, path in _reaching(examination).items()}
     for skill in now.catalogue.paths if causes else ():
         for revision in filter(None, (now, before)):
             if (plugin := revision.catalogue.plugins.of(skill)) and plugin.root in causes:
@@ -35,20 +42,71 @@ def skills_of_changed_plugins(examination: Examination) -> dict[str, str]:
     return selected
 
 
-def plugins_to_check(examination: Examination, paths: Collection[str], skills: Iterable[str]) -> list[str]:
-    """The folders of the plugins and marketplaces that hold these paths or skills, or lie under the paths."""
+def _reaching(examination: Examination) -> dict[str, str]:
+    """The skills that may reach a changed file elsewhere in their plugin, each with that file."""
+    now, before = examination.now, examination.before
+    catalogue, snapshot = now.catalogue, now.snapshot
+    changed = {path: path for path in examination.changed if not _is_a_skills(now, path)}
+    under: dict[str, list[str]] = {}
+    for path in changed:
+        for at in (path, *ancestors(path)):
+            under.setdefault(at, []).append(path)
+    for link in snapshot.links if changed else ():  # a link is installed as what it leads to
+        real = snapshot.resolve(link) or ""
+        if real in under and not (is_within(link, real) or _is_a_skills(now, link)):
+            changed |= {f"{link}/{relative(path, real)}".rstrip("/"): path for path in under[real]}
+    shared: dict[str, list[str]] = {}
+    for place, path in sorted(changed.items()):
+        root = _root_above(now, place)
+        was_a_skills = path not in snapshot.entries and before and _is_a_skills(before, path)
+        if root and not was_a_skills and not _FOR_PEOPLE_OR_CI.search(relative(place, root)):
+            shared.setdefault(root, []).append(place)
+    users: dict[str, str] = {}
+    for root, places in shared.items():
+        inside = (path for path in catalogue.paths if path != root and is_within(path, root))
+        skills = [path for path in inside if (plugin := catalogue.plugins.of(path)) and plugin.root == root]
+        try:
+            users |= now.bundler.shipments.users(root, places, skills)
+        except UsageError:  # something is too large to read, which checking them reports
+            users |= dict.fromkeys(skills, places[0])
+    return {skill: changed[place] for skill, place in users.items()}
+
+
+def _is_a_skills(revision: Revision, path: str) -> bool:
+    """Whether it is a skill's own file or its tests. What a skill at a plugin's root holds is shared."""
+    catalogue = revision.catalogue
+    owner, root = catalogue.owner(path), _root_above(revision, path)
+    return catalogue.is_answer_key(path) or bool(owner and root and not is_within(root, owner))
+
+
+def plugins_to_check(
+    examination: Examination, paths: Collection[str], skills: Iterable[str], *, named: bool
+) -> list[str]:
+    """The folders of the plugins and marketplaces that hold these paths or skills, or lie under the paths.
+
+    A sample is left out, unless a marketplace offers it or the user names it.
+    """
     catalogue = examination.now.catalogue
     if not catalogue.plugins.folders:
         return []
     above = {at for path in (*paths, *skills) for at in ancestors(path)}
+
+    def is_wanted(folder: str) -> bool:
+        if named and folder != "." and any(is_within(path, folder) for path in paths):
+            return True
+        if is_excluded(folder, catalogue.exclude):
+            return False
+        start = next((at for at in ancestors(folder) if named and at in paths), ".")
+        is_a_sample = catalogue.is_fixture(folder) or is_sample(parent(relative(folder, start) or "."))
+        return not is_a_sample or folder in catalogue.plugins.offered
+
     return sorted(
         folder
         for folder in catalogue.plugins.folders
         if examination.losses.names
         or folder in above
         or any(at in paths for at in (folder, *ancestors(folder)))
-        if not catalogue.is_fixture(folder) and not is_excluded(folder, catalogue.exclude)
-        if not {"test", "tests", "templates", "examples", "assets"} & set(folder.split("/")[:-1])
+        if is_wanted(folder)
     )
 
 

@@ -18,6 +18,7 @@ from aeval.records.skill import Skill
 
 Fields = dict[str, Node]
 README = "README.md"
+_SAMPLES = {"test", "tests", "templates", "examples", "assets", "fixtures", "__fixtures__", "testdata"}
 _OFFER = re.compile(rb"plugin marketplace add|skills add |git clone .{1,200}\.claude/skills")
 
 
@@ -96,6 +97,12 @@ class Plugins:
         is_offered = "." not in found and _OFFER.search(self.snapshot.follow(README) or b"")
         return found | {"."} if is_offered or CODEX_MARKETPLACE in self.snapshot.entries else found
 
+    @cached_property
+    def offered(self) -> set[str]:
+        """The roots of the plugins that a marketplace lists, unless that is itself a sample."""
+        markets = (it for it in self.manifests if it.endswith(MARKETPLACE) and not is_sample(folder_of(it)))
+        return {root for market in markets for root, _ in self.entries_of(market)}
+
     def entries_of(self, marketplace: str) -> Iterator[tuple[str, Fields]]:
         """Those whose source is a folder of this repository, after that folder."""
         fields = self.fields(marketplace)
@@ -115,6 +122,10 @@ class Plugins:
         manifest = self.fields(posixpath.normpath(f"{root}/{PLUGIN_MANIFEST}"))
         name = text_of(manifest.get("name")) or text_of(entry.get("name")) or posixpath.basename(root)
         return Plugin(root, "plugin" if name == "." else name, manifest, entry)
+
+
+def is_sample(folder: str) -> bool:
+    return not _SAMPLES.isdisjoint(folder.split("/"))
 
 
 def folder_of(manifest: str) -> str:

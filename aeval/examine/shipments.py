@@ -4,9 +4,10 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from aeval.examine.catalogue import EVALS, Catalogue
-from aeval.examine.mentions import is_script
+from aeval.examine.mentions import builds_path, is_script
 from aeval.examine.plugins import README
 from aeval.examine.trees import gather
 from aeval.hosts import CODEX_MARKETPLACE, MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
@@ -16,7 +17,13 @@ from aeval.records.skill import Package, Shipment, Skill, Tree
 _IMPORTED = re.compile(r"(?m)^[ \t]*(?:from|import) (\w+)")
 _WAY_OUT = re.compile(rb"""PLUGIN_ROOT|\.\.[/"']|parents\[|parent\.parent|dirname\([\w.]{0,9}dirname""")
 _WORD = re.compile(rb"[\w.-]+")
-_PACKAGE_LISTS = {"package.json", "requirements.txt", "pyproject.toml", "README.md"}
+_PACKAGE_LISTS = {"package.json", "package-lock.json", "requirements.txt", "pyproject.toml", "uv.lock"}
+_ENDING = re.compile(r"(?<=\w)\.(?:py|js|ts)$")  # which an import leaves off
+# After `cd $ROOT`, `make -C $ROOT` or `uv run --project $ROOT`, a command names nothing that it uses.
+_AT_THE_ROOT = re.compile(
+    rb"""(?:\b(?:cd|pushd)|\s--?\w[\w-]*|\w=)[ =]?"?\$\{?\w*PLUGIN_ROOT\}?"?/?(?![\w/}"])"""
+)
+_PAGES = (".md", ".mdx", ".rst", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf")
 
 
 class Shipments:
@@ -26,7 +33,7 @@ class Shipments:
         self._catalogue, self._snapshot, self._withheld = catalogue, catalogue.snapshot, withheld
         self._pieces: dict[str, list[str]] = {}
         self._files: dict[tuple[str, str], Tree] = {}
-        self._names: dict[tuple[str, str], set[str]] = {}
+        self._leads: dict[tuple[str, str], set[str]] = {}
 
     def beside(self, package: Package, whole: bool) -> Shipment | None:
         """The rest of the skill's plugin. Without `whole`, only the pieces that the skill may reach."""
@@ -58,30 +65,70 @@ class Shipments:
         files |= self._reached(root, self._pieces_of(root), files) if plugins else {}
         return Package(unit, files | self._read(root, map(unit.in_repository, (README, CODEX_MARKETPLACE))))
 
+    def users(self, root: str, paths: Iterable[str], skills: Iterable[str]) -> dict[str, str]:
+        """Each of a plugin's skills that may reach one of these shared files, with that file.
+
+        The files may have been deleted. A page counts only where code may read it.
+        """
+        changed = {(self._piece(root, path), path.lower().endswith(_PAGES)): path for path in paths}
+        pieces = sorted({*self._pieces_of(root), *(piece for piece, _ in changed)})
+        named, users = _Named(pieces), {}
+        for skill in skills:
+            files = gather(self._snapshot, skill, self._withheld)
+            own = {path: file for path, file in files.items() if is_script(path)}
+            first = named(_names_used(files)) - {skill}
+            by_code = self._led_to(root, named, first) | named(_names_used(own))
+            if by_code - {skill} or (own and first):
+                by_code |= named(_PACKAGE_LISTS)
+            anything = any(
+                b"PLUGIN_ROOT" in it.data and _AT_THE_ROOT.search(it.data) for it in files.values()
+            )
+            for (piece, is_page), path in changed.items():
+                if piece in by_code or (not is_page and (anything or piece in first)):
+                    users[skill] = path
+        return users
+
     def _pieces_of(self, root: str) -> list[str]:
         if root not in self._pieces:
-            skills = self._catalogue.manifests
-            split = {at for path in skills for at in ancestors(path) if at not in skills} | {root}
-            found = set()
-            for path in self._snapshot.under(root):
-                inward = [at for at in (path, *ancestors(path)) if is_within(at, root)][::-1]
-                found.add(next(at for at in inward if at not in split))
+            found = {self._piece(root, path) for path in self._snapshot.under(root)}
             self._pieces[root] = sorted(found - {posixpath.normpath(f"{root}/{EVALS}")})  # answer keys
         return self._pieces[root]
 
+    def _piece(self, root: str, path: str) -> str:
+        inward = [at for at in (path, *ancestors(path)) if at != root and is_within(at, root)][::-1]
+        return next((at for at in inward if at not in self._above_skills), path)
+
+    @cached_property
+    def _above_skills(self) -> set[str]:
+        skills = self._catalogue.manifests
+        return {at for path in skills for at in ancestors(path) if at not in skills}
+
     def _reached(self, root: str, pieces: list[str], files: Tree) -> Tree:
         """The pieces that these files name outside their own folder, and those that they name in turn."""
-        first = _named(pieces, _names_used(files))
-        second = _named(pieces, set().union(*(self._names_in_scripts(root, each) for each in first)))
-        return self._read(root, first + second)
+        named, words = _Named(pieces), _names_used(files)
+        first = named(words | _PACKAGE_LISTS | {README} if words else words)
+        return self._read(root, sorted(first | self._led_to(root, named, first)))
+
+    def _led_to(self, root: str, named: "_Named", first: set[str]) -> set[str]:
+        """What the scripts in these pieces may use, and so on through shared code, but not through skills."""
+        found: set[str] = set()
+        while first:
+            latest = set().union(*(named(self._names_in_scripts(root, each)) for each in first)) - found
+            found |= latest
+            first = latest - self._catalogue.manifests.keys()
+        return found
 
     def _names_in_scripts(self, root: str, piece: str) -> set[str]:
-        if (root, piece) not in self._names:
+        if (root, piece) not in self._leads:
             scripts = {path: file for path, file in self._read(root, [piece]).items() if is_script(path)}
-            # What a script at the plugin's root imports lies beside it, in pieces of its own.
-            beside = _IMPORTED.findall("\n".join(it.text for path, it in scripts.items() if "/" not in path))
-            self._names[root, piece] = _names_used(scripts) | {*beside, *(f"{each}.py" for each in beside)}
-        return self._names[root, piece]
+            names = _names_used(scripts)
+            for path, file in () if piece in self._catalogue.manifests else scripts.items():
+                # All that lies beside a script at the root is in other pieces.
+                lines = file.text.split("\n")
+                lines = [it for it in lines if "/" not in path or builds_path(it) or _IMPORTED.match(it)]
+                names |= _words("\n".join(lines).encode(errors="replace")) | {posixpath.basename(piece)}
+            self._leads[root, piece] = names
+        return self._leads[root, piece]
 
     def _read(self, root: str, pieces: Iterable[str]) -> Tree:
         files: Tree = {}
@@ -95,9 +142,18 @@ class Shipments:
         return files
 
 
-def _named(pieces: list[str], words: set[str]) -> list[str]:
-    names = words | _PACKAGE_LISTS if words else words
-    return [each for each in pieces if posixpath.basename(each) in names]
+class _Named:
+    """Finds pieces by their last names."""
+
+    def __init__(self, pieces: list[str]) -> None:
+        self._pieces: dict[str, list[str]] = {}
+        for piece in pieces:
+            name = posixpath.basename(piece)
+            for each in {name, _ENDING.sub("", name)}:
+                self._pieces.setdefault(each, []).append(piece)
+
+    def __call__(self, names: set[str]) -> set[str]:
+        return {piece for name in self._pieces.keys() & names for piece in self._pieces[name]}
 
 
 def _names_used(files: Tree) -> set[str]:
@@ -105,10 +161,14 @@ def _names_used(files: Tree) -> set[str]:
 
     All of a script that builds a path out of its folder counts; of other text, only the lines that do.
     """
-    words: set[bytes] = set()
+    names: set[str] = set()
     for path, file in files.items():
         if b"\0" not in file.data[:1000] and _WAY_OUT.search(file.data):
             lines = [file.data] if is_script(path) else filter(_WAY_OUT.search, file.data.split(b"\n"))
-            words.update(word for line in lines for word in _WORD.findall(line))
-    names = {word.decode().rstrip(".") for word in words}
-    return names | {name.partition(".")[0] for name in names} | {f"{name}.py" for name in names}
+            names |= _words(b"\n".join(lines))
+    return names
+
+
+def _words(text: bytes) -> set[str]:
+    names = {word.decode().rstrip(".") for word in set(_WORD.findall(text))}
+    return names | {name.partition(".")[0] for name in names}

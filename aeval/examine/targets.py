@@ -57,7 +57,8 @@ def choose_targets(examination: Examination, selection: Selection) -> None:
             skills_of_changed_plugins(examination) | skills_naming(now, examination.losses.names) | reasons
         )
     if not (selection.cases or selection.tags or (examination.shard and examination.shard.index > 1)):
-        folders = plugins_to_check(examination, {"."} if selection.all else touched, reasons)
+        touched = {"."} if selection.all else touched
+        folders = plugins_to_check(examination, touched, reasons, named=bool(selection.paths))
         why = (
             "named"
             if selection.paths or selection.files is not None

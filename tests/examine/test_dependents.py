@@ -119,3 +119,74 @@ def test_a_file_outside_the_skill_selects_the_contract_that_reads_it(repo, contr
     repo.commit()
     repo.git("rm", "-q", "data/nums/a.txt") if deleted else repo.write({"data/nums/a.txt": "2"})
     assert [target.skill.name for target in examined(repo).targets] == ["reader"]
+
+
+ROOT = "${CLAUDE_PLUGIN_ROOT}"
+PLUGIN = {
+    ".claude-plugin/plugin.json": '{"name": "kit"}',
+    "tools/a.py": 'import core.u\nHERE = Path(__file__).parent\nopen(HERE.parent / "prompts" / name)',
+    "tools/cfg.json": "{}",
+    "tools/README.md": "",
+    "core/u.py": "from deep import v",
+    "deep/v.py": "",
+    "prompts/ask.md": "",
+    "src/tool/__main__.py": "",
+    "dist/cli.js": 'require("./util"); require("../top")',
+    "dist/util.js": "",
+    "top.js": "",
+    "go.sh": '. "$(dirname "$0")/env.sh"',
+    "env.sh": "",
+    "requirements.txt": "pyyaml",
+    "guides/one.md": "",
+    "guides/two.md": "",
+    "site/app.js": "",
+    "skills/plain/old.py": "",
+}
+PLUGIN_SKILLS = {
+    "py": f"`python {ROOT}/tools/a.py`",
+    "module": f"`PYTHONPATH={ROOT}/src python -m tool`",
+    "node": f"`node {ROOT}/dist/cli.js`",
+    "shell": f"`bash {ROOT}/go.sh`",
+    "linked": f"`python {ROOT}/common/x.py`",
+    "anywhere": f'```bash\ncd "{ROOT}"\nmake\n```',
+    "reader": "Read [one](../../guides/one.md).",
+    "plain": "",
+}
+
+
+@pytest.mark.parametrize("root", [".", "plugins/kit"])
+def test_a_plugins_file_selects_the_skills_that_may_reach_it(repo, root):
+    repo.write(PLUGIN, under=root).write({"elsewhere/x.py": "", "elsewhere/y.py": ""})
+    for name, text in PLUGIN_SKILLS.items():
+        repo.write(skill(name, text), under=root)
+    link(repo, f"{root}/common", "elsewhere" if root == "." else "../../elsewhere")
+    link(repo, f"{root}/site/again", "..")
+    repo.commit()
+    expected = {
+        "tools/cfg.json": "anywhere py",
+        "-core": "anywhere py",
+        "deep/v.py": "anywhere py",
+        "prompts/ask.md": "py",
+        "src/tool/__main__.py": "anywhere module",
+        "dist/util.js": "anywhere node",
+        "top.js": "anywhere node",
+        "env.sh": "anywhere shell",
+        "common/y.py": "anywhere linked",
+        "-requirements.txt": "anywhere linked module node py shell",
+        "site/app.js": "anywhere",
+        "guides/two.md README.md tools/README.md docs/conf.py .github/workflows/ci.yml .gitlab-ci.yml": "",
+        "README.de.md CLAUDE.md LICENSE": "",
+        "tools/license_check.py": "anywhere py",
+        "skills/plain/old.py": "plain",
+        "-skills/plain": "",
+    }
+    found = {}
+    for change in expected:
+        if change.startswith("-"):
+            repo.git("rm", "-rq", f"{root}/{change[1:]}")
+        else:
+            repo.write(dict.fromkeys(change.split(), "new"), under=root)
+        found[change] = " ".join(target.skill.name for target in examined(repo).targets)
+        repo.git("reset", "-q", "--hard")
+        repo.git("clean", "-qfd")
+    assert found == expected

@@ -1,7 +1,10 @@
 """Changes after which something is no longer tested, or is tested as no user would have it."""
 
+import json
+
 import pytest
 
+from aeval.check.copies import is_unused
 from aeval.errors import UsageError
 from tests.support.examining import examined, link, reasons, settings_of, skill
 from tests.support.repos import Repo
@@ -259,3 +262,33 @@ def test_a_refused_merge_leaves_no_green_result_or_report(repo):
 def test_another_programs_result_is_not_replaced(repo):
     done = repo.write(skill("a") | {"out/result.json": "{}"}).aeval("check", "--all", "--out", "out")
     assert done.returncode == 2 and (repo.root / "out/result.json").read_text() == "{}"
+
+
+def test_a_plugin_among_samples_is_checked_if_it_is_offered_or_named(repo):
+    offered = ["fixtures/c", "plugins/examples/a", "test/b"]
+    for market, roots in {".": offered, "examples/market": ["inner"]}.items():
+        entries = [{"name": root[-1], "source": f"./{root}"} for root in roots]
+        repo.write({".claude-plugin/marketplace.json": json.dumps({"plugins": entries})}, under=market)
+    for root in [*offered, "examples/market/inner", "templates/d"]:
+        repo.write(skill("s") | skill("x", folder="fixtures/x") | {".claude-plugin/plugin.json": "{}"}, root)
+    repo.commit()
+
+    def plugins(**selection):
+        return [each.skill.path for each in examined(repo, **selection).plugins]
+
+    assert plugins(all=True) == plugins(paths=(str(repo.root),)) == [".", *offered]
+    for given in ("templates", "templates/d", "templates/d/skills/s"):
+        assert plugins(paths=(str(repo.root / given),)) == [".", "templates/d"]
+    assert [path for path in reasons(repo, all=True) if "fixtures" in path] == ["fixtures/c/skills/s"]
+
+
+def test_a_copy_that_a_host_loads_is_not_spare(repo):
+    hosts = ["web/.claude/skills", ".github/skills", ".cursor/skills", ".opencode/skill", "gemini/skills"]
+    live = [f"{folder}/pdf" for folder in ("skills", *hosts, "kept", "archived")]
+    spare = ["docs/pdf", "site/skills/pdf", "deprecated/pdf", "skills/pdf/templates/.claude/skills/pdf"]
+    for folder in live + spare:
+        repo.write(skill("pdf", folder=folder))
+    link(repo, "api/.agents/skills", "../../kept")
+    link(repo, ".claude/skills/pdf", "../../archived/pdf")
+    catalogue = examined(repo.write({"gemini/gemini-extension.json": "{}"}), all=True).now.catalogue
+    assert {path for path in catalogue.paths if is_unused(catalogue, path)} == set(spare)
