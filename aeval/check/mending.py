@@ -73,7 +73,8 @@ def _repointed_links(subject: Subject, fault: Finding) -> Fix:
     texts = {link.file: subject.files[link.file].text for link in fault.symptoms}
     for link in fault.symptoms:
         (new,) = fault.renames[link.key.removeprefix("link ")]
-        route = posixpath.relpath(f"/{new}", f"/{posixpath.dirname(link.file)}").replace(" ", "%20")
+        there, here = (f"/{subject.in_repository(each)}" for each in (new, link.file))
+        route = posixpath.relpath(there, posixpath.dirname(here)).replace(" ", "%20")
         for form in ("]({})", "]({}#", "[{}]", "[`{}`]"):
             texts[link.file] = texts[link.file].replace(form.format(link.subject), form.format(route))
     return with_texts(subject.files, texts)

@@ -25,6 +25,17 @@ ABOUT_THE_PAST = re.compile(
     r"(?i)\b(formerly|previously|renamed|replace[sd]|removed|retired|deprecated|legacy"
     r"|no longer|used to|old)\b"
 )
+_ANOTHER_THING = re.compile(
+    r"(?i:\b(?:the|an?|your) (?:(?!(?:and|or|to|in|of|from|with|via|by|for|workflow)\b)\w+ `\0`"
+    r"|`\0` (?!(?:and|or|to|in|of|from|with|for|is|workflow)\b)\w)"
+    r"|\b(?:label\w*|tag(?:s|ged)?|branch|install):? (?:it |with |as ){0,2}`\0`)"
+    r"|`\0`[^.`]{0,30}\b(?:PATH|installed)\b|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)\W{1,4}\0"
+)
+"""Searched for in a line that has `\\0` for a name: it is said to be a label, a program or such."""
+_OF_THE_WEB = re.compile(
+    r"(?i)\b(endpoints?|routes?|urls?|browser|curl|https?|servers?|services?|returns|GET)\b"
+)
+_INVOKED = re.compile(r"(?i)\b(run|invoke|type)\W{1,4}\0")
 
 
 def removed_files(subject: Subject) -> Iterator[Finding]:
@@ -107,34 +118,46 @@ def missing_names(subject: Subject) -> Iterator[Finding]:
 
 
 def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
-    pattern = calling(gone.name, gone.plugin)
+    pattern, name = calling(gone.name, gone.plugin), re.escape(gone.name)
     # A skill is often named after the program that it teaches, which hasn't gone anywhere.
-    is_a_program = re.search(rf"(?m)(`|^|install |npx ){re.escape(gone.name)} [\w<-]", subject.manual.text)
+    taught = subject.revision.snapshot.follow(f"{gone.new_path}/SKILL.md") if gone.new_path else None
+    is_a_program = re.search(
+        rf"(?m)(`|^|install |npx ){name} [\w<-]",
+        subject.manual.text + (taught or b"").decode(errors="replace"),
+    )
 
-    def is_meant(use: re.Match[str]) -> bool:
+    def is_meant(use: re.Match[str]) -> bool | None:
+        """None where the text suggests that it only shares the name."""
         around = line_around(use.string, use.start())
+        if ABOUT_THE_PAST.search(around):
+            return False
+        if use[1] not in {"`", "$", "@", "/"}:
+            return True
+        marked = around.replace(use[0], "`\0" if use[1] == "`" else "\0")
+        if re.search(r"(?i)built-?in\b[^.`]{0,20}`?\0", marked):
+            return None
+        if re.search(rf"(?i){gone.kind}s?\W{{1,4}}\0|\0\W{{1,4}}(sub-?|slash )?{gone.kind}", marked):
+            return True
         # One plain word in backticks, such as `review`, is as likely to be an action or a value.
-        is_plain = (
-            use[1] in {"`", "$", "@", "/"}
-            and ("-" not in gone.name or is_a_program)
-            and not re.search(
-                rf"{gone.kind} .?{re.escape(gone.name)}"
-                rf"|{re.escape(gone.name)}` (sub)?{gone.kind}|`/{re.escape(gone.name)}[` ]",
-                around,
-            )
-        )
-        return not is_plain and not ABOUT_THE_PAST.search(around)
+        if ("-" not in gone.name or is_a_program) and not re.search(rf"`/{name}[` ]", around):
+            return False
+        is_a_route = use[1] == "/" and _OF_THE_WEB.search(around) and not _INVOKED.search(marked)
+        return None if is_a_route or _ANOTHER_THING.search(marked) else True
 
     pages = [
         page for page in subject.manual.page_names if not re.search(r"(?i)change ?log|history|\.json$", page)
     ]
+    done = f"renamed to `{gone.successor}`" if gone.successor else "removed"
     for page in pages:
-        for use in filter(is_meant, pattern.finditer(subject.files[page].text)):
-            done = f"renamed to `{gone.successor}`" if gone.successor else "removed"
+        uses = {is_meant(use): use for use in reversed([*pattern.finditer(subject.files[page].text)])}
+        if use := uses.get(True):
             title = f"The {gone.kind} `{gone.name}` is still named, though it was {done}"
             cure = rewritten(
                 subject, pattern, lambda it: it[1] + gone.successor if is_meant(it) else it[0], pages
             )
             place, cure = (page, line_at(use.string, use.start())), cure if gone.successor else []
             yield fault_at(place, "reference", title, key=f"name {gone.name}", sure=True, cure=cure)
-            break
+        elif use := uses.get(None):
+            title = f"`{gone.name}` may mean the {gone.kind} that was {done}"
+            place = page, line_at(use.string, use.start())
+            yield fault_at(place, "reference", title, key=f"namesake {gone.name}", sure=False)

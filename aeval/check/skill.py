@@ -117,15 +117,7 @@ def check_scripts(
 
 
 def mender_for(examination: Examination, manual: Manual, base: Callable[[], Bundle | None]) -> Mender:
-    checkout, paths = examination.repository.root, examination.now.snapshot.entries
-    return Mender(
-        manual=manual,
-        base=base,
-        checkout=checkout,
-        repository=paths,
-        known_packages=LIGHT,
-        moves=examination.losses.files,
-    )
+    return Mender(manual=manual, base=base, known_packages=LIGHT, examination=examination)
 
 
 def _subject(examination: Examination, target: Target, bundle: Bundle, reading: type[Manual]) -> Subject:

@@ -108,14 +108,15 @@ def _departures(examination: Examination, gone: list[Skill]) -> list[Departure]:
         return []
     remaining = {name for each in callees(now) for name in each.names}
     return [
-        Departure(old.kind, name, old.plugin, _successor(examination, old, name))
+        Departure(old.kind, name, old.plugin, *_successor(examination, old, name))
         for old in was
         for name in dict.fromkeys(old.names)
         if name not in remaining
     ]
 
 
-def _successor(examination: Examination, old: Callee, name: str) -> str:
+def _successor(examination: Examination, old: Callee, name: str) -> tuple[str, str, str]:
+    """Its new name, its old path and its new path."""
     now, before = examination.now, examination.before
     assert before
     for new in callees(now):
@@ -126,8 +127,8 @@ def _successor(examination: Examination, old: Callee, name: str) -> str:
             text = before.snapshot.follow(old.path) or b""
             is_same = is_added and is_alike(text, now.snapshot.follow(new.path) or b"")
         if is_same:
-            return new.names[0] if name == old.names[0] else new.names[-1]
-    return ""
+            return new.names[0] if name == old.names[0] else new.names[-1], old.path, new.path
+    return "", old.path, ""
 
 
 def calling(name: str, plugin: str) -> re.Pattern[str]:

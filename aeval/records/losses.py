@@ -16,6 +16,9 @@ class Departure(Struct, frozen=True):
     """The name of the plugin that had it, if any."""
     successor: str
     """Its new name. Empty if it was removed."""
+    path: str
+    new_path: str
+    """Of the successor, which is only the likeliest one."""
 
 
 class Losses(Struct, frozen=True):

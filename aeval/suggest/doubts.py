@@ -11,7 +11,7 @@ from aeval.fixes import Fix, added_by, removed_by
 from aeval.grade.findings import Finding
 from aeval.suggest.evidence import files_of, is_a_name, is_plainly_meant, is_renamed, names_a_job
 from aeval.suggest.history import History
-from aeval.suggest.meaning import is_contrary, only_respells, share_kept
+from aeval.suggest.meaning import is_contrary, is_slip, only_respells, share_kept
 from aeval.suggest.replacements import Replacement, replacements, without
 
 _LEAST_KEPT, _LEAST_KEPT_BY_A_GRADER = 0.7, 0.3
@@ -85,6 +85,9 @@ def unexplained_word(
             if not (old and new):
                 return f"It adds `{new}`." if new else f"It drops `{old}`."
             return f"Nothing shows that `{new}` does what `{old}` was meant to."
+    for old, new in history.lookalikes_in(fix):
+        if not (new in worked or is_slip(old, new) or restores_a_result(whole)):
+            return f"`{new}` differs from `{old}` in more than its name, so it may have another job."
     return ""
 
 

@@ -2,14 +2,14 @@
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 
 from msgspec import Struct
 
 from aeval.documented.manual import Manual
 from aeval.documented.shell import PLACEHOLDER
+from aeval.examine.examination import Examination
 from aeval.fixes import Fix, added_by, mended, patch_text
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import package_for
@@ -35,13 +35,9 @@ class Candidate(Struct):
 class Mender(Struct, kw_only=True, dict=True):
     manual: Manual
     base: Callable[[], Bundle | None]
-    checkout: Path
-    repository: Collection[str]
-    """The paths of all its files."""
     known_packages: Collection[str]
     """Those that may be downloaded on the strength of an import's name."""
-    moves: Mapping[str, str]
-    """The paths of the repository that the change moved, each with its new one."""
+    examination: Examination
     cases: Sequence[Case] = ()
     replays: Sequence[CaseReplay] = ()
     secrets: Sequence[str] = ()
@@ -63,7 +59,7 @@ class Mender(Struct, kw_only=True, dict=True):
 
     @cached_property
     def _history(self) -> History:
-        return History(self.manual, self.base, self.moves)
+        return History(self.manual, self.base, self.examination)
 
     def _cures(self, earlier: Finding, later: Finding) -> bool:
         both_checked = not (earlier.cases or later.cases)  # `check` has told its causes apart already
@@ -137,7 +133,8 @@ class Mender(Struct, kw_only=True, dict=True):
         manual, earlier, added = self.manual, self._history.earlier_text, added_by(fix)
         if not patch_text(manual.bundle, fix) or TRIAL in added or mask(added, self.secrets) != added:
             return False
-        made = (self.checkout / manual.package.skill.in_repository(part.path) for part in fix if part.created)
+        checkout = self.examination.repository.root
+        made = (checkout / manual.package.skill.in_repository(part.path) for part in fix if part.created)
         if any(map(os.path.lexists, made)):
             return False  # git ignores that file, which no patch can mend
         # A stranger could publish a package under the name of one of the repository's own modules.
@@ -163,7 +160,7 @@ class Mender(Struct, kw_only=True, dict=True):
         name = symptom.subject
         return any(
             f"/{name}.py" in f"/{path}" or (f"/{name}/" in f"/{path}" and path.endswith(".py"))
-            for path in self.repository
+            for path in self.examination.now.snapshot.entries
         )
 
     def _untried(self, finding: Finding, fix: Fix) -> str:

@@ -2,25 +2,27 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 from aeval.differences import share_of_common_lines, tree_differences
-from aeval.documented.manual import PAGE_SUFFIXES, Documented, Manual, contains_word
-from aeval.fixes import Fix, with_texts
+from aeval.documented.manual import Documented, Manual, contains_word
+from aeval.examine.examination import Examination
+from aeval.fixes import Fix, added_by, removed_by, with_texts
 from aeval.patches import Edit, FilePatch
-from aeval.paths import ancestors, stem
+from aeval.paths import ancestors, relative, stem
 from aeval.records.skill import Bundle, Tree
 from aeval.shrink import shrink
-from aeval.suggest.meaning import differs_only_in, hands_on
+from aeval.suggest.renames import differs_only_in
 from aeval.suggest.replacements import Replacement
 
 MAX_REVERTED_PARTS = 200
+_NO_PART_OF_THE_JOB = re.compile(r"eval\.config$|evals/|agents/openai\.yaml$|README|CHANGELOG")
 
 
 class History:
-    def __init__(self, manual: Manual, base: Callable[[], Bundle | None], moves: Mapping[str, str]) -> None:
-        self._files, self._base, self._moves = manual.package.files, base, moves
+    def __init__(self, manual: Manual, base: Callable[[], Bundle | None], examination: Examination) -> None:
+        self._files, self._base, self._examination = manual.package.files, base, examination
         self._pages, self._path = manual.page_names, manual.package.skill.path
 
     @cached_property
@@ -56,28 +58,48 @@ class History:
         """Whether the change gave this word its new name, and did nothing else to the code that has it."""
         files, earlier = self._files, self._earlier
         changed = [
-            (earlier[name].text, files[name].text)
+            name
             for name in (earlier.keys() & files.keys()).difference(self._pages)
             if earlier[name].data != files[name].data
             and (name == entry.tool or old.lstrip("-") in earlier[name].text)
         ]
-        is_free = not any(contains_word(was, renames[old]) or hands_on(was, old) for was, _ in changed)
-        had_it = any(old.lstrip("-") in was for was, _ in changed)
-        return had_it and is_free and all(differs_only_in(was, now, renames) for was, now in changed)
+        was = "\n".join(earlier[name].text for name in changed)
+        return (
+            old.lstrip("-") in was
+            and not contains_word(was, renames[old])
+            and all(differs_only_in(name, earlier[name].data, files[name].data, renames) for name in changed)
+        )
 
     def only_moved(self, old: str, new: str) -> bool:
-        """Whether the change moved a file that still does what it did. A path may lack its start."""
-        old, new = (re.sub(r"^(\.\./)+", "", each) for each in (old, new))
+        """Whether the change moved a file or a skill, and no more than that. A path may lack its start."""
+        old, new = (re.sub(r"^(\.\./)+|^/", "", each) for each in (old, new))
         if gone := [each for each in self._gone if f"/{each}".endswith(f"/{old}")]:
-            moves = [now for was in gone if (now := self._new_name(was)) and self._does_all_it_did(was, now)]
-        else:  # it is outside the skill, where only git's word is at hand
+            moves = [now for was in gone if (now := self._new_name(was)) and self._is_the_same_file(was, now)]
+        else:  # it is outside the skill
             places = (posixpath.normpath(f"{each}/{old}") for each in (self._path, *ancestors(self._path)))
             moves = [
-                self._moves.get(place + end, "").removesuffix(end)
-                for place in places
+                now
+                for was in places
                 for end in ("", "/SKILL.md")
+                if (now := self._examination.losses.files.get(was + end, "").removesuffix(end))
+                and self._is_the_same_part(was, now)
             ]
         return any(f"/{now}".endswith(f"/{new}") for now in moves)
+
+    def lookalikes_in(self, fix: Fix) -> Iterator[tuple[str, str]]:
+        """The skills, agents, commands and modules that it replaces with one that is merely alike."""
+        removed, added = removed_by(fix), added_by(fix)
+
+        def replaces(old: str, new: str) -> bool:
+            return bool(new) and old in removed and added.count(new) != removed.count(new)
+
+        for gone in self._examination.losses.names:
+            if replaces(gone.name, gone.successor) and not self._is_the_same_part(gone.path, gone.new_path):
+                yield gone.name, gone.successor
+        for old in self._gone:
+            new = self._new_name(old) if old.endswith(".py") and "import " in removed else None
+            if new and replaces(stem(old), stem(new)) and not self._is_the_same_file(old, new):
+                yield stem(old), stem(new)
 
     def removed(self, path: str) -> bool:
         return posixpath.basename(path) in map(posixpath.basename, self._gone)
@@ -113,7 +135,7 @@ class History:
         for old in self._gone:
             if name in (posixpath.basename(old), stem(old)) and (new := self._new_name(old)):
                 texts = {
-                    path: _renamed(file.text, old, new)
+                    path: _renamed(file.text, old, new, by_name=name != stem(old) or "." not in old)
                     for path, file in self._files.items()
                     if stem(old).encode() in file.data
                 }
@@ -130,14 +152,28 @@ class History:
         best = max(likeness, key=likeness.__getitem__, default=None)
         return best if data and best and likeness[best] >= 0.5 else None
 
-    def _does_all_it_did(self, old: str, new: str) -> bool:
-        """Two files for different jobs also share half their lines, if they are made to one pattern."""
-        was, now = self._earlier[old].text, self._files[new].text
-        if old.endswith(PAGE_SUFFIXES):  # a page is often edited as it moves, but keeps its title
-            was, now = (
-                re.sub(r"(?s)\A(?:---.*?\n---)?[\s#]*+([^\n]*).*", r"\1", each) for each in (was, now)
+    def _is_the_same_file(self, old: str, new: str) -> bool:
+        names = {posixpath.basename(old): posixpath.basename(new)}
+        return differs_only_in(old, self._earlier[old].data, self._files[new].data, names)
+
+    def _is_the_same_part(self, old: str, new: str) -> bool:
+        """Of a file or a skill's folder, by their paths in the repository."""
+        before, now = self._examination.before, self._examination.now.snapshot
+        assert before
+        names = {posixpath.basename(old): posixpath.basename(new)} | {
+            each.name: each.successor for each in self._examination.losses.names if each.path == old
+        }
+        files = [old] if old in before.snapshot.entries else before.snapshot.under(old)
+        return all(
+            differs_only_in(
+                file,
+                before.snapshot.follow(file) or b"",
+                now.follow(posixpath.normpath(f"{new}/{relative(file, old)}")) or b"",
+                names,
             )
-        return differs_only_in(was, now, {posixpath.basename(old): posixpath.basename(new)})
+            for file in files
+            if not _NO_PART_OF_THE_JOB.match(relative(file, old))
+        )
 
 
 def _squeezed(text: str) -> str:
@@ -148,10 +184,20 @@ def _lines_of(edit: Edit) -> range:
     return range(edit.start, edit.start + len(edit.old))
 
 
-def _renamed(text: str, old: str, new: str) -> str:
-    """Rewrites each mention of a renamed file: by its path, by its name, and as a module."""
-    for was, now in ((old, new), (posixpath.basename(old), posixpath.basename(new))):
-        text = now.join(re.split(rf"(?<![\w.-]){re.escape(was)}(?![\w-])", text))
+def _renamed(text: str, old: str, new: str, *, by_name: bool) -> str:
+    """Rewrites the uses of a renamed file: by its path, as a module and, if asked, by its name alone."""
+
+    def rewritten(use: re.Match[str]) -> str:
+        # An address, a file in some other folder and a file that is written only share the name.
+        written = re.sub(r"^(.*[$})][^/]*/|.*skills/[^/]+/|/)?(\.\.?/)*", "", use[2] + use[3])
+        if use[1] or use[4] or "://" in use[2] or not f"/{old}".endswith(f"/{written}"):
+            return use[0]
+        if written == old and "/" in old:
+            return use[0].removesuffix(old) + new
+        return use[2] + posixpath.basename(new) if by_name else use[0]
+
+    path = rf"(?<![\w${{}}~./:-])((?:[\w${{}}~.:-]*+/)*+)({re.escape(posixpath.basename(old))})(?![\w-]|\.\w)"
+    text = re.sub(rf"""((?<![=-])> ?["']?)?{path}(["'], ?["'][wax])?""", rewritten, text)
     if not old.endswith(".py"):
         return text
     was, now = re.escape(stem(old)), stem(new)

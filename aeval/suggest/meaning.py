@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from functools import cache
 from itertools import takewhile
 from operator import eq
@@ -49,11 +49,6 @@ _LONG_FORMS = re.compile(
 _NAME_A_FILE = {"in", "input", "out", "output", "config", "source", "template", "report"}
 """With any other, `-file` changes what the value is, as in `--password` and `--password-file`."""
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
-_FOR_READERS = re.compile(
-    r"""(?m)^[ \t]*+(#(?!!)|//).*|[ \t]#[^"'\n]*+$|\b(help|description|metavar)=("[^"\n]*+"|'[^'\n]*+')"""
-    r'''|(?:\A(?:#!.*\n)?|(?<=:\n))\s*+"""[^"]*+"""'''
-)
-"""Comments, help and docstrings."""
 _PLAIN_FOLDER = re.compile(
     r"\.{0,2}|scripts?|bin|tools?|utils?|helpers?|src|lib|hooks|ref(erence)?s?|docs?|guides?|assets?|resources?"
     r"|templates?|data|skills|\.claude"
@@ -70,7 +65,7 @@ _ONE_KIND = (
 
 def is_contrary(old: str, new: str) -> bool:
     """One is the other's opposite, or the same thing in another unit."""
-    parts = [_parts(word) for word in (old, new)]
+    parts = [parts_of(word) for word in (old, new)]
     differing = [[part for part in ours if part not in theirs] for ours, theirs in (parts, parts[::-1])]
     if all(differing) and all(_UNITS.fullmatch(part) for side in differing for part in side):
         return True
@@ -91,7 +86,7 @@ def is_slip(old: str, new: str) -> bool:
         return False
     if re.fullmatch(r"-\w{1,3}", old) or re.fullmatch(r"-\w{1,3}", new):
         return old.lstrip("-–—") == new.lstrip("-")  # `-d` and `-D` are two options
-    ours, theirs = _parts(old), _parts(new)
+    ours, theirs = parts_of(old), parts_of(new)
     if "".join(ours) == "".join(theirs):
         return _bits_or_bytes(old) == _bits_or_bytes(new)
     if is_contrary(old, new):
@@ -142,32 +137,7 @@ def only_respells(fix: Fix) -> bool:
     )
 
 
-def differs_only_in(before: str, now: str, renames: Mapping[str, str]) -> bool:
-    """Whether two versions of a file are the same but for these words, in any of their spellings."""
-    numbers = {"".join(_parts(word)): str(at) for at, pair in enumerate(renames.items()) for word in pair}
-    words = sorted(filter(_parts, {*renames, *renames.values()}), key=len, reverse=True)
-    spellings = "|".join(r"[-_.]?".join(_parts(word)) for word in words) or "(?!)"
-
-    def lines(text: str) -> list[str]:
-        text = re.sub(
-            rf"(?i)(?<![a-z\d])(?:{spellings})(?![a-z\d])",
-            lambda use: "\0" + numbers.get("".join(_parts(use[0])), use[0]),
-            _FOR_READERS.sub("", text.replace("\r\n", "\n")),
-        )
-        return [line.rstrip() for line in text.split("\n") if line.strip()]
-
-    return lines(before) == lines(now)
-
-
-def hands_on(script: str, word: str) -> bool:
-    """It is another program's word too, as in `stop) docker stop`, and so not the script's to rename."""
-    in_a_command = r"(?:^|[);&|])[ \t]*+(?!(?:echo|printf|if|case|def|function|return)\b)(?:[\w./-]++ ){1,4}"
-    in_a_call = r"\b(?:run|call|Popen|check_output|check_call|system|exec|spawn)(?:Sync)?\([^)]{0,300}[\"' ]"
-    code = _FOR_READERS.sub("", script)
-    return bool(re.search(rf"(?m)(?:{in_a_command}|{in_a_call}){re.escape(word)}(?![\w(-])", code))
-
-
-def _parts(word: str) -> list[str]:
+def parts_of(word: str) -> list[str]:
     return [part.lower() for part in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", word)]
 
 

@@ -5,6 +5,8 @@ import json
 from tests.support.checking import check, fenced, skill, summary
 
 AGENT = "---\nname: {}\ndescription: Reviews.\n---\nRead each file.\nThen report.\nBe brief.\n"
+STEPS = "Test.\nBuild.\nPush.\nWait.\nReport.\n"
+SCRIPT = "set -e\nmkdir -p data\necho start\ndate\n"
 
 
 def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
@@ -18,6 +20,16 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
         | skill("pages", "Read `rates.md`.\n\nAnd `${CLAUDE_PLUGIN_ROOT}/docs/style.md`.", notes)
         | skill("removed", "Then use `gone-soon`.", {})
         | skill("program", "Install `gone-soon`:\n" + fenced("gone-soon --init"), {})
+        | skill("by-link", "See [style](../../docs/style.md).", {})
+        | skill("by-branch", "For the branch, use `tax-tables`.", {})
+        | skill("label", "Add the label `tax-tables`.", {})
+        | skill("route", "Call `GET /tax-tables`, or open `/tax-tables` in a browser.", {})
+        | skill("on-path", "Put `tax-tables` on your PATH.", {})
+        | skill("built-in", "Run the built-in `/tax-tables`.", {})
+        | skill("to-staging", STEPS + "Use staging.", {})
+        | skill("by-lookalike", "Use the `to-staging` skill.", {})
+        | skill("by-script", fenced("sh ${CLAUDE_PLUGIN_ROOT}/bin/save.sh"), {})
+        | {"bin/save.sh": SCRIPT + "cp -r data saved\n"}
         | skill("history", "This replaces `gone-soon`. The tax-tables are long.", {})
         | {".claude-plugin/plugin.json": '{"name": "kit"}', "docs/style.md": "Short\nwords\n"}
         | {"agents/page-reviewer.md": AGENT.format("page-reviewer"), "commands/go.md": "Use `tax-tables`."}
@@ -30,6 +42,8 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
     repo.git("mv", "docs/style.md", "docs/manner.md")
     repo.git("rm", "-rq", "skills/gone-soon", "agents/page-reviewer.md")
     repo.write({"agents/proofreader.md": AGENT.format("proofreader")})
+    repo.git("rm", "-rq", "skills/to-staging", "bin/save.sh")
+    repo.write(skill("to-live", STEPS + "Use production.", {}) | {"bin/purge.sh": SCRIPT + "rm -r data\n"})
 
     status, results = check(repo)
     mended = ("LV1", "reference", True)
@@ -38,9 +52,14 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
         "by-name": [mended],
         "by-agent": [mended],
         "by-page": [mended],
+        "by-link": [("LV1", "path", True)],
+        "by-branch": [mended],
         "pages": [mended, mended],
         "removed": [("LV1", "reference", False)],
         ".": [mended],
+        "by-lookalike": [("LV1", "reference", False)],
+        "by-script": [("LV1", "path", False)],
+        **{name: [("LV2", "reference", False)] for name in ("label", "route", "on-path", "built-in")},
     }
     assert repo.aeval("apply").returncode == 0
     texts = "".join(path.read_text() for path in repo.root.glob("[sc]*/**/*.md"))
@@ -48,6 +67,7 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
         assert new in texts
     for new in ("`../pages/references/tariffs.md`", "`tariffs.md`", "ROOT}/docs/manner.md`"):
         assert new in texts
+    assert "[style](../../docs/manner.md)" in texts and "label `tax-tables`" in texts
 
 
 def test_a_change_to_a_plugins_parts_selects_its_skills(repo):

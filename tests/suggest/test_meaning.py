@@ -2,7 +2,8 @@
 
 import pytest
 
-from aeval.suggest.meaning import differs_only_in, is_same_path, is_slip
+from aeval.suggest.meaning import is_same_path, is_slip
+from aeval.suggest.renames import differs_only_in
 from tests.support.checking import check, fenced, skill
 from tests.support.repos import Repo
 
@@ -23,6 +24,12 @@ def running(command, *files):
 def branching(documented, action, command):
     source = f'case "$1" in\n  {action}) {command};;\n  *) echo "unknown action: $1" >&2; exit 2;;\nesac\n'
     return fenced(f"bash a.sh {documented}"), {"a.sh": source}
+
+
+def importing(module, host):
+    main = "import lab\nprint('https://example.com/lab.py')\nopen('lab.py', 'w')\n"
+    source = f"import os\nimport sys\nHOST = {host}\n"
+    return fenced("python3 a.py"), {"a.py": main, f"{module}.py": source}
 
 
 def linking(target, *files):
@@ -64,6 +71,13 @@ CASES = {
         ("See [this](gcp.md).", {"aws.md": "# AWS\n" + STEPS}),
         None,
     ),
+    "other-page": (
+        ("See [this](test.md).", {"test.md": f"# Deploy\n{STEPS}Use the test host.\n"}),
+        ("See [this](test.md).", {"live.md": f"# Deploy\n{STEPS}Use the live host.\n"}),
+        None,
+    ),
+    "other-module": (importing("lab", "'test.example.com'"), importing("live", "'example.com'"), None),
+    "moved-module": (importing("lab", "1"), importing("live", "1"), "+import live as lab\n print("),
     "anchored": (None, running('sh "${CLAUDE_SKILL_DIR}/x/dev/a.sh"', "x/prod/a.sh", "x/dev/b.sh"), None),
     "moved": (running("bash x/a.sh", "x/a.sh"), running("bash x/a.sh", "y/b.sh"), "bash y/b.sh"),
     "hashed": (
@@ -149,4 +163,34 @@ def test_a_path_is_compared_whole(old, new, same):
     ],
 )
 def test_a_rename_changes_nothing_else(now, same):
-    assert differs_only_in("if a.dry_run:\n    stop()\n", now, {"--dry-run": "--no-op"}) == same
+    before = b"if a.dry_run:\n    stop()\n"
+    assert differs_only_in("a.py", before, now.encode(), {"--dry-run": "--no-op"}) == same
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "text", "same"),
+    [
+        ("a.py", "--@", 'p.add_argument("--@", dest="@")\nprint(f"on: {a.@}", vars(a)["@"])', True),
+        ("a.py", "--@", 'url = "https://@.example.com" if a.@ else ""', False),
+        ("a.py", "--@", 'deploy("@" if a.@ else "local")', False),
+        ("a.py", "--@", 'url = os.environ["@_url"]', False),
+        ("a.py", "--@", "url = HOSTS['@'] if a.@ else ''", False),
+        ("a.py", "--@", "from hosts import blue_url, green_url\nget(@_url if a.@ else '')", False),
+        ("a.py", "@", 'sub.add_parser("@")\ndeploy("@")', False),
+        ("a.js", "--@", "const url = process.env.@_url", False),
+        ("a.sh", "--@", '--@) @=1;;\n[ "$@" ] || echo "Usage: a.sh [--@]"', True),
+        ("a.sh", "--@", "--@) ENV=@;;", False),
+        ("a.sh", "--@", "--@) ssh @ reboot;;", False),
+        ("a.sh", "--@", '--@) curl "$@_url";;', False),
+        ("a.py", "@", '@ = sub.add_parser("@")\n@.set_defaults(run=do_@)\nif a.action == "@": pass', True),
+        ("a.py", "@", 'sub.add_parser("@")\nbucket = "@"', False),
+        ("a.sh", "@.sh", 'echo "Try @.sh --help"', True),
+        ("SKILL.md", "@", "---\nname: @\n---\n# @\nRun /@, which is the @ skill.", True),
+        ("SKILL.md", "@", "---\nname: @\n---\nDeploy to @.", False),
+        ("SKILL.md", "db-@", "---\nname: db-@\n---\nAsk DB @ for a report.", True),
+        ("SKILL.md", "db-@", "---\nname: db-@\n---\n```\npsql -h db-@\n```", False),
+    ],
+)
+def test_a_word_that_also_changes_as_a_value_is_not_only_renamed(file, name, text, same):
+    (old, new), texts = ([each.replace("@", word) for word in ("blue", "green")] for each in (name, text))
+    assert differs_only_in(file, *map(str.encode, texts), {old: new}) == same
