@@ -120,3 +120,11 @@ def test_the_builtin_agent_loads_by_name_what_it_is_not_told_of(repo):
 def test_the_builtin_agent_gets_a_command_of_the_plugin(repo):
     chat = trial(plugin(repo, prompt="/kit:ship pears"), [run("python3 .agents/scripts/pack.py")])
     assert "Ship pears with /aeval-trial/workspace/.agents/scripts." in chat.prompt
+
+
+def test_a_package_that_the_plugin_lists_is_not_blamed_on_its_skill(repo):
+    plugin(repo)
+    repo.write({"requirements.txt": "astro-io\n", "lib/words.py": "import astro_io"}).commit()
+
+    done = repo.aeval("run", "--all", "--runtime", "literal")
+    assert (done.returncode, "List it under the contract's `requires`" in done.stdout) == (3, True), done

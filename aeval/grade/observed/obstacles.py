@@ -22,6 +22,8 @@ from aeval.sandbox.network import is_loopback
 from aeval.sandbox.policy import Policy
 
 _REFUSAL = re.compile(r"Permission denied|Read-only file system|EACCES|EROFS|Operation not permitted")
+_PLUGINS_LIST = re.compile(r"([^/]+/)?(requirements\.txt|package\.json|pyproject\.toml)")
+"""No host installs these, and they often hold the repository's own tools, so nor do we."""
 
 
 def blocked(contacts: Collection[Contact]) -> str:
@@ -73,7 +75,9 @@ def lack_in(output: str, manual: Manual) -> str:
 
 def names_package(manual: Manual, module: str) -> bool:
     """Most packages that aren't named as their module are named after it, as `pyserial` is."""
-    text = re.sub(r"(?m)^name:.*", "", manual.text).lower().replace("_", "-")
+    shared = manual.bundle.plugin.files if manual.bundle.plugin else {}
+    lists = [file.text for path, file in shared.items() if _PLUGINS_LIST.fullmatch(path)]
+    text = "\n".join([re.sub(r"(?m)^name:.*", "", manual.text), *lists]).lower().replace("_", "-")
     name = module.partition(".")[0].lower().replace("_", "-")
     return package_for(module).lower() in text or bool(
         re.search(rf"(\b|py){re.escape(name)}(\b|py|\d)", text)
