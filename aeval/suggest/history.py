@@ -189,7 +189,9 @@ def _renamed(text: str, old: str, new: str, *, by_name: bool) -> str:
 
     def rewritten(use: re.Match[str]) -> str:
         # An address, a file in some other folder and a file that is written only share the name.
-        written = re.sub(r"^(.*[$})][^/]*/|.*skills/[^/]+/|/)?(\.\.?/)*", "", use[2] + use[3])
+        written = re.sub(
+            r"^(.{0,200}[$})][^/]{0,200}/|.{0,200}skills/[^/]+/|/)?(\.\.?/)*", "", use[2] + use[3]
+        )
         if use[1] or use[4] or "://" in use[2] or not f"/{old}".endswith(f"/{written}"):
             return use[0]
         if written == old and "/" in old:

@@ -18,26 +18,26 @@ _FOR_READERS = re.compile(
 # Each of these is searched for in the text around a name, which has `\0` in the name's place.
 _HANDED_ON = re.compile(
     r"(?m)(?:^|[);&|])[ \t]*+(?!(?:echo|printf|(?:el)?if|case|def|function|return|local|const|let|var)\b)"
-    r"(?:[\w./-]++ ){1,4}\0(?![\w(-])|://\S*\0"
-    r"|\b(?:run|call|Popen|check_output|check_call|system|exec|spawn)(?:Sync)?\([^)]*[\"' ]\0"
+    r"(?:[\w./-]++ ){1,4}\0(?![\w(-])|://\S{0,300}\0"
+    r"|\b(?:run|call|Popen|check_output|check_call|system|exec|spawn)(?:Sync)?\([^)]{0,300}[\"' ]\0"
 )
-_ITS_OWN = re.compile(r"(?i)usage:.*\0|skills/\0|\{[\w.]*\0\w*[}:!]")
-_IN_A_MESSAGE = re.compile(r'(?:echo |print\(f?)"[^"\n$]*\0')
+_ITS_OWN = re.compile(r"(?i)usage:.{0,300}\0|skills/\0|\{[\w.]{0,300}\0\w{0,300}[}:!]")
+_IN_A_MESSAGE = re.compile(r'(?:echo |print\(f?)"[^"\n$]{0,300}\0')
 _A_KEY = re.compile(
     r"""(?:(?:dest|name) ?= ?|(?:args|argv|opts|options|values|vars\(\w+\))(?:\[|\.get\())["']\0["']"""
     r"""|["']\0["']:"""
 )
 _A_CHOICE = re.compile(
-    r"""(?:(?:add_parser|command)\(|(?:choices ?=|\bin|[A-Z] =) ?[\[({][^\])}]*"""
-    r"""|default=|==|case|\$\S+ =|[|\n])\s*["']\0["']"""
+    r"""(?:(?:add_parser|command)\(|(?:choices ?=|\bin|[A-Z] =) ?[\[({][^\])}]{0,300}"""
+    r"""|default=|==|case|\$\S{1,300} =|[|\n])\s{0,300}["']\0["']"""
 )
 _A_VALUE = re.compile(
-    r"""(?m)^(?:[^"'\n\0]|"[^"\n\0]*"|'[^'\n\0]*')*+["'].*\0|=\w*\0\w*+(?![),.])"""
-    r"|(?:[/@]|\benv\.|\w-)\w*\0|\0\w*+(?:[/@-]|\.\w++(?!\())"
+    r"""(?m)^(?:[^"'\n\0]|"[^"\n\0]{0,300}"|'[^'\n\0]{0,300}')*+["'].{0,300}\0|=\w{0,300}\0\w*+(?![),.])"""
+    r"|(?:[/@]|\benv\.|\w-)\w{0,300}\0|\0\w*+(?:[/@-]|\.\w++(?!\())"
 )
 """In a string, or else in a path, a host's name or a shell's assignment."""
 _CALLED = re.compile(
-    r"""(?im)^(?:name|description):.*\0|(?:^|[\s`("*])[/$@](?:[\w-]+:)?\0|skills/\0|`\0`"""
+    r"""(?im)^(?:name|description):.{0,300}\0|(?:^|[\s`("*])[/$@](?:[\w-]+:)?\0|skills/\0|`\0`"""
     r"|\0\W{1,3}(?:skill|agent|command)\b"
 )
 
@@ -85,7 +85,9 @@ def _is_a_name_in_code(name: str, use: re.Match[str], around: str) -> bool:
         return False
     if is_unmistakable:
         return True
-    if variable := re.search(r"\$\{?(\w*)\0(\w*)", around):  # any other comes from the environment
+    if variable := re.search(
+        r"\$\{?(\w{0,300})\0(\w{0,300})", around
+    ):  # any other comes from the environment
         return f"{variable[1]}{use[0]}{variable[2]}=" in use.string
     is_a_choice = not name.startswith("-") and _A_CHOICE.search(around)
     return bool(is_a_choice or _A_KEY.search(around) or not _A_VALUE.search(around))
@@ -96,6 +98,6 @@ def _is_a_name_in_prose(name: str, use: re.Match[str], around: str) -> bool:
     if _CALLED.search(around):
         return True
     if "." in name:
-        return not re.search(r"://\S*\0", around)
-    is_code = use.string.count("`", 0, use.start()) % 2 or re.search(r"[/@=]\S*\0|\0\.\w", around)
-    return not is_code and bool(len(parts_of(name)) > 1 or re.search(r"(?m)^# .*\0", around))
+        return not re.search(r"://\S{0,300}\0", around)
+    is_code = use.string.count("`", 0, use.start()) % 2 or re.search(r"[/@=]\S{0,300}\0|\0\.\w", around)
+    return not is_code and bool(len(parts_of(name)) > 1 or re.search(r"(?m)^# .{0,300}\0", around))

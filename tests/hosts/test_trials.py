@@ -124,7 +124,9 @@ def test_the_builtin_agent_gets_a_command_of_the_plugin(repo):
 
 def test_a_package_that_the_plugin_lists_is_not_blamed_on_its_skill(repo):
     plugin(repo)
-    repo.write({"requirements.txt": "astro-io\n", "lib/words.py": "import astro_io"}).commit()
+    repo.write(
+        {"requirements.txt": "astro-io\n", "lib/words.py": "import astro_io\nDONE = 'packed'"}, under="kit"
+    ).commit()
 
     done = repo.aeval("run", "--all", "--runtime", "literal")
     assert (done.returncode, "List it under the contract's `requires`" in done.stdout) == (3, True), done
