@@ -64,8 +64,8 @@ def _end(children: Collection[int]) -> None:
     deadline = time.monotonic() + GRACE
     for child in children:
         while not os.waitpid(child, os.WNOHANG)[0]:
-            if time.monotonic() > deadline:
-                os.kill(child, signal.SIGKILL)
+            # Python misses a signal that comes just before it starts to wait, until another one wakes it.
+            os.kill(child, signal.SIGKILL if time.monotonic() > deadline else signal.SIGTERM)
             time.sleep(0.001)
         with suppress(OSError):
             os.killpg(child, signal.SIGKILL)
