@@ -41,10 +41,11 @@ _KINDS = {
 def shortened(skills: list[SkillResult], *, in_full: bool) -> tuple[list[str], list[SkillResult]]:
     """The overview's lines, and the skills still to be shown in full, without the advice that it grouped."""
     advice = [each for skill in skills for each in skill.suggestions if each.level == "LV2"]
+    pressing = [each for each in advice if each.defect not in OTHER_MACHINES and not each.pre_existing]
     if in_full:
         advice = []
-    elif len(here := [each for each in advice if each.defect not in OTHER_MACHINES]) <= MOST_IN_FULL:
-        advice = [each for each in advice if each not in here]
+    elif len(pressing) <= MOST_IN_FULL:
+        advice = [each for each in advice if each not in pressing]
     grouped = set(map(id, advice))
     rest = [
         replace(skill, suggestions=[each for each in skill.suggestions if id(each) not in grouped])

@@ -112,3 +112,15 @@ def test_old_advice_or_a_like_defect_does_not_excuse_breaking_a_command_that_wor
 
     verdicts = {name: each["verdict"] for name, each in check(repo)[1].items()}
     assert verdicts == dict.fromkeys(changes, "fail")
+
+
+def test_what_was_wrong_before_the_change_takes_one_line(repo):
+    repo.write(skill("kept", STALE)).commit()
+    repo.write(skill("kept", "New words.\n\n" + STALE))
+
+    short, full = (repo.aeval("check", *more).stdout for more in ((), ("--list",)))
+    assert ("Pre-existing" in short, "The skill says" in short, "The skill says" in full) == (
+        True,
+        False,
+        True,
+    )
