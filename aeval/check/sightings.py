@@ -58,9 +58,10 @@ def fault_at(
     sure: bool = False,
     cure: Fix | None = None,
     slip: str = "",
+    minor: bool = False,
 ) -> Finding:
     symptom = Symptom(defect=defect, title=title, file=place[0], line=place[1], key=key)
-    return Finding([symptom], sure, advice, slip=slip, cures=[cure] if cure else [])
+    return Finding([symptom], sure, advice, slip=slip, minor=minor, cures=[cure] if cure else [])
 
 
 def line_at(text: str, position: int) -> int:

@@ -73,13 +73,13 @@ def check_skill(
         else:
             unloadable.append(fault)
 
-    old = _AtBase()
-    if examination.answers_for_the_change(target.reason) and (unloadable or faults):
+    old, is_a_change = _AtBase(), examination.answers_for_the_change(target.reason)
+    if is_a_change and (unloadable or faults):
         old = _keys_at_base(examination, target, installer)
     inherited = old.has(faults)
     new, inherited = (
-        one_for_each_cause(f for f in faults if f not in inherited),
-        one_for_each_cause(inherited),
+        one_for_each_cause(f for f in faults if f not in inherited and (is_a_change or not f.minor)),
+        one_for_each_cause(f for f in inherited if not f.minor),
     )
     # Where both would edit one list, only the new one gets a fix.
     to_mend = new + [fault for fault in inherited if not any(has_same_cause(fault, each) for each in new)]

@@ -30,6 +30,8 @@ class Finding(Struct, eq=False):
     """The words or paths that are wrong, each with the valid ones that could stand there."""
     slip: str = ""
     """What it shares with other findings that come of the same mistake, such as a misspelt folder."""
+    minor: bool = False
+    """Nothing shows that it matters, so `check` tells only the author of the change that brings it in."""
 
     level: Level = "LV2"
     reproduction: Reproduction | None = None
