@@ -151,11 +151,14 @@ def removes_needlessly(manual: Manual, fix: Fix, works: Callable[[Fix], bool]) -
 
 
 def invents(history: History, fix: Fix) -> str:
-    """A list of packages is no invention, and nor is a file that is moved, or that the skill used to have."""
+    """A list of packages is no invention, and nor is a file that is moved."""
     moved = {"", *(removed_by([part]).strip() for part in fix if part.deleted)}
     for part in (part for part in fix if part.created and added_by([part]).strip() not in moved):
-        if posixpath.basename(part.path) not in _LISTS and not history.is_revert(part):
-            return f"Nothing shows that its `{part.path}` holds what the skill's author meant."
+        if posixpath.basename(part.path) in _LISTS:
+            continue
+        if history.is_revert(part):  # it may hold a key, or do harm
+            return f"It brings back `{part.path}`, which this change may have deleted on purpose."
+        return f"Nothing shows that its `{part.path}` holds what the skill's author meant."
     return ""
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 from aeval.differences import tree_differences
 from aeval.documented.calls import RUNNERS
-from aeval.documented.manual import Documented, Manual
+from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.documented.slots import similarity
 from aeval.examine.frontmatter import mend_frontmatter
 from aeval.fixes import Fix, with_texts
@@ -60,10 +60,18 @@ def nearest(manual: Manual, finding: Finding) -> Iterator[Fix]:
         by_suffix = RUNNERS.get(posixpath.splitext(entry.tool)[1])
         for runner in dict.fromkeys(filter(None, [shebang and shebang[1], by_suffix])):
             yield reworded(manual, rewording.other_runner(manual, entry, runner))
-    elif symptom.defect == "setup" and (
-        folder := posixpath.dirname(symptom.subject.removeprefix(f"{WORKSPACE}/"))
-    ):
-        yield reworded(manual, [rewording.making_folder(entry, folder)])
+    elif symptom.defect == "setup" and (folder := _unmade_folder(manual, symptom)):
+        yield reworded(manual, rewording.making_folder(entry, folder))
+
+
+def _unmade_folder(manual: Manual, symptom: Symptom) -> str:
+    """One in the project that the skill names. `~`, `{out}` or `None` comes of a path built wrongly."""
+    folder = posixpath.dirname(posixpath.normpath(symptom.subject.removeprefix(f"{WORKSPACE}/")))
+    if not re.fullmatch(r"[\w.][\w ./-]*", folder):
+        return ""
+    in_text = (contains_word(manual.text, name) for name in folder.split("/"))
+    in_code = (re.search(rf"""["'/=]{re.escape(name)}\b""", manual.code) for name in folder.split("/"))
+    return folder if all(map(any, zip(in_text, in_code, strict=True))) else ""
 
 
 def _nearest_in_code(manual: Manual, symptom: Symptom) -> Iterator[Fix]:

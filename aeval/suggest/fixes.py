@@ -179,7 +179,11 @@ class Mender(Struct, kw_only=True, dict=True):
         except ValueError:  # its parts clash
             return False
         if finding.experiment:
-            return finding.experiment(bundle).passed
+            seen = finding.experiment(bundle)
+            # A script that is no longer reached can't crash, and hasn't been mended.
+            was_reached = finding.reproduction and finding.reproduction.fails_if == "crash"
+            unreached = finding.experiment(self.manual.bundle).ran - seen.ran if was_reached else set()
+            return seen.passed and not any(entry.tool in unreached for entry in finding.entries)
         assert self.new_trial
         finding.fresh_trials = self.new_trial(finding, bundle)
         return finding.fresh_trials

@@ -1,6 +1,5 @@
 """Fixes to a skill's text: its documented commands made to say what works."""
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -86,5 +85,7 @@ def prefixed(entry: Written, text: str) -> Change:
     return entry.block, entry.command.start, entry.command.start, text
 
 
-def making_folder(entry: Documented, folder: str) -> Change:
-    return prefixed(entry, f"mkdir -p {shlex.quote(posixpath.normpath(folder))} && ")
+def making_folder(entry: Documented, folder: str) -> Iterator[Change]:
+    """Nothing after `|`, `||` or `!`, which would then apply to the `mkdir`."""
+    if not entry.block.text[: entry.command.start].rstrip(" \t\r\n\\&").endswith(("|", "!")):
+        yield prefixed(entry, f"mkdir -p {shlex.quote(folder)} && ")

@@ -148,6 +148,9 @@ def renamed(old, new, *, also=""):
 
 
 SWEEPS = "import glob, os\nfor log in glob.glob('*.log'):\n    {} or os.remove(log)\n".format
+RUNS_GIT = "import subprocess; subprocess.run(['git', '{}'], check=True)\n".format
+READS_A_KEY = SCRIPT + "import os; open(os.path.dirname(__file__) + '/key.txt')\n"
+LOGS = "open('{}/last.txt', 'w')\n".format
 
 # name: (the skill on the base, with the change, and whether a fix may be validated)
 CHANGES = {
@@ -182,6 +185,19 @@ CHANGES = {
     ),
     "new-guard": ({}, {"script": GUARDED}, False),
     "other-result": ({}, {"script": OFF_BY_ONE}, False),
+    "misused-program": (
+        {"script": SCRIPT + RUNS_GIT("--version")},
+        {"script": SCRIPT + RUNS_GIT("--verbose")},
+        False,
+    ),
+    "deleted-key": (
+        {"script": READS_A_KEY, "files": {"scripts/key.txt": "1"}},
+        {"script": READS_A_KEY},
+        False,
+    ),
+    "new-folder": ({}, {"script": SCRIPT + LOGS("logs")}, True),
+    "wrong-folder": ({}, {"script": SCRIPT + LOGS("~/logs")}, False),
+    "folder-after-a-pipe": ({}, {"script": SCRIPT + LOGS("logs"), "command": f"true | {COMMAND}"}, False),
     "own-module": ({}, {"script": "import shop_rules\n" + SCRIPT}, False),
 }
 
@@ -192,7 +208,8 @@ def changes(tmp_path_factory):
     for name, (before, after, _) in CHANGES.items():
         base |= skill(name, **FOLLOW | before)
         files |= skill(name, **FOLLOW | after)
-    return run_all(tmp_path_factory.mktemp("repo"), files, base=base)[1]
+    deleted = ["skills/deleted-key/scripts/key.txt"]
+    return run_all(tmp_path_factory.mktemp("repo"), files, base=base, deleted=deleted)[1]
 
 
 @pytest.mark.parametrize("name", CHANGES)

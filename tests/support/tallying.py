@@ -58,12 +58,15 @@ def steps(name, *script):
     return {f"[{name}]": commands}
 
 
-def run_all(folder, files, agents=None, *options, base=None, **server):
+def run_all(folder, files, agents=None, *options, base=None, deleted=(), **server):
     """Returns the repository, and each skill's result by name. With `base`, `files` are a change to that."""
     repo = Repo(folder)
     repo.write(base or files).commit()
     repo.git("switch", "-qc", "change")
-    repo.write(files).commit()
+    repo.write(files)
+    if deleted:
+        repo.git("rm", "-q", *deleted)
+    repo.commit()
     if agents is None:
         repo.aeval("run", "--all", *options)
     else:
