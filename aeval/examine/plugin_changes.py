@@ -1,12 +1,12 @@
 """Which plugins a change touches, and which skills it touches through them."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from aeval.errors import UsageError
 from aeval.examine.catalogue import is_excluded
 from aeval.examine.examination import Examination
-from aeval.examine.mentions import is_script
+from aeval.examine.mentions import is_script, written_paths
 from aeval.examine.plugins import is_sample
 from aeval.examine.revision import Revision
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
@@ -61,6 +61,10 @@ def _reaching(examination: Examination) -> dict[str, str]:
         was_a_skills = path not in snapshot.entries and before and _is_a_skills(before, path)
         if root and not was_a_skills and not _FOR_PEOPLE_OR_CI.search(relative(place, root)):
             shared.setdefault(root, []).append(place)
+    left_out = set(examination.changed).difference(*shared.values())
+    for root, script, path in _shared_readers(now, left_out):
+        shared.setdefault(root, []).append(script)
+        changed.setdefault(script, path)
     users: dict[str, str] = {}
     for root, places in shared.items():
         inside = (path for path in catalogue.paths if path != root and is_within(path, root))
@@ -70,6 +74,25 @@ def _reaching(examination: Examination) -> dict[str, str]:
         except UsageError:  # something is too large to read, which checking them reports
             users |= dict.fromkeys(skills, places[0])
     return {skill: changed[place] for skill, place in users.items()}
+
+
+def _shared_readers(now: Revision, paths: set[str]) -> Iterator[tuple[str, str, str]]:
+    """Each shared script that reads one of these files of a skill's or of `docs/`: root, script and file."""
+    by_root: dict[str, dict[str, str]] = {}
+    for path in sorted(paths):
+        if (root := _root_above(now, path)) and not now.catalogue.is_answer_key(path):
+            inside = relative(path, root)
+            by_root.setdefault(root, {}).update(
+                {at: path for at in (inside, *ancestors(inside)) if "/" in at}
+            )
+    for root, holders in by_root.items():
+        names = {at.split("/")[1].encode() for at in holders}
+        for script in filter(is_script, now.snapshot.under(root) if names else ()):
+            data = b"" if _is_a_skills(now, script) else now.snapshot.follow(script) or b""
+            if any(name in data for name in names):
+                written = (path for path, _ in written_paths(data.decode(errors="replace")))
+                for at in {re.sub(r"^(\.\./)+", "", each).rstrip("/") for each in written} & holders.keys():
+                    yield root, script, holders[at]
 
 
 def _is_a_skills(revision: Revision, path: str) -> bool:

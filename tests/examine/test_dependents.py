@@ -135,7 +135,8 @@ PLUGIN = {
     "dist/util.js": "",
     "top.js": "",
     "go.sh": '. "$(dirname "$0")/env.sh"',
-    "env.sh": "",
+    "env.sh": 'cat "$ROOT/docs/units.txt" "$(dirname "$0")/skills/reader/rates.json"',
+    "docs/units.txt": "",
     "requirements.txt": "pyyaml",
     "guides/one.md": "",
     "guides/two.md": "",
@@ -178,6 +179,8 @@ def test_a_plugins_file_selects_the_skills_that_may_reach_it(repo, root):
         "README.de.md CLAUDE.md LICENSE": "",
         "tools/license_check.py": "anywhere py",
         "skills/plain/old.py": "plain",
+        "docs/units.txt": "anywhere shell",
+        "skills/reader/rates.json": "anywhere reader shell",
         "-skills/plain": "",
     }
     found = {}
