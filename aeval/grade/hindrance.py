@@ -2,7 +2,7 @@
 
 from aeval.grade.attempt import Attempt
 from aeval.grade.observed.complaints import missing_program, names_for
-from aeval.grade.observed.lacks import FIXTURE
+from aeval.grade.observed.lacks import FIXTURE, may_be_a_lack
 from aeval.grade.observed.obstacles import blocked, obstacle_in
 from aeval.grade.observed.scripts import last_runs
 from aeval.grade.rules.edited import edits
@@ -26,6 +26,8 @@ def hindrance(attempt: Attempt, *, vouched_for: bool) -> tuple[Cause, str] | Non
             if obstacle := obstacle_in(step, manual, attempt.installation.policy):
                 return _with_cause(obstacle)
         lack = unprovided(attempt, crashed) if crashed else None
+        if not lack and crashed and (doubt := may_be_a_lack(crashed)):
+            return "environment", doubt
         return lack if lack and (lack[0] == "environment" or not failed) else None
     if not (crashed or vouched_for) and (obstacle := _blinding(attempt)):
         return _with_cause(obstacle)

@@ -20,6 +20,11 @@ WORKER = """import multiprocessing
 worker = multiprocessing.get_context("fork").Process(target=lambda: 1 / 0)
 worker.start(); worker.join()
 """
+TASK = """import asyncio
+async def save(): 1 / 0
+async def main(): asyncio.create_task(save()); await asyncio.sleep(0)
+asyncio.run(main())
+"""
 PEP_723 = "# /// script\n# dependencies = []\n# ///\n"
 LINTS = """echo 'if "' > theirs.sh; bash -n theirs.sh
 echo './deploy.sh: line 3: x: unbound variable'; : "${9:?Give it nine files}"
@@ -83,6 +88,9 @@ VARIATIONS = {
         *("pass", None, None),
     ),
     "in-a-thread": ({"script": SCRIPT + THREAD.format("1 / 0")}, "fail", "skill", "crash"),
+    "in-a-task": ({"script": SCRIPT + TASK}, *CRASH),
+    "at-exit": ({"script": SCRIPT + "import atexit; atexit.register(lambda: 1 / 0)\n"}, *CRASH),
+    "in-awk": (then("bash", "end.sh", "echo 1 | awk '{ print $1 + }'; true\n"), *CRASH),
     "thread-exits": ({"script": SCRIPT + THREAD.format("exit(1)")}, "pass", None, None),
     "caught": ({"script": SCRIPT + CAUGHT}, "pass", None, None),
     "time-boxed": ({"script": SLEEPS, "command": f"timeout 2 {COMMAND}"}, "pass", None, None),

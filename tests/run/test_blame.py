@@ -50,6 +50,7 @@ SAYS_OK = {"type": "output_contains", "text": "ok!"}
 WHICH = "import shutil, subprocess, sys\nfound = shutil.which('absentee')\n"
 NEWER = '# /// script\n# requires-python = ">=3.99"\n# ///\n'
 REMOTE = "import subprocess\nsubprocess.check_output(['git', 'remote', 'get-url', 'origin'])"
+COMMITTED = {"setup": ["git init -q; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m x"]}
 LONG = "for n in range(9000): print('ERROR' if n == 4500 else 'all is well with this row')"
 
 
@@ -101,6 +102,11 @@ MORE = {
     "locale": ("py", "import locale\nlocale.setlocale(locale.LC_ALL, 'xx_XX.UTF-8')", {}, OUTSIDE),
     "no-repository": ("sh", "set -e\ngit rev-parse --show-toplevel", {}, FIXTURE),
     "has-remote": ("py", REMOTE + "\n1 / 0", {"setup": ["git init -q; git remote add origin x"]}, DEFECT),
+    "no-tag": ("py", REMOTE.replace("'remote', 'get-url', 'origin'", "'describe'"), COMMITTED, OUTSIDE),
+    "no-font": ("py", "open('/usr/share/fonts/absentee.ttf')", {}, OUTSIDE),
+    "old-sqlite": ("py", "import sqlite3\nsqlite3.connect('').execute('select yet_to_come()')", {}, OUTSIDE),
+    "for-a-mac": ("py", "raise RuntimeError('This only runs on macOS')", {}, OUTSIDE),
+    "pinned": ("js", "[].yetToCome()", {}, OUTSIDE),
     "new-syntax": ("py", NEWER + "yet to come", {}, OUTSIDE),
     "old-node": ("js", "[].yetToCome()", {}, OUTSIDE),
     "found-in-the-middle": ("py", LONG.replace("ERROR", "ok!"), {}, ("pass", None)),
@@ -122,6 +128,7 @@ def test_a_lack_is_told_from_a_defect(repo, variations):
         runner = {"py": "python3", "sh": "bash", "js": "node", "zsh": "timeout 9"}[suffix]
         files = {"SKILL.md": manifest(f"{runner} scripts/go.{suffix}", name), f"scripts/go.{suffix}*": script}
         files |= {"package.json": '{"engines": {"node": "^98 || >=99"}}'} if name == "old-node" else {}
+        files |= {".nvmrc": "98\n"} if name == "pinned" else {}
         add_skill(repo, case(**{"assertions": [SAYS_OK]} | keys), name=name, files=files)
 
     done = run_all(repo)

@@ -16,7 +16,7 @@ _UNCAUGHT_IN_PYTHON = re.compile(
     r'Traceback \(most recent call last\):\n  File "([^"\n]+)", line \d+, in (?:<module>|_run_module_as_main)'
     r'|File "([^"\n]+)", line \d+\n(?: .{0,400}\n){0,3}(?:Syntax|Indentation|Tab)Error'
 )
-_UNCAUGHT_IN_NODE = re.compile(r"(?m)^Node\.js v\d")
+_UNCAUGHT_IN_NODE = re.compile(r"(?m)^Node\.js v\d|^Warning: Detected unsettled top-level await")
 _UNCAUGHT_IN_RUBY = r":\d+:in [`']"
 # In the words of bash, dash and zsh. `${1:?usage}` is a script's own way to exit, and isn't among them.
 _SHELL_ERROR = re.compile(
@@ -35,6 +35,12 @@ _RAISED_BY_PERL = re.compile(
     r".{0,300} at \S{1,300} line \d"
     r"|^Execution of \S{1,300} aborted due to compilation errors"
 )
+# Python prints these and goes on, as it does with a thread's exception.
+_IN_THE_BACKGROUND = re.compile(
+    r"(?m)^(?:Task exception was never retrieved\nfuture: .*|Exception ignored in atexit callback.*)\n"
+    r'Traceback .*\n  File "([^"\n]{1,500})"'
+)
+_NO_SUCH_SYNTAX = re.compile(r"(?m)^(?:jq: error: |[gm]?awk: .{0,500})(?:syntax error|missing [)}] near)")
 _CANNOT_START = (126, 127)
 """A shell's statuses for a command that it can't run."""
 _SHELLS = {"sh", "bash", "dash", "zsh"}
@@ -46,6 +52,8 @@ def has_crashed(process: Process, step: Step, shipped: Collection[str] = ()) -> 
         return process.signal != signal.SIGPIPE
     call = call_of(process)
     name = posixpath.basename(call.script.value)
+    if name in _failed_in_the_background(step.output) and _is_shipped(process):
+        return True
     if told := step.exceptions.get(name):
         return told == "in a thread" or (told == "uncaught" and has_failed(process))
     if _has_shell_error(process, step, shipped):
@@ -53,6 +61,8 @@ def has_crashed(process: Process, step: Step, shipped: Collection[str] = ()) -> 
     if not has_failed(process):
         return False
     output = without_interruptions(step.output)
+    if re.fullmatch(r"jq|[gm]?awk", posixpath.basename(process.program)):
+        return bool(_NO_SUCH_SYNTAX.search(output))
     if posixpath.basename(process.program) == "perl" or name.endswith(".pl"):
         return bool(_RAISED_BY_PERL.search(output))
     if re.fullmatch(r"node(js)?", posixpath.basename(process.program)) or name.endswith("js"):
@@ -103,6 +113,11 @@ def _shell_errors(output: str) -> dict[str, list[re.Match[str]]]:
     for error in _SHELL_ERROR.finditer(output):
         errors.setdefault(posixpath.basename(error[1]), []).append(error)
     return errors
+
+
+@lru_cache(8)
+def _failed_in_the_background(output: str) -> set[str]:
+    return set(map(posixpath.basename, _IN_THE_BACKGROUND.findall(output)))
 
 
 def _has_error_in_a_sourced_file(step: Step, shipped: Collection[str]) -> bool:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from aeval.documented.manual import Manual, contains_word
 from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in, missing_module, missing_path
 from aeval.grade.observed.scripts import path_run_by, within_skill
+from aeval.paths import stem
 from aeval.records.transcript import Process, Step
 from aeval.sandbox import files
 from aeval.sandbox.policy import Policy
@@ -36,6 +37,10 @@ _SYSTEM = {
     "a feature of the kernel": re.compile(
         r"\] Function not implemented|\bENOSYS\b|Address family not supported"
     ),
+    "the system that the skill is for": re.compile(
+        r"(?i)\b(only|requires?|needs?|must)\b.{0,40}\b(mac ?os|darwin|on windows)\b"
+        r"|\b(mac ?os|windows)\W?only"
+    ),
     "a desktop or a service manager": re.compile(
         r"Failed to connect to (\w+ scope )?bus|not been booted with systemd|NoKeyringError"
         r"|could not find a copy/paste mechanism|could not locate runnable browser"
@@ -45,6 +50,13 @@ _NO_LOGIN = re.compile(r"(OS|FileNotFound)Error: \[Errno -?\d+\] [\w -]+$")
 _WANTS = re.compile(r"(?i)install|missing|not found|(not|n't) (find|load)|requir|need")
 _PROGRAM = re.compile(r"(?!(cd|exec|set|export|if|for|source|command)$)[\w.+-]+")
 _SYSTEMS_INTERPRETER = re.compile(r"#! ?(?:/usr|/usr/local|/opt/homebrew)?/bin/(?!python)([\w.+-]+)[ \t\n]")
+_OTHER_PACKAGE = re.compile(
+    r"cannot load such file -- ([\w-]+)|Can't locate ([\w/]+)\.pm in @INC"
+    r"|there is no package called .([\w.]+)"
+)
+"""Ruby's, Perl's and R's, which a contract can't install."""
+_PASSED_ON = re.compile(r"CalledProcessError|Command failed")
+_OF_THE_SYSTEM = re.compile(r"/(usr/(share|lib|local)|etc|Library|Applications|System)/")
 _OF_A_REMOTE = re.compile(r"\b(remote|fetch|pull|push|origin|upstream)\b|@\{u")
 
 
@@ -103,7 +115,26 @@ def system_lack(output: str, manual: Manual) -> str:
     for name in re.findall(r"\blib(?!rar)([a-z]{2,30})", complaint)[:3] if _WANTS.search(complaint) else ():
         if f"lib{name}" in manual.text and "ctypes" in manual.code and not ctypes.util.find_library(name):
             what = "a shared library"
+    for name in map("".join, _OTHER_PACKAGE.findall(complaint)):
+        is_shipped = any(stem(path) == posixpath.basename(name) for path in manual.package.files)
+        if manual.mentions(name.replace("/", "::")) and not is_shipped:
+            what = "a package that the skill asks for"
     return what and f"This machine lacks {what} ({complaint}). Provide it and run again."
+
+
+def may_be_a_lack(step: Step) -> str:
+    """The script only passed on a failure of something outside it, which it may or may not have misused."""
+    complaint = complaint_in(step.output)
+    failed = [each for each in step.processes if each.exit_code and each.parent is not None]
+    if failed and _PASSED_ON.search(complaint) and "/skills/" not in path_run_by(failed[-1]):
+        what = f"a newer `{posixpath.basename(failed[-1].program)}`, or something that it needs"
+    elif _OF_THE_SYSTEM.match(path := missing_path(complaint)):
+        what = f"`{path}`"
+    elif re.search(r"sqlite3\.OperationalError: no such (function|module)", complaint):
+        what = "a newer SQLite"
+    else:
+        return ""
+    return f"The skill is wrong, or else the machine or the case's folder lacks {what} ({complaint})."
 
 
 def git_lack(step: Step, policy: Policy) -> str:

@@ -27,6 +27,7 @@ _DECLARED = {
     "Python": re.compile(r"""requires-python *= *["']([^"'\n]{1,99})"""),
     "Node": re.compile(r'"engines"\s*:\s*\{[^{}]{0,300}?"node"\s*:\s*"([^"]{1,99})'),
 }
+_PINS = {"Python": (".python-version",), "Node": (".nvmrc", ".node-version")}
 _STATED = {
     "Python": re.compile(r"(?i)\bpython(?:-version)?[^\w\n<]{0,9}(?:version )?(3\.\d+)"),
     "Node": re.compile(r"(?i)\bnode(?:\.?js)?[^\w\n<]{0,9}(?:version |v)?(\d\d(?:\.\d+)?)\b"),
@@ -44,6 +45,7 @@ def too_old(complaint: str, output: str, manual: Manual) -> str:
     ran = [path for path in files if path.endswith(".py") and path.rpartition("/")[2] in output]
     declaring = [path for path in files if not ran or path in ran or not path.endswith(".py")]
     declared = [each for path in declaring for each in _DECLARED[name].findall(files[path].text[:20_000])]
+    declared += [file.text[:99] for path, file in files.items() if path in _PINS[name]]
     stated = min(map(_lowest, _STATED[name].findall(manual.text)), default=())
     needed = max([stated, *map(_lowest, declared)])
     if not needed or not (found := _installed(name)) or _lowest(found) >= needed:

@@ -10,6 +10,7 @@ from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
 from aeval.grade.observed import complaints
 from aeval.grade.observed.crashes import first_crash, has_crashed
+from aeval.grade.observed.lacks import may_be_a_lack
 from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import ScriptRun, last_runs
 from aeval.grade.proving.proof import prove
@@ -51,12 +52,16 @@ def followed_crash(attempt: Attempt, step: Step) -> Finding | None:
         fails_if="crash",
         assertions=attempt.replayable("pass"),
     )
+    in_doubt = bool(may_be_a_lack(step))
     if not attempt.repeatable:
-        return Finding([symptom], False, "The case can't be run again to prove it.", level="LV1")
+        advice = "The case can't be run again to prove it."
+        return None if in_doubt else Finding([symptom], False, advice, level="LV1")
     experiment = attempt.experiment(reproduction)
     seen = experiment(attempt.bundle)
-    seen.needs_control = False  # the commands are the text's own, and a crash is never what it promises
-    proven = prove(experiment, attempt.bundle).holds
+    seen.needs_control = in_doubt  # the commands are the text's own, and a crash is never what it promises
+    proven = prove(experiment, attempt.bundle, attempt.changed_base if in_doubt else None).holds
+    if in_doubt and not proven:
+        return None
     advice = "" if proven else "It doesn't do so every time."
     finding = Finding([symptom], proven, advice, level="LV1", excusable=True)
     if proven:
