@@ -31,6 +31,8 @@ def marketplace_faults(subject: Subject) -> Iterator[Finding]:
 
 def _entry_faults(subject: Subject, entry: Fields) -> Iterator[Finding]:
     source = mapping_of(entry.get("source"))
+    if "path" in source and "source" not in source:
+        yield wrong_path(subject, source["path"], 'needs `"source": "local"` beside it', _REFUSED)
     node = source.get("path") if text_of(source.get("source")) == "local" else entry.get("source")
     if not node or not (path := text_of(node)):
         return  # it is in another repository

@@ -9,7 +9,7 @@ from aeval.paths import ancestors, is_within, relative
 
 # Each host has a hidden folder of its own, and looks for it in whichever package it works in.
 _IN_A_HOSTS_FOLDER = re.compile(r"(^|/)\.[\w-]+/([\w-]+/)?skills?(/|$)")
-_OTHER_MANIFESTS = (".codex-plugin", ".cursor-plugin", ".github/plugin", "gemini-extension.json")
+OTHER_MANIFESTS = (".codex-plugin", ".cursor-plugin", ".github/plugin", "gemini-extension.json")
 _ARCHIVED = re.compile(r"(^|/)[._]?(archived|deprecated)/")
 _TO_BE_COPIED = re.compile(r"(templates?|assets)(/|$)")
 
@@ -46,7 +46,7 @@ def _is_offered(catalogue: Catalogue, path: str) -> bool:
     for root in (path, *ancestors(path)):
         for plugin in catalogue.plugins.by_root.get(root, ()):
             places += plugin.places("skills") + [path] * (root == path)
-        if any(snapshot.exists(f"{root}/{name}") for name in _OTHER_MANIFESTS):
+        if any(snapshot.exists(f"{root}/{name}") for name in OTHER_MANIFESTS):
             places.append(root)
 
     def is_loaded(at: str) -> bool:

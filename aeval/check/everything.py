@@ -149,6 +149,7 @@ def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> 
 
 
 def _habit(advice: Suggestion) -> str:
-    """An author writes every frontmatter, and every skill's way to its own files, in the same manner."""
+    """An author writes every frontmatter and manifest, and every way to a skill's files, in one manner."""
     is_habit = advice.defect == "frontmatter" or "holds only in" in advice.title
+    is_habit |= "earlier versions refuse" in advice.evidence
     return advice.pattern if is_habit and advice.level == "LV2" else ""

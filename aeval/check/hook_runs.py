@@ -88,7 +88,11 @@ def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Findi
         )
     elif _SHELLS_COMPLAINT.search(errors):
         what, advice = "fails where `sh` isn't bash", f"{said} Move it to a script."
-    elif outcome.status == 1 and not _OUR_LACK.search(errors + printed):
+    elif (
+        outcome.status == 1
+        and not _OUR_LACK.search(errors + printed)
+        and "/dev/null 2>&1" not in hook.command
+    ):
         what, advice = "fails on an everyday event", f"{said} Claude Code shows that as an error each time."
     elif outcome.status == 0 and not errors.strip() and (cause := rejection(printed, hook.event)):
         what, advice, sure = (

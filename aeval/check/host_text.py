@@ -24,7 +24,8 @@ from aeval.text import one_line
 NOT_IN_ENVIRONMENT = (
     "No host puts that in a command's environment. Find the folder from the script's own path."
 )
-_READS = re.compile(rf"(?:\$\{{?|process\.env\.|environ\[.)({SKILL_DIR}|{PLUGIN_ROOT})\b")
+_READS = re.compile(rf"(?:process\.env\.|environ\[.)({SKILL_DIR}|{PLUGIN_ROOT})\b")
+_SHELL_READS = re.compile(rf"(?<!\\)\$\{{?({SKILL_DIR}|{PLUGIN_ROOT})\b")
 _HAS_FALLBACK = re.compile(r":[-=]|\|\||\?\?|-[nz] |\bif\b|^\s*(#|//|\*)")
 _OWN_NUMBERS = re.compile(r"""\bawk\b[^'\n]{0,200}'[^']{1,2000}'|(?m:^\w+\(\) ?\{\n(?:[ \t].*\n){1,99}\})""")
 
@@ -85,7 +86,9 @@ def variables_read_by_scripts(subject: Subject) -> Iterator[Finding]:
     }
     for name in sorted(readers.keys() & {entry.tool for entry in (manual.tools if readers else ())}):
         text = readers[name].text
-        use = _READS.search(text)  # a fallback comes at its first use, if anywhere
+        is_shell = name.endswith(".sh") or re.match(r"#!.{0,30}\b(ba)?sh\b", text)
+        # A fallback comes at its first use, if anywhere.
+        use = (_SHELL_READS if is_shell else _READS).search(text)
         if not use or _HAS_FALLBACK.search(line_around(text, use.start())) or f"{use[1]}=" in text:
             continue
         if not is_set_by_text(manual, use[1]) and use[1] not in subject.env:
@@ -130,22 +133,25 @@ def commands_not_allowed(subject: Subject) -> Iterator[Finding]:
     if "Bash(" not in manual.text or not (field := frontmatter_of(subject).fields.get("allowed-tools")):
         return
     tools = " ".join(map(text_of, field.items()))
-    patterns = [each.replace(":*", "*").replace(" *", "*") for each in re.findall(r"Bash\(([^()]*)\)", tools)]
+    patterns = [each for listed in re.findall(r"Bash\(([^()]*)\)", tools) for each in listed.split(", ")]
+    patterns = [re.sub("[\"']", "", each).replace(":*", "*").replace(" *", "*") for each in patterns]
     if not patterns or re.search(r"\bBash(?!\()", tools):
         return
-    for entry in manual.tools:
-        if not _is_handed_to_an_agent(subject, entry) or reading.is_shorthand(manual, entry):
-            continue
+
+    def is_covered(entry: Documented) -> bool:
         command = " ".join(word.value for word in entry.call.words)
         program, script = entry.call.words[0].value, posixpath.basename(entry.tool)
         # The agent spells the path out, so a pattern that names the script at all is meant for it.
-        if not any(
-            fnmatchcase(command, each) or fnmatchcase(program, each) or script in each for each in patterns
-        ):
-            title = f"`allowed-tools` doesn't cover `{one_line(entry.text, 80)}`"
-            advice = "Claude Code asks the user first, or refuses where nobody can answer."
-            yield fault_at((skill.manifest, field.key_line + 1), "host", title, advice, key="allowed-tools")
-            return
+        return any(fnmatchcase(command, it) or fnmatchcase(program, it) or script in it for it in patterns)
+
+    own = [it for it in manual.tools if _is_handed_to_an_agent(subject, it)]
+    own = [it for it in own if not reading.is_shorthand(manual, it)]
+    if entry := next((each for each in own if not is_covered(each)), None):
+        title = f"`allowed-tools` doesn't cover `{one_line(entry.text, 80)}`"
+        advice = "Claude Code asks the user first, or refuses where nobody can answer."
+        # An author who allows some of the scripts may well want to be asked about the rest.
+        place, minor = (skill.manifest, field.key_line + 1), any(map(is_covered, own))
+        yield fault_at(place, "host", title, advice, key="allowed-tools", minor=minor)
 
 
 def arguments_not_allowed(subject: Subject) -> Iterator[Finding]:

@@ -20,7 +20,9 @@ _PREFIXED = re.compile(
     r"(?<=[`/\"])(?<![\w.:-]/)([\w-]++):([a-z][a-z0-9-]*+)(?![.:/][\w<*\\]|[*<{=\w])(?<!name)"
 )
 _OF_CALLING = re.compile(r"(?i)skill|agent|command|invoke")
-_DENIED = re.compile(r"(?i)\b(not|no) (an? |such |available|installed|exist)|instead of|moved")
+_MAY_NOT_BE = re.compile(
+    r"(?i)\b(no|not|never|if|instead of|moved|former|example|e\.g|planned|future|roadmap|todo|v\d)\b"
+)
 _SLASHED = re.compile(r"(?<![^\s`(\"*])/([a-z][\w-]*+(?::[\w-]++)?+)(?![.:/]\w|[*<{=/])")
 _AGENT_TYPE = re.compile(r"""((?i:agent[_ ]type)[*"'`]{0,2} ?[=:]\*{0,2} ?["'`]?)([\w-]++)(?![:.]\w)""")
 _BY_THE_AGENT = re.compile(
@@ -33,8 +35,6 @@ _BY_THE_USER = re.compile(
 _A_SKILL = re.compile(
     r"(?i:\b(?:use|see|invoke|load|run|to|with)) the \*{0,2}`([a-z0-9]++(?:-[a-z0-9]++)++)`\*{0,2} skill\b"
 )
-_RELATED = re.compile(r"(?im)^(#{2,4}) (?:related|companion) skills\b.*\n((?:(?:[^#\n]|\1#).*\n|\n){1,60})")
-_ITEM = re.compile(r"(?m)^(?:[-*]|\|) (?:\*\*`?|`)/?([a-z0-9]++(?:-[a-z0-9]++)*+)[`*].*")
 _FROM_ELSEWHERE = re.compile(
     r"(?i)\b(if|when) (\w+ ){0,3}(available|present|exists)|https?:|plugin|planned|future|external|install"
 )
@@ -71,14 +71,22 @@ def _plugin_of(subject: Subject) -> str:
 
 def not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
     """`plugin:name`, where the plugin is in this repository and has nothing of that name."""
-    for use, place, around in (
-        _uses(subject, _PREFIXED) if subject.revision.catalogue.plugins.manifests else ()
-    ):
-        known = _by_name(subject.revision)
-        is_called = use.string[use.start() - 1] == "/" or _OF_CALLING.search(around)
-        if is_called and f"{use[1]}:" in known and use[0] not in known and not _DENIED.search(around):
+    uses = _uses(subject, _PREFIXED) if subject.revision.catalogue.plugins.manifests else ()
+    for use, place, around in uses:
+        known, is_slashed = _by_name(subject.revision), use.string[use.start() - 1] == "/"
+        if f"{use[1]}:" not in known or use[0] in known or not (is_slashed or _OF_CALLING.search(around)):
+            continue
+        headings = re.findall(r"(?m)^#{2,4} .*", use.string[: use.start()])[-1:]
+        is_a_tag = use.string.startswith((">", " -->"), use.end())
+        if not is_a_tag and not any(map(_MAY_NOT_BE.search, (around, *headings))):
             title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"
-            yield fault_at(place, "reference", title, key=f"name {use[2]}", slip="names")
+            minor = not _is_acted_on(subject, place[0])
+            yield fault_at(place, "reference", title, key=f"name {use[2]}", slip="names", minor=minor)
+
+
+def _is_acted_on(subject: Subject, page: str) -> bool:
+    """The host hands it to the agent, or it tells people what to type."""
+    return subject.skill.is_plugin or page == subject.skill.manifest
 
 
 def without_their_prefix(subject: Subject) -> Iterator[Finding]:
@@ -106,7 +114,10 @@ def without_their_prefix(subject: Subject) -> Iterator[Finding]:
         meant = f"{plugin}:{name}" if is_near else use[1].replace(f"{plugin}-", f"{plugin}:", 1)
         if meant != use[1] and meant in known and use[1] not in known and not meant.endswith(":"):
             title = f"There is no `{use[0]}`: the plugin's command is `/{meant}`"
-            yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="wrong prefix")
+            minor = (
+                place[0] != README
+            )  # an agent has the list of commands, where a person types what is given
+            yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="wrong prefix", minor=minor)
 
 
 def closed_to_the_agent(subject: Subject) -> Iterator[Finding]:
@@ -123,21 +134,18 @@ def closed_to_the_agent(subject: Subject) -> Iterator[Finding]:
 
 
 def unknown_skills(subject: Subject) -> Iterator[Finding]:
-    """A skill that is named as one of the repository's own, by its company or its prefix, and isn't there."""
+    """The agent is sent to a skill that is named like the repository's own, and isn't there."""
     skill = subject.skill
     if skill.is_plugin or len(subject.skills) < 3 or reading.is_about_skills(subject.manual):
         return
     text = subject.files[skill.manifest].text if skill.manifest in subject.files else ""
-    named = [(use[1], use.start(), False) for use in _A_SKILL.finditer(text)]
-    for section in _RELATED.finditer(text):
-        items = list(_ITEM.finditer(text, *section.span(2)))
-        is_among_ours = 2 * sum(each[1] in _by_name(subject.revision) for each in items) >= len(items)
-        if not _FROM_ELSEWHERE.search(_ITEM.sub("", section[0])):
-            named += [(each[1], each.start(), is_among_ours or "-" in each[1]) for each in items]
-    for name, at, is_among_ours in named:
-        known, around = _by_name(subject.revision), line_around(text, at)
-        is_ours = is_among_ours or name.partition("-")[0] == skill.name.partition("-")[0]
+    for use in _A_SKILL.finditer(text):
+        name, known, around = use[1], _by_name(subject.revision), line_around(text, use.start())
+        is_ours = name.partition("-")[0] == skill.name.partition("-")[0]
         is_absent = name not in known and f"{name}:" not in known and name not in BUILT_IN
         if is_ours and is_absent and not _FROM_ELSEWHERE.search(around) and not ABOUT_THE_PAST.search(around):
-            title, place = f"The repository has no skill `{name}`", (skill.manifest, line_at(text, at))
+            title, place = (
+                f"The repository has no skill `{name}`",
+                (skill.manifest, line_at(text, use.start())),
+            )
             yield fault_at(place, "reference", title, key=f"name {name}", slip="unknown skills")

@@ -82,7 +82,7 @@ def _unloaded(subject: Subject, plugins: list[Plugin], place: tuple[str, int]) -
 def _replaces(plugin: Plugin, part: str) -> bool:
     listed = plugin.manifest[part].items() if part in plugin.manifest else []
     paths = {posixpath.normpath(text_of(each)) for each in listed}
-    return bool(paths) and not paths & {part, "."}
+    return bool(paths) and not paths & {part, "."} and not any(each.startswith("..") for each in paths)
 
 
 def _skills(subject: Subject, plugin: Plugin) -> list[str]:

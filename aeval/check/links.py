@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from aeval.check.paths import DEAD_SYMLINK, NOWHERE, SHIP_IT, successors
+from aeval.check.copies import OTHER_MANIFESTS
+from aeval.check.paths import DEAD_SYMLINK, NOWHERE, SHIP_IT, above, successors
 from aeval.check.sightings import line_at
 from aeval.check.subject import Subject
 from aeval.documented import reading
@@ -14,12 +15,13 @@ from aeval.documented.markdown import Page, without_code
 from aeval.examine.snapshots import LINK
 from aeval.grade.findings import Finding
 from aeval.grade.symptoms import Symptom
-from aeval.paths import parent
+from aeval.paths import ancestors, is_within, parent
 from aeval.records.result import Defect
 
 _LINK = re.compile(r"\[(?<![!\w\]]\[)[^\[\]\n]*\]\(<?([^\s()<>#?]++)[^()\n]*\)")
 _NO_RELATIVE_PATH = re.compile(r"^([\w+.-]+:|[/~]|www\.)|[{$*]|\.\.\.")
-_OWN_PAGE = re.compile(r"(?i)([^/]+/)?(?!readme|index)[^/]+")
+_IN_ANY_FOLDER = re.compile(r"(?i)(skill|readme|index)\.\w+")
+_SENDS_THE_AGENT = re.compile(r"(?i)\b(read|load|follow|open)\b[^.|]{0,80}$")
 _QUOTED = re.compile(r'(?<!\S)"\S[^"\n]{0,200}"')
 _SUFFIX = re.compile(r"\.\w+$")
 
@@ -34,13 +36,48 @@ class Link(NamedTuple):
 def link_faults(subject: Subject) -> Iterator[Finding]:
     manual = subject.manual
     for page in manual.page_names:
+        dead = list(_dead_links(subject, page))
         faults = {
             link.written: fault
-            for link in _dead_links(subject, page)
+            for link in dead
             if (fault := _outward(subject, link) if link.file.startswith("../") else _inward(subject, link))
         }
         in_prose = _links_in_prose(manual.page(page)) if faults else set()  # parsing a page is slow
-        yield from (fault for written, fault in faults.items() if written in in_prose)
+        # A page with links that mean nothing here was copied from elsewhere, and nobody follows the rest.
+        is_a_copy = page != subject.skill.manifest and not all(
+            link.written in faults and faults[link.written].renames
+            for link in dead
+            if link.written in in_prose
+        )
+        for fault in (fault for written, fault in faults.items() if written in in_prose):
+            fault.minor = not fault.proven and (fault.minor or is_a_copy)
+            yield fault
+
+
+def is_installed_with(subject: Subject, there: str) -> bool:
+    """Whether a path outside the skill goes with it: in its plugin for any host, or in an outer skill."""
+    exists = subject.revision.snapshot.exists
+    return subject.is_in_plugin(there) or any(
+        is_within(there, root)
+        for root in ancestors(subject.skill.path)
+        if root in subject.skills
+        or any(exists(posixpath.normpath(f"{root}/{name}")) for name in OTHER_MANIFESTS)
+    )
+
+
+def sends_the_agent(before: str) -> bool:
+    """Whether the words before a file's name are an instruction, and not a mere "see also"."""
+    return bool(_SENDS_THE_AGENT.search(before[-100:]))
+
+
+def counterparts(subject: Subject, file: str) -> list[str]:
+    """The installed files that a wrong path plainly means. A name that any folder has says nothing."""
+    if (there := above(subject, file)) and "/" in file and is_installed_with(subject, there):
+        return [subject.skill.route_to(there)]
+    found = successors(subject, file)
+    if _IN_ANY_FOLDER.fullmatch(posixpath.basename(file)):
+        return [each for each in found if each.lower() == file.lower()]
+    return found
 
 
 def _dead_links(subject: Subject, page: str) -> Iterator[Link]:
@@ -81,12 +118,12 @@ def _inward(subject: Subject, link: Link) -> Finding | None:
         return None
     if not _SUFFIX.search(file) or posixpath.normpath(link.written) in subject.repository:
         return None
-    if meant := successors(subject, file):
-        return _misses(subject, link, in_manifest, meant)
+    if meant := [each for each in counterparts(subject, file) if each != link.page]:
+        # An agent finds a file that is so near, but a change has no reason to send it searching.
+        base = subject.base() if in_manifest else None
+        is_new = base and link.page in base.main.files and link.written not in base.main.files[link.page].text
+        return _misses(subject, link, bool(is_new), meant)
     is_ours = file.partition("/")[0] in subject.manual.paths or file.endswith(".md")
-    if not in_manifest:  # other pages are often copies from elsewhere, with links that nobody follows
-        is_ours = bool(_OWN_PAGE.fullmatch(link.page)) and file.endswith(".md")
-        is_ours &= posixpath.dirname(file) in subject.manual.paths or file.startswith("references/")
     is_theirs = file.startswith(".") or reading.is_made_by_reader(subject.manual, file)
     return _misses(subject, link, False, []) if is_ours and not is_theirs else None
 
@@ -102,26 +139,28 @@ def _misses(subject: Subject, link: Link, confirmed: bool, meant: list[str], adv
 
 
 def _outward(subject: Subject, link: Link) -> Finding | None:
-    def advise(cause: str, advice: str) -> Finding:
-        symptom = _symptom(subject, link, "not_shipped", cause)
-        return Finding([symptom], False, advice, slip=f"{posixpath.dirname(link.file)} for ?")
+    def advise(cause: str, advice: str, *, is_a_slip: bool = False) -> Finding:
+        symptom, text = _symptom(subject, link, "not_shipped", cause), subject.files[link.page].text
+        lines = (line for line in text.split("\n") if f"]({link.written}" in line)
+        leads = (line.partition(f"]({link.written}")[0].rpartition("[")[0] for line in lines)
+        minor = not is_a_slip and not any(map(sends_the_agent, leads))
+        return Finding([symptom], False, advice, slip=f"{posixpath.dirname(link.file)} for ?", minor=minor)
 
     there = subject.in_repository(link.file)
     if there in subject.losses.files:
         meant = [subject.skill.route_to(new) for new in filter(None, [subject.losses.files[there]])]
         return _misses(subject, link, True, meant, "This change removed it.")
-    if _is_a_template(link.page) or link.page.lower().startswith(
-        "readme."
-    ):  # which is read in the repository
+    # A README is read in the repository.
+    if _is_a_template(link.page) or link.page.lower().startswith("readme."):
         return None
-    if subject.is_in_plugin(there) and subject.revision.snapshot.exists(there):
+    if subject.revision.snapshot.exists(there) and is_installed_with(subject, there):
         return None
     if there not in subject.repository and there not in subject.skills:
         if link.page != subject.skill.manifest or not _SUFFIX.search(link.file):
             return None
         name = posixpath.basename(there)
         if len(namesakes := subject.named(name)) == 1:
-            return advise("out of the repository", f"The repository has `{namesakes[0]}`.")
+            return advise("out of the repository", f"The repository has `{namesakes[0]}`.", is_a_slip=True)
         # Where neither its name nor its folder is known, it is an example, or a file of the user's.
         is_ours = namesakes or subject.revision.snapshot.exists(parent(there))
         return advise("out of the repository", NOWHERE) if is_ours else None

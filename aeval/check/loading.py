@@ -22,8 +22,10 @@ from aeval.text import one_line
 
 _NOT_FOUND = re.compile(r"""([^\s:'"]{1,300})['"]?: (?:\[Errno 2\] )?(?:No such file|Permission denied)""")
 _AT_LOADING, _AS_A_HOOK = "at loading", "as a hook"
-_ONLY_ELSEWHERE = {"tag in description", "hint not text"}
-_EXPECTS_TO_FAIL = re.compile(r"(?:^|&& |; )(?:cat|ls|git) [^|;&]{1,300}2> ?/dev/null$")
+_OTHER_HOSTS = re.compile(r"(?i)skills add|agentskills|\b(codex|copilot|cursor|opencode|gemini cli)\b")
+_EXPECTS_TO_FAIL = re.compile(
+    r"(?:^|&& |; )(?:(?:command -v|which|test|\[|grep) [^|;&]{1,300}|[^|;&]{1,300}2> ?/dev/null)$"
+)
 
 
 def frontmatter_of(subject: Subject) -> Frontmatter:
@@ -38,19 +40,27 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
         ours = [flaw.effects[host] for host in skill.audience.hosts]
         if set(ours) == {"loads"} and flaw.broken_on and flaw.kind != "not YAML":
             continue  # only a host that it isn't for minds
-        if flaw.kind in _ONLY_ELSEWHERE and (skill.plugin or subject.is_used_in_place):
-            continue  # it reaches its users through a host
+        if flaw.kind == "tag in description" and (skill.plugin or subject.is_used_in_place):
+            continue  # nobody uploads it
+        minor = flaw.kind == "tag in description" or (flaw.kind == "hint not text" and _has_one_host(subject))
         cure = frontmatter_fix(skill.manifest, subject.files[skill.manifest])
         title = "Not every host loads" if flaw.broken_on else "Not every installer reads"
         title = f"{title} `{skill.manifest}` as it is meant"
         place, key = (skill.manifest, flaw.line), f"frontmatter: {flaw.kind}"
         # The slip makes one finding of them, since one fix mends them all.
-        yield fault_at(place, "frontmatter", title, flaw.message, key=key, cure=cure, slip="frontmatter")
+        yield fault_at(
+            place, "frontmatter", title, flaw.message, key=key, cure=cure, slip="frontmatter", minor=minor
+        )
+
+
+def _has_one_host(subject: Subject) -> bool:
+    """It is a project's own, or in a plugin that no README offers to other hosts."""
+    return subject.is_used_in_place or bool(subject.skill.plugin and not _OTHER_HOSTS.search(subject.readmes))
 
 
 def irregular_name(subject: Subject) -> Iterator[Finding]:
     """The Agent Skills specification allows lower-case letters and digits, with single hyphens between."""
-    if _is_a_template(subject.skill):
+    if _is_a_template(subject.skill) or "{{" in subject.skill.name:
         return
     node = None if subject.skill.problem else frontmatter_of(subject).fields.get("name")
     name, skill = text_of(node).strip(), subject.skill
@@ -62,7 +72,7 @@ def irregular_name(subject: Subject) -> Iterator[Finding]:
         return  # hosts take a name that isn't the folder's
     else:
         title, advice = "Stricter installers drop a skill with no `name`", f"Add `name: {skill.folder}`."
-    yield fault_at(place, "frontmatter", title, advice, key="frontmatter: name")
+    yield fault_at(place, "frontmatter", title, advice, key="frontmatter: name", minor=_has_one_host(subject))
 
 
 def _is_a_template(skill: Skill) -> bool:
@@ -134,7 +144,7 @@ def _judge_command(
         )
     elif when == _AS_A_HOOK and lost and lost[1].startswith(skill_folder(subject.manual)):
         advice = ""
-    elif when == _AT_LOADING and _EXPECTS_TO_FAIL.search(command) and "||" not in command:
+    elif when == _AT_LOADING and _EXPECTS_TO_FAIL.search(command) and "|" not in command:
         advice, sure = "Where that happens, nothing of the page loads. End it with `|| true`.", False
     else:
         return

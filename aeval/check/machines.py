@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 
+from aeval.check.platforms import is_meant_for
 from aeval.check.probing import Probe, ProbeRequest, ProbeResult, shell_arguments
 from aeval.check.sightings import fault_at, line_at, rewritten
 from aeval.check.starting import shipped_scripts
@@ -71,7 +72,8 @@ def needs_modes(subject: Subject) -> Iterator[Finding]:
 def needs_lf(subject: Subject) -> Iterator[Finding]:
     """Git for Windows checks text out with CRLF, unless `.gitattributes` says otherwise."""
     scripts = _run_by_the_text(subject, shipped_scripts(subject, ".sh"))
-    if not (loose := [name for name in scripts if not _is_pinned(subject, name)]):
+    loose = [name for name in scripts if not _is_pinned(subject, name)]
+    if not loose or not is_meant_for(subject, "windows", "\n".join(subject.files[it].text for it in scripts)):
         return
     title = f"`{loose[0]}` gets CRLF line endings from a checkout with `core.autocrlf`, and then fails"
     advice = f"Put `{_PINS_LF.strip()}` in the repository's `{ATTRIBUTES}`."

@@ -13,7 +13,7 @@ from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
 from aeval.fixes import Fix
 from aeval.grade.findings import Finding
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, RESERVED_MARKETPLACE
-from aeval.paths import is_manifest, is_within
+from aeval.paths import is_manifest, is_within, parent
 from aeval.text import one_line
 
 _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
@@ -77,7 +77,7 @@ def _plugin_faults(subject: Subject, root: Node) -> Iterator[Finding]:
     yield from misshapen(root, shapes.DETAILS, _OLDER_REFUSE, sure=False)
     yield from _listed_paths(subject, manifest, subject.skill.path)
     if unknown := [key for key in manifest if key not in _KNOWN_KEYS and not key.endswith("Url")]:
-        title = f"`{PLUGIN_MANIFEST}` has keys that aren't a plugin's: {one_line(', '.join(unknown), 100)}"
+        title = f"`{PLUGIN_MANIFEST}` has keys that aren't a plugin's: `{one_line(', '.join(unknown), 100)}`"
         place = PLUGIN_MANIFEST, manifest[unknown[0]].key_line
         yield fault_at(place, "plugin", title, _OLDER_REFUSE, key="unknown keys")
     for node in manifest["hooks"].items() if "hooks" in manifest else ():
@@ -128,6 +128,10 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
                 subject, entry["source"], "should start with `./`", _OLDER_REFUSE, meant, sure=False
             )
         yield from _listed_paths(subject, entry, root)
+        for node in filter(text_of, entry["hooks"].items() if "hooks" in entry else ()):
+            is_lost = posixpath.normpath(text_of(node)) != PLUGIN_PARTS["hooks"]
+            advice = "Claude Code shows an error. Use `hooks/hooks.json`, or give the path in `plugin.json`."
+            yield wrong_path(subject, node, "can't be given as `hooks` in an entry", advice, sure=is_lost)
         yield from _disagreements(subject, entry, root)
 
 
@@ -167,16 +171,30 @@ def _path_faults(subject: Subject, part: str, node: Node, root: str, there: str)
     elif not is_within(there, root):
         yield wrong_path(subject, node, "is outside the plugin", f"Claude Code won't load those {part}.")
     elif part == "skills" and is_manifest(path) and exists:
-        advice = "Claude Code loads no skill from such an entry."
+        advice = "Claude Code shows an error, and loads no skill from such an entry."
+        # It still looks in `skills/`, unless plugins share the folder.
+        is_alone = len(subject.revision.catalogue.plugins.by_root.get(root, ())) == 1
+        is_found = is_alone and parent(parent(there)) == posixpath.normpath(f"{root}/skills")
         yield wrong_path(
-            subject, node, "must be the skill's folder, and not its file", advice, posixpath.dirname(path)
+            subject,
+            node,
+            "must be the skill's folder, and not its file",
+            advice,
+            posixpath.dirname(path),
+            sure=not is_found,
         )
     elif not exists:
         moved = subject.losses.files.get(there) or posixpath.dirname(
             subject.losses.files.get(f"{there}/SKILL.md", "")
         )
         meant = moved and "./" + posixpath.normpath(f"{path}/{posixpath.relpath(moved, there)}")
-        yield wrong_path(subject, node, "isn't there", f"Claude Code can't load those {part}.", meant)
+        # The usual folder, listed by habit in a plugin that has no such parts, loses nothing.
+        files = (f"/{each}" for each in (*subject.revision.snapshot.under(root), *subject.losses.files))
+        is_a_habit = posixpath.normpath(path) == part and not any(f"/{part}/" in each for each in files)
+        advice = (
+            "Claude Code shows that as an error." if is_a_habit else f"Claude Code can't load those {part}."
+        )
+        yield wrong_path(subject, node, "isn't there", advice, meant, sure=not is_a_habit)
 
 
 def is_there(subject: Subject, path: str) -> bool:

@@ -127,17 +127,17 @@ def hidden_skills(subject: Subject) -> Iterator[Finding]:
     for name in (
         name for name, kind in _pages(subject).items() if kind == "command" and name.count("/") == 1
     ):
-        skill = subject.in_repository(f"skills/{stem(name)}")
-        if (
-            skill in subject.skills
-            and "SKILL.md" not in subject.files[name].text
-            and not subject.files[name].link
-        ):
+        skill, command = subject.in_repository(f"skills/{stem(name)}"), subject.files[name]
+        if skill in subject.skills and "SKILL.md" not in command.text and not command.link:
+            # Where the command says more than the skill, little is lost.
+            minor = len(subject.revision.snapshot.follow(f"{skill}/SKILL.md") or b"") < len(command.data)
             title = f"The command `{name}` hides the skill of the same name"
             advice = (
                 "Invoking that name gives the command's text, and never the skill's. Remove or rename it."
             )
-            yield fault_at((name, 1), "plugin", title, advice, key=f"{name}: hides", slip="hidden skills")
+            yield fault_at(
+                (name, 1), "plugin", title, advice, key=f"{name}: hides", slip="hidden skills", minor=minor
+            )
 
 
 def unprefixed_tools(subject: Subject) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ from aeval.hosts import (
 from aeval.text import one_line
 
 _UNCHECKABLE = re.compile(r"\$\((?!\()|\$\{\w+:?[-+=#%]|\bcase .{1,200} in\b")
+_AS_TEXT = re.compile(r"""'[^']*+'|(?<!\S)#.*|"(?:\\.|[^"\\])*+\"""")
 _ELSEWHERE = (f"${{{PLUGIN_ROOT}}}/", f"${{{SKILL_DIR}}}/", "~/")
 
 
@@ -39,15 +40,23 @@ def refused_at_loading(subject: Subject) -> Iterator[Finding]:
         patterns = re.findall(r"Bash\((.{1,300}?)\)(?=[ ,]|$)", tools)
         for each in commands:
             cause = next(filter(None, (_refusal(subject, it, patterns) for it in parse(each.command))), "")
-            sure = bool(cause) and subject.skill.audience.is_let_down(["claude-code"])
-            if not cause and _UNCHECKABLE.search(re.sub(r"'[^']*'", "", each.command)):
-                cause = "Few forms of expansion pass, whatever `allowed-tools` has. Move it to a script."
+            sure = subject.skill.audience.is_let_down(["claude-code"])
+            if not cause and _UNCHECKABLE.search(_AS_TEXT.sub(_expansions, each.command)):
+                cause = "It can't check such an expansion, whatever `allowed-tools` has. Move it to a script."
+                sure &= "<<" not in each.command and each.command not in patterns
             if cause:
                 title = (
                     f"`{one_line(each.command, 80)}` fails Claude Code's permission check as `{page}` loads"
                 )
                 place, key = (page, line_at(file.text, each.start)), f"host runs {each.command}"
                 yield fault_at(place, "host", title, cause, key=key, sure=sure, slip=f"{page}: permission")
+
+
+def _expansions(text: re.Match[str]) -> str:
+    """What the host minds in it. It takes a `$(…)` in quotes only among other words."""
+    if not text[0].startswith('"'):
+        return ""
+    return text[0] if re.fullmatch(r'"\$\([^()]*\)"', text[0]) else text[0].replace("$(", "")
 
 
 def _refusal(subject: Subject, command: Command, patterns: list[str]) -> str:

@@ -116,8 +116,7 @@ _SAYS_WHERE = re.compile(
     r"(?i)\b(?:(macos|linux|unix|posix)[- ]only"
     r"|(?:only (?:on|supports)|requires|works on) (macos|linux|unix))\b"
 )
-_IN_THE_TEXT = re.compile(r"\b(grep -\w*P|sed -i|date (-u )?-[dvj]|stat -[cf]|head -n -\d|timeout \d)")
-_ELSEWHERE = re.compile(r"(?i)\b(linux|mac ?os|gnu|bsd|ubuntu|docker|container|ssh|sudo|server|ci)\b")
+_OF_WINDOWS = re.compile(r"\bWindows\b(?! (are|is not|isn't))|(?i:\b(powershell|git bash|win32)\b)")
 _EXTRA_PROGRAMS = {"jq", "yq", "bun", "bunx", "deno", "uv", "uvx", "rg", "fd", "tsx", "pnpm", "nu", "pwsh"}
 
 
@@ -125,13 +124,20 @@ def is_meant_for(subject: Subject, platform: str, code: str) -> bool:
     """Unless the skill says that it is for another, or drives another's own programs."""
     if platform in subject.revision.platforms:
         return True
-    text = subject.manual.text
+    text = f"{subject.manual.text}\n{subject.readmes}"
     said = {"".join(each).lower() for each in _SAYS_WHERE.findall(text)}
     if _ON_A_MAC.search(code) or re.search(r"(?i)\bmac ?os\b", subject.skill.description):
         said.add("macos")
     if _ON_LINUX.search(code):
         said.add("linux")
     return not said or platform in said or (platform != "windows" and bool(said & {"unix", "posix"}))
+
+
+def is_far_fetched(subject: Subject, platform: str) -> bool:
+    """Authors have macOS or Linux in mind. For Windows it takes a word of it, in the skill or a README."""
+    if platform != "windows" or platform in subject.revision.platforms:
+        return False
+    return not _OF_WINDOWS.search(f"{subject.manual.text}\n{subject.readmes}")
 
 
 def in_code(subject: Subject) -> Iterator[Finding]:
@@ -143,20 +149,13 @@ def in_code(subject: Subject) -> Iterator[Finding]:
 
 
 def in_shells(subject: Subject) -> Iterator[Finding]:
-    """In scripts, in hooks, and in the blocks of the text that the host loads."""
+    """In scripts and hooks. An agent adapts a command in the text to the machine that it is on."""
     for script in scripts_in_use(subject, "shell"):
         for command in shell_commands(script.text):
             place = script.name, line_at(script.text, command.start)
             yield from _in_command(subject, _SHELL, command, place, script.text)
-    is_suspect = subject.skill.is_plugin or _IN_THE_TEXT.search(subject.manual.text)
-    for entry in subject.manual.commands if is_suspect else ():
-        is_loaded = subject.skill.is_plugin or entry.file == subject.skill.manifest
-        if entry.block.language != HOOK and is_loaded and not entry.block.inline and not entry.discouraged:
-            if _IN_THE_TEXT.match(entry.text) and not _ELSEWHERE.search(entry.block.lead + entry.block.text):
-                yield from _in_command(
-                    subject, _SHELL, entry.command, (entry.file, entry.line), entry.block.text
-                )
-        elif entry.block.language == HOOK:
+    for entry in subject.manual.commands if subject.skill.is_plugin else ():
+        if entry.block.language == HOOK:
             place, lacks = (entry.file, entry.line), _SHELL + _IN_A_HOOK * ("hooks" in entry.file)
             yield from _in_command(subject, lacks, entry.command, place, entry.block.text)
 
@@ -176,7 +175,8 @@ def _lacking(subject: Subject, lack: Lack, place: tuple[str, int], use: str, cod
     if is_meant_for(subject, lack.platform, code):
         title = f"`{place[0]}` uses `{use}`, which fails on {_NAMES[lack.platform]}"
         sure, key = lack.platform in subject.revision.platforms, f"{place[0]}: {lack.platform} {use}"
-        yield fault_at(place, _DEFECTS[lack.platform], title, lack.remedy, key=key, sure=sure, slip=use)
+        defect, minor = _DEFECTS[lack.platform], is_far_fetched(subject, lack.platform)
+        yield fault_at(place, defect, title, lack.remedy, key=key, sure=sure, slip=use, minor=minor)
 
 
 def programs_of_hooks(subject: Subject) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from aeval.check.platforms import is_meant_for
+from aeval.check.platforms import is_far_fetched, is_meant_for
 from aeval.check.probing import Probe, ProbeResult, is_python, under_watch
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
@@ -112,7 +112,8 @@ def needs_utf8_files(subject: Subject) -> Iterator[Finding]:
             )
             advice = 'Text beyond ASCII crashes it there, or is garbled. Pass `encoding="utf-8"`.'
             sure, key = "windows" in subject.revision.platforms, f"{name}: encoding"
-            yield fault_at((name, call.lineno), "encoding", title, advice, key=key, sure=sure, slip="files")
+            place, minor = (name, call.lineno), is_far_fetched(subject, "windows")
+            yield fault_at(place, "encoding", title, advice, key=key, sure=sure, slip="files", minor=minor)
             break
 
 

@@ -49,7 +49,7 @@ def install_commands(subject: Subject) -> Iterator[Finding]:
                 nearest(plugin, offers[market]),
             )
             yield fault_at(place, "reference", title, advice, key=key, slip="not offered")
-        elif homes and ("/" in market or any(_is_named_after(market, each[1]) for each in ours)):
+        elif homes and any(_is_named_after(market, each) for each in _our_addresses(subject, ours)):
             title = f"`{plugin}@{market}` can't be installed: the marketplace's name is `{homes[0]}`"
             mended = re.sub(rf"(?<=\w)@{re.escape(market)}(?![\w/-])", f"@{homes[0]}".replace("\\", ""), text)
             cure = with_texts(subject.files, {README: mended})
@@ -82,8 +82,15 @@ def _is_our_source(repository: str, text: str, known: set[str]) -> bool:
     return bool(words & known) or (len(uses) > 1 and len({each[1] for each in uses}) == 1)
 
 
+def _our_addresses(subject: Subject, added: list[re.Match[str]]) -> list[str]:
+    """A plugin may also be offered from another repository, so the first that the root's README adds wins."""
+    readme = (subject.revision.snapshot.follow(README) or b"").decode(errors="replace")
+    return _ADD.findall(readme)[:1] or [each[1] for each in added]
+
+
 def _is_named_after(market: str, repository: str) -> bool:
-    return market.lower() in {*repository.lower().split("/"), repository.lower().replace("/", "-")}
+    address = repository.lower()
+    return market.lower() in {address, *address.split("/"), address.replace("/", "-")}
 
 
 def _is_this_repository(subject: Subject, repository: str, text: str) -> bool:

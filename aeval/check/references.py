@@ -8,7 +8,8 @@ from aeval.check.paths import successors
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
 from aeval.documented import reading
-from aeval.examine.names import calling
+from aeval.documented.calls import SCRIPT_SUFFIXES
+from aeval.examine.names import callees, calling
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
 from aeval.paths import is_within, relative
@@ -35,6 +36,8 @@ _ANOTHER_THING = re.compile(
 _OF_THE_WEB = re.compile(
     r"(?i)\b(endpoints?|routes?|urls?|browser|curl|https?|servers?|services?|returns|GET)\b"
 )
+_CODE = (*SCRIPT_SUFFIXES, ".yaml", ".yml", ".toml")
+_NO_CUE = "Nothing shows that the word stands for the {} there, so read the sentence before you apply it."
 _INVOKED = re.compile(r"(?i)\b(run|invoke|type)\W{1,4}\0")
 
 
@@ -125,6 +128,15 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
         rf"(?m)(`|^|install |npx ){name} [\w<-]",
         subject.manual.text + (taught or b"").decode(errors="replace"),
     )
+    # The skill's own scripts or settings have the word by itself, so it is a mode, a key or the like.
+    is_in_its_code = re.search(
+        rf"(?<![\w/:@$.-]){name}(?![\w/-]|\.\w)",
+        "\n".join(
+            file.text
+            for path, file in subject.files.items()
+            if path.endswith(_CODE) and gone.name.encode() in file.data
+        ),
+    )
 
     def is_meant(use: re.Match[str]) -> bool | None:
         """None where the text suggests that it only shares the name."""
@@ -133,16 +145,17 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
             return False
         if use[1] not in {"`", "$", "@", "/"}:
             return True
-        marked = around.replace(use[0], "`\0" if use[1] == "`" else "\0")
+        marked = _marked(use)
         if re.search(r"(?i)built-?in\b[^.`]{0,20}`?\0", marked):
             return None
-        if re.search(rf"(?i){gone.kind}s?\W{{1,4}}\0|\0\W{{1,4}}(sub-?|slash )?{gone.kind}", marked):
+        if _is_called_so(use, gone):
             return True
         # One plain word in backticks, such as `review`, is as likely to be an action or a value.
         if ("-" not in gone.name or is_a_program) and not re.search(rf"`/{name}[` ]", around):
             return False
         is_a_route = use[1] == "/" and _OF_THE_WEB.search(around) and not _INVOKED.search(marked)
-        return None if is_a_route or _ANOTHER_THING.search(marked) else True
+        is_a_value = use[1] == "`" and is_in_its_code
+        return None if is_a_route or is_a_value or _ANOTHER_THING.search(marked) else True
 
     pages = [
         page for page in subject.manual.page_names if not re.search(r"(?i)change ?log|history|\.json$", page)
@@ -156,8 +169,39 @@ def _still_called(subject: Subject, gone: Departure) -> Iterator[Finding]:
                 subject, pattern, lambda it: it[1] + gone.successor if is_meant(it) else it[0], pages
             )
             place, cure = (page, line_at(use.string, use.start())), cure if gone.successor else []
-            yield fault_at(place, "reference", title, key=f"name {gone.name}", sure=True, cure=cure)
+            fault = fault_at(place, "reference", title, key=f"name {gone.name}", sure=True, cure=cure)
+            fault.doubt = "" if _is_surely_meant(subject, gone, pages) else _NO_CUE.format(gone.kind)
+            yield fault
         elif use := uses.get(None):
             title = f"`{gone.name}` may mean the {gone.kind} that was {done}"
             place = page, line_at(use.string, use.start())
             yield fault_at(place, "reference", title, key=f"namesake {gone.name}", sure=False)
+
+
+def _marked(use: re.Match[str]) -> str:
+    """Its line, with `\\0` for the name."""
+    return line_around(use.string, use.start()).replace(use[0], "`\0" if use[1] == "`" else "\0")
+
+
+def _is_called_so(use: re.Match[str], gone: Departure) -> bool:
+    return bool(
+        re.search(rf"(?i){gone.kind}s?\W{{1,4}}\0|\0\W{{1,4}}(sub-?|slash )?{gone.kind}", _marked(use))
+    )
+
+
+def _is_surely_meant(subject: Subject, gone: Departure, pages: list[str]) -> bool:
+    """Each page with the name also invokes it, says what it is, or lists it among others of its kind."""
+    others = {
+        name for each in callees(subject.revision) if each.path != subject.skill.path for name in each.names
+    }
+
+    def is_plain(use: re.Match[str]) -> bool:
+        nearby = re.findall(r"`([\w-]++)`", use.string[max(0, use.start() - 200) : use.end() + 200])
+        return (
+            use[1] != "`"
+            or _is_called_so(use, gone)
+            or any("-" in each and each in others for each in nearby)
+        )
+
+    uses = ([*calling(gone.name, gone.plugin).finditer(subject.files[page].text)] for page in pages)
+    return all(any(map(is_plain, each)) for each in uses if each)

@@ -124,7 +124,7 @@ _SOURCE = _by_type(
     | {"if": _record("source", source={"const": "github"}), "then": _record("repo")},
 )
 _ENTRY = _record("name", "source", source=_SOURCE, tags=_TEXTS, category=_TEXT, strict=_FLAG)
-_ENTRY["properties"] |= _ESSENTIALS | _DETAILS | {"hooks": HOOKS}
+_ENTRY["properties"] |= _ESSENTIALS | _DETAILS
 MARKET = _record(
     "name",
     "owner",

@@ -83,7 +83,7 @@ def check_skill(
     )
     # Where both would edit one list, only the new one gets a fix.
     to_mend = new + [fault for fault in inherited if not any(has_same_cause(fault, each) for each in new)]
-    if to_mend := [fault for fault in to_mend if fault.proven or fault.cures]:
+    if to_mend := [it for it in to_mend if it.proven or it.cures or (it.renames and not it.entries)]:
         put_to_proof(subject, to_mend, known, installer)
         mender_for(examination, subject.manual, subject.base).mend(to_mend)
     causes = [*unloadable, *new, *inherited]

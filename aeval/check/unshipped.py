@@ -4,14 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check.paths import SHIP_IT, above, is_anchored, judge_path, lookalikes
-from aeval.check.sightings import WrittenPath, fault_at, paths_in
+from aeval.check.host_text import is_set_by_text
+from aeval.check.links import counterparts, is_installed_with, sends_the_agent
+from aeval.check.paths import SHIP_IT, above, is_anchored, judge_path
+from aeval.check.sightings import WrittenPath, fault_at, paths_in, rewritten
 from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.manual import SHELL_LANGUAGES
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT
-from aeval.paths import is_within
 
 _ONLY_SKILLS_HAVE = {"references", "reference"}
 _FILE = re.compile(
@@ -24,33 +25,48 @@ _MAY_BE_ABSENT = re.compile(
     r"|planned|todo|future|coming|your|user's|project's|creat(e|es|ed|ing)|writes?|generate[sd]?|sav(e|es|ed)|add"
     r"|formerly|previously|renamed|removed|moved|no longer|used to)\b"
 )
-_AS_ITS_OWN = re.compile(
-    r"(?i)\b(bundled|included|provided|resources|references?|(helper|available) scripts)\b"
-)
+_ANOTHERS = re.compile(r"(?:['’]s |`[a-z]\w*+[-:][\w:-]++`[^`|:→—-]{1,9})`$")
+"""What comes before a file of another skill's: that one's name, in any language."""
+_NEARBY_LINES = 4
 
 
 def missing_files(subject: Subject) -> Iterator[Finding]:
     for use in paths_in(subject, "/"):
         if not (parts := _FILE.fullmatch(use.path)) or not use.page.endswith(".md"):
             continue
-        path = posixpath.normpath(parts[2])
-        advice = _why_it_is_lost(subject, use, parts[1] or "", path)
-        if advice is not None and _is_meant(subject, use, path):
-            place, title = (use.page, use.line), f"`{use.path}` isn't shipped"
-            yield fault_at(
-                place, "not_shipped", title, advice, key=f"link {path}", slip=advice[:7] or "nowhere"
-            )
+        start, path = parts[1] or "", posixpath.normpath(parts[2])
+        advice = _why_it_is_lost(subject, use, start, path)
+        if advice is None or not _is_meant(subject, use, path):
+            continue
+        meant = [path] if path in subject.files else counterparts(subject, path)
+        meant = [each for each in meant if each != use.page and not path.startswith("../")]
+        is_main = use.page == subject.skill.manifest or subject.skill.is_plugin
+        is_same = len(meant) == 1 and posixpath.basename(meant[0]) == posixpath.basename(path)
+        cure = None
+        if is_same and not start:
+            word = rf"(?<![\w./-]){re.escape(use.path)}(?![\w/-])"
+            cure = rewritten(subject, word, lambda _, new=meant[0]: new, [use.page])  # type: ignore[misc]
+        yield fault_at(
+            (use.page, use.line),
+            "not_shipped",
+            f"`{use.path}` isn't shipped",
+            f"It may mean `{meant[0]}`." if meant else advice,
+            key=f"link {path}",
+            cure=cure,
+            slip=path if cure else advice[:7] or "nowhere",
+            minor=not (is_main or is_same or sends_the_agent(use.before)),
+        )
 
 
 def _why_it_is_lost(subject: Subject, use: WrittenPath, start: str, path: str) -> str | None:
     """None where it is there, or may be someone else's. Empty where there is no more to say."""
     manual, skill, exists = subject.manual, subject.skill, subject.revision.snapshot.exists
     if PLUGIN_ROOT in start:
-        if not skill.plugin or exists(posixpath.normpath(f"{skill.plugin}/{path}")):
-            return None
-        return _lookalike(subject, path)
+        return "" if skill.plugin and not exists(posixpath.normpath(f"{skill.plugin}/{path}")) else None
     if skill.is_plugin or path in manual.paths or (start and not is_anchored(subject, use.path)):
         return None
+    if start.startswith("$") and is_set_by_text(manual, re.sub(r"\W", "", start)):
+        return None  # it may be set to any folder
     places = [
         subject.in_repository(each) for each in (path, posixpath.join(posixpath.dirname(use.page), path))
     ]
@@ -63,49 +79,37 @@ def _why_it_is_lost(subject: Subject, use: WrittenPath, start: str, path: str) -
             or not _SHARED.search(path)
         ):
             return None
-        return (None if subject.is_in_plugin(there) else f"It needs `{there}`. {SHIP_IT}") if there else ""
+        return (
+            (None if is_installed_with(subject, there) else f"It needs `{there}`. {SHIP_IT}") if there else ""
+        )
     # A file at the top of an installed skill, such as `config.json`, is often its user's to write.
     if there or ("/" not in path and not start) or ("skills/" in start and not (is_main and "/" in path)):
         return None
     is_a_skills = path.partition("/")[0] in _ONLY_SKILLS_HAVE
-    if (there := above(subject, path)) and is_main and is_a_skills and not subject.is_used_in_place:
+    is_ours = bool(start) or is_a_skills or _is_among_its_own(subject, use, path)
+    if is_ours and is_main and not subject.is_used_in_place and (there := above(subject, path)):
         return f"It is at `{there}`, and not in the skill's folder."
     namesakes = (*subject.named(posixpath.basename(path)), *subject.files)
     if not start and any(f"/{each}".endswith(f"/{path}") for each in namesakes):
         return None  # another skill's, as in "see that skill's `references/x.md`"
-    if start or (is_a_skills and is_main) or _is_among_its_own(subject, use, path):
-        return _lookalike(subject, path)
-    return None
-
-
-def _lookalike(subject: Subject, path: str) -> str:
-    meant = [path] if path in subject.files else lookalikes(subject, path)
-    return f"`{meant[0]}` is in the skill." if meant else ""
+    return "" if is_ours else None
 
 
 def _is_among_its_own(subject: Subject, use: WrittenPath, path: str) -> bool:
-    """Projects have a `scripts/` and a `templates/` too, so it takes files like it there, or a heading."""
-    (folder, name), top = posixpath.split(path), path.partition("/")[0]
-    suffix = posixpath.splitext(name)[1]
-    has_its_like = any(is_within(each, top) and each.endswith(suffix) for each in subject.files)
-    lines = (line for line in subject.files[use.page].text.split("\n") if use.path in line)
-    if top in subject.files or any(map(reading.speaks_of_another_project, lines)):
+    """Projects have a `scripts/` and a `docs/` too, so it takes a shipped file from there named nearby."""
+    folder = posixpath.dirname(path)
+    if folder not in subject.manual.paths or reading.speaks_of_another_project(use.before + use.after):
         return False
-    if use.page != subject.skill.manifest:
-        return has_its_like and folder in subject.manual.paths and top in {*_ONLY_SKILLS_HAVE, "assets"}
-    if has_its_like and folder in subject.manual.paths:
-        return True
-    could_be = top in {"scripts", "assets", "templates"} or top in subject.manual.paths
-    return could_be and any(map(_AS_ITS_OWN.search, use.surroundings(subject)[0][1:]))
+    lines = subject.files[use.page].text.split("\n")
+    nearby = "\n".join(lines[max(0, use.line - 1 - _NEARBY_LINES) : use.line + _NEARBY_LINES])
+    return any(each in nearby for each in subject.files if posixpath.dirname(each) == folder)
 
 
 def _is_meant(subject: Subject, use: WrittenPath, path: str) -> bool:
     manual, name = subject.manual, posixpath.basename(path)
     if reading.is_stand_in(name) or name.startswith(".") or use.before.endswith("]("):
         return False
-    if re.search(rf"(?<!skill)['’]s\s+`?{re.escape(use.path)}", manual.text) or re.search(
-        r"['’]s `", use.before
-    ):
+    if re.search(rf"(?<!skill)['’]s\s+`?{re.escape(use.path)}", manual.text) or _ANOTHERS.search(use.before):
         return False
     if reading.is_about_skills(manual) and not subject.skill.is_plugin:
         return False

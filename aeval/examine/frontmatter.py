@@ -93,7 +93,8 @@ def _read(text: str) -> Frontmatter:
 def _unopened(text: str) -> Flaw:
     if "\0" in text[:100]:
         return Flaw("not UTF-8", 1, "It isn't UTF-8 text. Save it as UTF-8.")
-    if re.search(r"(?m)^---[ \t]*\n(name|description):", "\n".join(text.split("\n", 12)[:12])):
+    head = "\n".join(text.split("\n", 12)[:12]).partition("```")[0]  # in a fence it is an example
+    if re.search(r"(?m)^---[ \t]*\n(name|description):", head):
         return Flaw("late start", 1, "Its frontmatter isn't at the very start. Move it there.")
     cause = "It has no frontmatter. Start it with `name` and `description` between two `---` lines."
     return Flaw("no frontmatter", 1, cause)

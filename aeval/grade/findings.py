@@ -48,6 +48,8 @@ class Finding(Struct, eq=False):
     """What the agent did about it."""
     cures: list[Fix] = []
     """The agent's edit or the grader's patch."""
+    doubt: str = ""
+    """Why those can't count as validated, even where they work."""
     worked: frozenset[str] = frozenset()
     """The words, scripts and packages that the agent used in a trial whose assertions held."""
     cases: list[str] = []

@@ -193,7 +193,8 @@ class Mender(Struct, kw_only=True, dict=True):
         if finding.excusable and finding.may_be_the_tasks:
             return "The agent's edit may serve only this task. A grader would tell."
         doubt = (
-            doubts.contrary(manual, fix)
+            finding.doubt
+            or doubts.contrary(manual, fix)
             or doubts.removes_too_much(manual, history, finding, fix)
             or doubts.invents(history, fix)
             or doubts.breaks_a_lock(manual, history, fix)

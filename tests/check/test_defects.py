@@ -223,10 +223,10 @@ CASES = {
     "link": (
         "See [the guide](reference/guide.md).",
         {"references/guide.md": "x"},
-        ("LV1", "path", True),
+        ("LV2", "path", True),
         "link",
     ),
-    "link-out": ("See [this](../../shared/common.py).", {}, ("LV2", "not_shipped", False), "`include`"),
+    "link-out": ("Read [this](../../shared/common.py).", {}, ("LV2", "not_shipped", False), "`include`"),
 }
 
 

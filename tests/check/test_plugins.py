@@ -123,7 +123,9 @@ def test_plugins_that_share_a_folder_each_have_its_agents(repo):
 
 
 def test_skills_with_no_manifest(repo):
-    related = "## Related skills\n\n- `pdf-read`: to read\n- `pdf-sign`: to sign\n- `ocr`, if available\n"
+    related = (
+        "Then use the `pdf-sign` skill.\n\n## Related skills\n\n- `pdf-read`: reads\n- `pdf-ink`: inks\n"
+    )
     stop = ["hooks:", "  Stop:", "    - hooks:", "        - type: command"]
     files = {
         "README.md": "`/plugin marketplace add team/pdf`, or `npx skills add team/pdf --skill pdf-fill`\n"

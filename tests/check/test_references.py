@@ -15,13 +15,15 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
         skill("tax-tables", "Read `references/rates.md`.\nAll the tables.\nOf every year.", notes)
         | skill("gone-soon", "", {})
         | skill("by-name", "Take the rate from `tax-tables`, or run /kit:tax-tables.", {})
-        | skill("by-agent", "Send it to `page-reviewer`.", {})
+        | skill("by-agent", "Send it to the `page-reviewer` agent.", {})
         | skill("by-page", "See `../pages/references/rates.md`.", {})
         | skill("pages", "Read `rates.md`.\n\nAnd `${CLAUDE_PLUGIN_ROOT}/docs/style.md`.", notes)
         | skill("removed", "Then use `gone-soon`.", {})
         | skill("program", "Install `gone-soon`:\n" + fenced("gone-soon --init"), {})
         | skill("by-link", "See [style](../../docs/style.md).", {})
         | skill("by-branch", "For the branch, use `tax-tables`.", {})
+        | skill("among", "Pick one of `by-agent` and `tax-tables`.", {})
+        | skill("a-mode", "Choose `tax-tables`.", {"modes.yaml": "default: tax-tables"})
         | skill("label", "Add the label `tax-tables`.", {})
         | skill("route", "Call `GET /tax-tables`, or open `/tax-tables` in a browser.", {})
         | skill("on-path", "Put `tax-tables` on your PATH.", {})
@@ -46,28 +48,34 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
     repo.write(skill("to-live", STEPS + "Use production.", {}) | {"bin/purge.sh": SCRIPT + "rm -r data\n"})
 
     status, results = check(repo)
-    mended = ("LV1", "reference", True)
+    mended, uncertain = ("LV1", "reference", True), ("LV1", "reference", False)
     assert status == 1
     assert {name: summary(each) for name, each in results.items() if summary(each)} == {
         "by-name": [mended],
         "by-agent": [mended],
         "by-page": [mended],
         "by-link": [("LV1", "path", True)],
-        "by-branch": [mended],
+        "among": [mended],
+        "by-branch": [uncertain],
         "pages": [mended, mended],
         "removed": [("LV1", "reference", False)],
-        ".": [mended],
+        ".": [uncertain],
         "by-lookalike": [("LV1", "reference", False)],
         "by-script": [("LV1", "path", False)],
-        **{name: [("LV2", "reference", False)] for name in ("label", "route", "on-path", "built-in")},
+        **{
+            name: [("LV2", "reference", False)]
+            for name in ("label", "route", "on-path", "built-in", "a-mode")
+        },
     }
+    assert "use `levy-tables`" in results["by-branch"]["suggestions"][0]["patch"]
     assert repo.aeval("apply").returncode == 0
     texts = "".join(path.read_text() for path in repo.root.glob("[sc]*/**/*.md"))
-    for new in ("from `levy-tables`, or run /kit:levy-tables", "`proofreader`", "Use `levy-tables`"):
+    for new in ("from `levy-tables`, or run /kit:levy-tables", "`proofreader`", "and `levy-tables`"):
         assert new in texts
     for new in ("`../pages/references/tariffs.md`", "`tariffs.md`", "ROOT}/docs/manner.md`"):
         assert new in texts
     assert "[style](../../docs/manner.md)" in texts and "label `tax-tables`" in texts
+    assert "For the branch, use `tax-tables`" in texts
 
 
 def test_a_change_to_a_plugins_parts_selects_its_skills(repo):

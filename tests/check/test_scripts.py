@@ -42,8 +42,12 @@ CASES = {
     "pasted": (shell("pasted", "python3 -c \"json.loads('''$A''')\""), "LV2 crash", "pastes"),
     "gnu": (shell("gnu", "a=$(grep -oP x f)"), "LV2 not_on_macos", "grep -oP"),
     "bsd": (shell("bsd", "sed -i '' s/a/b/ f"), "LV2 macos_only", "sed -i ''"),
-    "locks": (python("locks", "import fcntl"), "LV2 unix_only", "fcntl"),
-    "prose": (python("prose", LATER + "return open('notes.md').read()"), "LV2 encoding", "`open`"),
+    "locks": (python("locks", "import fcntl", "On Windows too."), "LV2 unix_only", "fcntl"),
+    "prose": (
+        python("prose", LATER + "return open('notes.md').read()", "On Windows too."),
+        "LV2 encoding",
+        "`open`",
+    ),
     "union": (python("union", "def f(a: int | None): ..."), "LV2 old_python", "macOS comes with 3.9"),
     "promised": (python("promised", "import tomllib", "Needs Python 3.8+."), "LV2 old_python", "run on 3.8"),
     "indirect": (
@@ -58,7 +62,6 @@ CASES = {
         "LV2 dependency",
         "`jq`",
     ),
-    "in-a-block": (skill("in-a-block", fenced("date -d today"), {}), "LV2 not_on_macos", "date -d"),
     "dashing": (skill("dashing", "See `a.sh`.", {"a.sh": "#!/bin/sh\n[[ -f a ]]"}), "LV2 crash", "only bash"),
     "no-options": (
         shell("no-options", 'set -u\nA=()\n[ -f a ] && A+=(-v)\nls "${A[@]}"'),
@@ -91,14 +94,12 @@ CASES = {
     ),
     "unquoted": (skill("unquoted", "First read references/rates.md.", {}), "LV2 not_shipped", "rates.md"),
     "listed": (
-        skill(
-            "listed", "## Bundled scripts\n- `scripts/a.py` writes it\n" + fenced("python scripts/a.py"), {}
-        ),
+        skill("listed", "- `scripts/a.py` writes it\n- `scripts/b.py` reads it", {"scripts/b.py": ""}),
         "LV2 not_shipped",
         "scripts/a.py",
     ),
     "deeper": (
-        skill("deeper", "See `references/a.md`.", {"references/a.md": "Then see `references/zebra.md`."}),
+        skill("deeper", "See `references/a.md`.", {"references/a.md": "Then read `references/zebra.md`."}),
         "LV2 not_shipped",
         "zebra.md",
     ),

@@ -100,7 +100,11 @@ AT_LOADING = [
     (f"sh {ROOT}/a.sh b", f"Bash(sh {ROOT}/a.sh:*)", None),
     (f"cat {ROOT}/a.sh", "Bash(cat:*)", "LV1"),
     (f"cat {ROOT}/a.sh", "Bash", None),
-    ("echo $(pwd)", "Bash(echo:*)", "LV2"),
+    ("echo $(pwd)", "Bash(echo:*)", "LV1"),
+    ('echo "$(pwd)"', "Bash(echo:*)", "LV1"),
+    ('echo "in $(pwd)"', "Bash(echo:*)", None),
+    ('echo "in ${A:-b}"', "Bash(echo:*)", "LV1"),
+    ("test -f absent", "Read", "LV2"),
     ("cat absent 2>/dev/null", "Read", "LV2"),
 ]
 
@@ -116,6 +120,7 @@ CODEX_ENTRIES = {
     "plain": ({}, '{"name": "kit"}', False),
     "short": ({"source": "./kit"}, '{"name": "kit"}', False),
     "bare": ({"source": {"source": "local", "path": "kit"}}, '{"name": "kit"}', True),
+    "untagged": ({"source": {"path": "./kit"}}, '{"name": "kit"}', True),
     "absent": ({"source": "./other"}, '{"name": "kit"}', True),
     "policed": ({"policy": {"authentication": "ON_USE"}}, '{"name": "kit"}', False),
     "unpoliced": ({"policy": {"authentication": "NONE"}}, '{"name": "kit"}', True),

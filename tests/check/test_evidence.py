@@ -1,0 +1,127 @@
+"""Advice on a first visit takes evidence that it matters. Without any, only a change's author gets it."""
+
+import pytest
+
+from tests.check.test_hosts import ROOT, SAYS_OK, headed, plugged
+from tests.support.checking import check, fenced, skill, summary
+from tests.support.plugins import hook, marketplace, page, plugin
+from tests.support.repos import Repo
+
+GUIDE = {"references/guide.md": "Short words."}
+LONG = page("name: go", body="Work hard. " * 20)
+WORTH_IT = {
+    # name: (its files, the one finding's defect, whether it has a validated fix)
+    "near": (
+        skill("near", "See `references/a.md`.", GUIDE | {"references/a.md": "[It](../guide.md)"}),
+        "path",
+        True,
+    ),
+    "at-root-tool": (plugged("at-root", "See `references/guide.md`.", beside=GUIDE), "not_shipped", True),
+    "linked-tool": (plugged("linked", "See [it](references/guide.md).", beside=GUIDE), "path", True),
+    "left-out": (
+        skill("left-out", "Like these:\n- `samples/a.json`\n- `samples/b.json`", {"samples/a.json": "{}"})
+        | {"samples/b.json": "{}"},
+        "not_shipped",
+        False,
+    ),
+    "index": (skill("index", "- [One](one/SKILL.md)", {}), "path", False),
+    "hiding": (plugin("hiding", files={"skills/go/SKILL.md": LONG}), "plugin", False),
+    "habit": (plugin("habit", {"skills": "./skills/"}), "plugin", False),
+    "found": (
+        plugin("found", {"skills": "./skills/a/SKILL.md"}, {"skills/a/SKILL.md": page("name: a")}),
+        "plugin",
+        True,
+    ),
+}
+MINOR = {
+    "see-also": skill("see-also", "The reasons are in [a note](../../docs/why.md).", {}),
+    "copied": skill(
+        "copied", "See `manual.md`.", GUIDE | {"manual.md": "[Guide](guide.md), [licence](LICENSE.md)"}
+    ),
+    "deep": skill(
+        "deep", "See `references/a.md`.", {"references/a.md": "More in `references/a.md`, `references/z.md`."}
+    ),
+    "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
+    "pointer": plugin(
+        "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
+    ),
+    "short-kit": plugin("short-kit", files={"commands/go.md": "You are `/short:go`."}),
+    "partly": headed(
+        "partly",
+        "description: Sorts.\nallowed-tools: Bash(ls:*, python3:*)",
+        fenced("python3 a.py", "sh b.sh"),
+        {"a.py": "", "b.sh": SAYS_OK},
+    ),
+}
+SOUND = [
+    {f"codex/{path}": text for path, text in skill("codex", "Read [it](../../a.md).", {}).items()}
+    | {"codex/a.md": "", "codex/.codex-plugin/plugin.json": '{"name": "codex"}'},
+    skill(
+        "outer", "", {"a.md": "", "rules/inner/SKILL.md": page("name: inner", body="Read [it](../../a.md).")}
+    ),
+    skill("theirs", "Ihr Projekt nutzt `scripts/build.sh`.", {"scripts/a.py": ""}),
+    skill("anothers", "Siehe `tax-tables` unter `references/rates.md`.", {}),
+    skill("quoting", fenced("python3 a.py"), {"a.py": f"print('Write {ROOT}/a')"}),
+    skill("adapted", fenced("date -d today"), {}),
+    plugin("planned", files={"README.md": "## Roadmap\n- `/planned:more`"}),
+    plugin("shown", files={"agents/FORMAT.md": "# Format\n```\n---\nname: a\n---\n```"}),
+    plugin("silenced", files=hook("false >/dev/null 2>&1")),
+    {"docs/why.md": "", ".gitattributes": "*.sh eol=lf"},
+]
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    """On a first visit, and as a change that brings all of it in."""
+    repo = Repo(tmp_path_factory.mktemp("evidence")).write({"README.md": ""})
+    base = repo.commit()
+    for files in (*(each[0] for each in WORTH_IT.values()), *MINOR.values(), *SOUND):
+        repo.write(files)
+    repo.commit()
+    return check(repo, "--all", "--list")[1], check(repo, "--all", "--list", "--base", base)[1]
+
+
+def advised(results):
+    return {name for name, each in results.items() if each["suggestions"]}
+
+
+def test_a_first_visit_gives_what_has_evidence(visits):
+    expected = {name: [("LV2", *each[1:])] for name, each in WORTH_IT.items()}
+    assert {name: summary(visits[0][name]) for name in advised(visits[0])} == expected
+
+
+def test_the_change_that_brings_it_in_gets_the_rest(visits):
+    assert advised(visits[1]) == {*WORTH_IT, *MINOR}
+
+
+def test_minor_advice_stays_out_of_a_later_change_and_a_link_that_it_breaks_blocks(repo):
+    base = repo.write(MINOR["see-also"] | SOUND[-1] | skill("a", "[It](references/guide.md)", GUIDE)).commit()
+    repo.write({"skills/see-also/more.md": ""} | skill("a", "[It](reference/guide.md)", GUIDE))
+    found = check(repo, "--base", base)[1]
+    assert (summary(found["see-also"]), summary(found["a"])) == ([], [("LV1", "path", True)])
+
+
+def test_a_readme_shows_which_platforms_and_hosts_matter(repo):
+    repo.write(MINOR["unix"] | skill("shell", fenced("sh go.sh"), {"go.sh": SAYS_OK}))
+    repo.write(plugin("kit", files={"skills/a/SKILL.md": page("name: A B")}))
+
+    def defects(readme):
+        results = check(repo.write({"README.md": readme}), "--all")[1]
+        return {it["defect"] for each in results.values() for it in each["suggestions"]}
+
+    assert defects("") == {"autocrlf"}
+    assert defects("For Codex too, and on Windows.") == {"autocrlf", "unix_only", "frontmatter"}
+    assert defects("macOS only.") == set()
+
+
+def test_an_entrys_path_to_hooks_blocks_only_if_they_are_lost_and_others_marketplaces_are_left_alone(repo):
+    entries = [{"name": "a", "hooks": "./hooks/hooks.json"}, {"name": "b", "hooks": "./more.json"}]
+    readme = (
+        "/plugin marketplace add team/kits\n/plugin marketplace add team/other\n/plugin install a@team/other"
+    )
+    repo.write(plugin("a", files=hook("true")) | plugin("b", files={"more.json": {"hooks": {}}}))
+    found = check(repo.write(marketplace("kits", *entries) | {"README.md": readme}), "--all")[1]["."]
+    assert [(each["level"], each["title"].split()[0]) for each in found["suggestions"]] == [
+        ("LV1", "`./more.json`"),
+        ("LV2", "`./hooks/hooks.json`"),
+    ]
