@@ -49,15 +49,18 @@ def authors_folders(subject: Subject) -> Iterator[Finding]:
 
 
 def lost_variables(subject: Subject) -> Iterator[Finding]:
-    """Hosts give each command a new shell, so an earlier block's variable is empty in a path."""
+    """Hosts give each command a new shell, so an earlier block's variable is empty in a path.
+
+    An agent sets it again when a command fails, so this is only for those that do harm without failing.
+    """
     manual, name = subject.manual, subject.skill.manifest
     text = subject.files[name].text if name in subject.files else ""
     if not any(f"{''.join(use)}=" in text for use in set(_STARTS_A_PATH.findall(text))):
         return
     for entry in manual.commands:
-        if entry.file != name or entry.block.inline or entry.discouraged:
+        if entry.file != name or entry.block.inline or entry.discouraged or entry.tool not in {"mkdir", "rm"}:
             continue
-        for word in (*entry.command.words, *entry.command.targets):
+        for word in entry.command.words:
             variable = "".join(use.groups("")) if (use := _STARTS_A_PATH.match(word.value)) else ""
             if variable and _is_only_set_earlier(subject, variable, entry):
                 title = f"`${variable}` is set in an earlier block, and is empty in this one's shell"

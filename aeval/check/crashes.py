@@ -7,7 +7,7 @@ import sys
 from aeval.check.host_text import NOT_IN_ENVIRONMENT, is_set_by_text
 from aeval.check.paths import left_behind, successors
 from aeval.check.probing import ProbeResult, is_python
-from aeval.check.sightings import rewritten
+from aeval.check.sightings import lowered, rewritten
 from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.manual import Documented, Manual
@@ -27,7 +27,9 @@ _MISSING_FILE = re.compile(
     r"No such file or directory: '([^']+)'|ENOENT[^'\n]{0,200}'([^']+)'|(/\S{1,300}): No such file"
 )
 _SHELL_ERROR = r": (line )?\d+: ([Ss]yntax error(?!.*error token)|Bad subst|set: Illegal)"
-_OLDER_NODE = re.compile(r"outside a module|token 'export'|: [A-Z]\w+ is not defined|is not a function")
+_OLDER_NODE = re.compile(
+    r"outside a module|token 'export'|: (?!Bun |Deno )[A-Z]\w+ is not defined|is not a function"
+)
 _BAD_PARSER = re.compile(r"(argparse\.)?ArgumentError: .{0,200}conflicting|ValueError: badly formed help")
 _HELP_TEXT = re.compile(r"""\bhelp=\(?(?:\s*+f?(?:"[^"\n]*+"|'[^'\n]*+'))+""")
 _BARE_PERCENT = re.compile(r"%%|%\(|(%)")
@@ -35,6 +37,12 @@ _HOSTS_VARIABLE = re.compile(r"(CI|GITHUB|GITLAB|CLAUDE|CODEX|XDG|SLURM|CUDA|CON
 
 
 def judge_failure(subject: Subject, entry: Documented, outcome: ProbeResult) -> Finding | None:
+    """What may be down to our machine or our lack of input says little by itself."""
+    fault = _failure(subject, entry, outcome)
+    return fault and lowered(fault, not fault.proven)
+
+
+def _failure(subject: Subject, entry: Documented, outcome: ProbeResult) -> Finding | None:
     symptom = diagnose(subject.manual, entry, outcome.status, outcome.output)
     if symptom.key.removeprefix("variable ") in TEXT_VARIABLES and "KeyError" in outcome.output:
         return Finding([symptom], not is_set_by_text(subject.manual, symptom.subject), NOT_IN_ENVIRONMENT)

@@ -99,6 +99,7 @@ class Declared:
             or contains_word(self.subject.skill.name.replace("-", " "), module.lower())
             or re.search(rf"(import|from|require\(.) ?{re.escape(module)}\b(?! file)", text)
             or self._is_named_in_another_language(module, package_for(module))
+            or any(contains_word(self.subject.readmes.lower(), name.lower()) for name in _spellings(module))
             or not self._installed_anywhere.isdisjoint(_names([module, package_for(module)]))
         )
 
@@ -114,6 +115,12 @@ class Declared:
         """By a page that the manual doesn't lead to, or in a script's own advice."""
         texts = (file.text for _, file in self._files if b"install" in file.data)
         return _names(["".join(packages) for text in texts for packages in _PIP.findall(text)])
+
+
+def _spellings(module: str) -> set[str]:
+    """Those that can only mean the package: `yaml` in a README is mostly the format."""
+    package = package_for(module)
+    return {package} if package != module or "-" in package else {f"`{package}`", f"install {package}"}
 
 
 def _names(texts: list[str]) -> set[str]:

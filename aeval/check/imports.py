@@ -1,10 +1,8 @@
 """Whether what a script imports is declared, or ships with it."""
 
-import ast
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -12,7 +10,7 @@ from aeval import pep723
 from aeval.check.declared import LIGHT, Declared
 from aeval.check.paths import left_behind
 from aeval.check.probing import Absent, is_python
-from aeval.check.sightings import line_at
+from aeval.check.sightings import line_at, lowered
 from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.manual import Documented
@@ -23,7 +21,6 @@ from aeval.grade.observed.versions import too_old
 from aeval.grade.symptoms import diagnose
 from aeval.suggest.rewording import other_runner, reworded
 
-_OFTEN_BROUGHT = {"attrs", "idna", "packaging", "pillow", "python-dateutil", "six", "urllib3"}
 _IMPORTS_FROM_HERE = re.compile(r"""sys\.path\.\w+\(.{0,40}(cwd\(\)|[( ]["']\.?["']\))""")
 
 
@@ -46,7 +43,7 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     symptom = diagnose(manual, entry, 1, output, local=local)
     if absent.caught:
         symptom = replace(symptom, line=_line_of_import(subject, symptom.file, module), happened="")
-        return Finding([symptom], False, "The script says so itself, but only once it has failed.")
+        return lowered(Finding([symptom], False, "The script says so itself, but only once it has failed."))
     if elsewhere and local and not (shipped or removed):
         return left_behind(subject, symptom, elsewhere)
     if local:
@@ -58,9 +55,9 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     base = subject.base()
     if base and Declared(subject.with_bundle(base)).covers(module):
         return Finding([symptom], True, "This change took it out.")
-    if declared.python - LIGHT and package_for(module) in _OFTEN_BROUGHT and is_python(manual, entry):
-        return None  # by a larger package, which is never downloaded to see
-    return Finding([symptom], not declared.may_bring(entry, module, python=is_python(manual, entry)))
+    return lowered(
+        Finding([symptom], True), declared.may_bring(entry, module, python=is_python(manual, entry))
+    )
 
 
 def _is_the_readers(subject: Subject, entry: Documented, module: str) -> bool:
@@ -90,11 +87,9 @@ def _ignored_block(subject: Subject, declared: Declared, entry: Documented, abse
         line=entry.line,
         key=f"{entry.tool}: inline dependencies",
     )
-    sure = not (
-        absent.caught or besides.may_bring(entry, absent.module, python=True) or "uv run" in manual.text
-    )
     cure = reworded(manual, other_runner(manual, entry, "uv run"))
-    return Finding([symptom], sure, "`uv run` installs them.", cures=[cure])
+    fault = Finding([symptom], "uv run" not in manual.text, "`uv run` installs them.", cures=[cure])
+    return lowered(fault, absent.caught or besides.may_bring(entry, absent.module, python=True))
 
 
 def _in_repository(subject: Subject, declared: Declared, entry: Documented, module: str) -> str:
@@ -118,38 +113,6 @@ def _in_repository(subject: Subject, declared: Declared, entry: Documented, modu
             found or [path for path in subject.revision.snapshot.under(module) if path.endswith(".py")][:1]
         )
     return max(found, key=lambda path: len(posixpath.commonpath([path, subject.skill.path])), default="")
-
-
-def unreached_imports(
-    subject: Subject, declared: Declared, entry: Documented, tried: set[str]
-) -> Iterator[Finding]:
-    """Those inside functions, which only the real job would reach."""
-    source = subject.files[entry.tool]
-    own = {part.removesuffix(".py") for file in subject.files for part in file.split("/")}
-    suspects = {name.decode() for name in re.findall(rb"(?m)^[ \t]+(?:import|from) (\w+)", source.data)}
-    suspects -= {*own, *sys.stdlib_module_names, *tried}
-    suspects = {name for name in suspects if not (declared.python - LIGHT or declared.covers(name))}
-    if not suspects:
-        return
-    try:
-        tree = ast.parse(source.data)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return
-    for module, line in _unguarded_imports(tree):
-        if module in suspects:
-            symptom = diagnose(subject.manual, entry, 1, f"No module named '{module}'", local=False)
-            yield Finding(
-                [replace(symptom, line=line, happened="")], False, "It is imported only in a function."
-            )
-
-
-def _unguarded_imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
-    for function in ast.walk(tree):
-        for node in function.body if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) else ():
-            if isinstance(node, ast.Import):
-                yield from ((alias.name.partition(".")[0], node.lineno) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0], node.lineno
 
 
 def _line_of_import(subject: Subject, file: str, module: str) -> int:

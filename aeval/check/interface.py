@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from aeval.check.probing import ProbeResult
+from aeval.check.sightings import lowered
 from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.manual import Documented, Manual, contains_word
@@ -56,7 +57,9 @@ def judge_refusal(
             return None
         lacks_action = culprit and culprit.is_path
         advice = "" if symptom.subject in message else f"Its parser has no `{symptom.subject}`."
-        return Finding([symptom], not outcome.opaque, advice, renames, slip if lacks_action else "")
+        return lowered(
+            Finding([symptom], True, advice, renames, slip if lacks_action else ""), outcome.opaque
+        )
     stands_in = re.search(r"value: '[A-Za-z_-]+'", message) or any(
         each.is_placeholder and each.value in message for each in given
     )
@@ -66,7 +69,7 @@ def judge_refusal(
         return Finding([symptom], entry.block.language not in {"", "text"}, slip=slip)
     if _shows_one_option(entry, accepted) or any(_EXPANDS.match(each.word.raw) for each in given):
         return None
-    return Finding([symptom], not any(map(manual.mentions, re.findall(r"--[\w-]+", message))))
+    return lowered(Finding([symptom], True), any(map(manual.mentions, re.findall(r"--[\w-]+", message))))
 
 
 def _shows_one_option(entry: Documented, accepted: list[Documented]) -> bool:
@@ -114,7 +117,8 @@ def judge_by_output(subject: Subject, entry: Documented, outcome: ProbeResult) -
         subject=absent,
         key=f"{entry.tool}: {absent}",
     )
-    return Finding([symptom], False, "Nothing in the skill's code has that name.")
+    is_a_namesake = not entry.path.endswith(entry.tool.lstrip("./"))  # `./build.sh` may be the project's
+    return lowered(Finding([symptom], False, "Nothing in the skill's code has that name."), is_a_namesake)
 
 
 def _refused_in_output(subject: Subject, entry: Documented, outcome: ProbeResult) -> list[str]:
@@ -133,7 +137,8 @@ def _refused_in_output(subject: Subject, entry: Documented, outcome: ProbeResult
     named = [word for word in named if word in stale or not contains_word(source, word)]
     if named or not stale or not outcome.status:
         return named
-    if _NAMES_A_WORD.search(refusals):  # another one: a program that it wraps is speaking
+    # It refuses another word: a placeholder, or one that it gave to a program that it wraps.
+    if _NAMES_A_WORD.search(refusals) or (refusals and any(each.is_placeholder for each in entry.required)):
         return []
     if refusals or _offers_other_actions(outcome.output, stale[0]):
         return [] if contains_word(source, stale[0]) else stale[:1]

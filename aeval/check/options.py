@@ -19,7 +19,7 @@ _EVERYDAY = re.compile(r"cd|ls|cat|echo|mkdir|cp|mv|export|open|source|chmod|hea
 _NOT_ON_OFFER = re.compile(r"(?i)\b(no|not|never|removed|deprecated|planned|future|instead|without)\b|n['’]t")
 # Git's own commands that only read or change the repository at hand, and that list their options.
 _GIT_ACTIONS = re.compile(
-    r"add|branch|checkout|cherry-pick|clean|commit|config|describe|grep|ls-files|merge|merge-base|mv|rebase"
+    r"add|branch|checkout|cherry-pick|clean|commit|describe|grep|ls-files|merge|merge-base|mv|rebase"
     r"|reset|restore|revert|rm|status|switch|tag|log|show|diff|blame|shortlog|for-each-ref"
 )
 _SCRATCH_REPOSITORY = (

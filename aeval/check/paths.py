@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
-from aeval.check.sightings import rewritten
+from aeval.check.sightings import lowered, rewritten
 from aeval.check.subject import Subject
 from aeval.differences import share_of_common_lines
 from aeval.documented import reading
@@ -35,11 +35,12 @@ def left_behind(subject: Subject, symptom: Symptom, there: str) -> Finding:
     """For a file that the skill needs, which is in the repository but isn't installed with it."""
     if other := subject.other_skill_at(there):
         advice = f"It needs `{other}` beside it. Name that under `skills_dir` in the contract."
-        return Finding([symptom], False, advice, slip=other)
+        return Finding([symptom], False, advice, slip=other, minor=True)
     if subject.is_in_plugin(there):
         advice = f"The plugin has it, at `{from_plugin_root(subject, there)}`."
         return Finding([symptom], False, advice, slip="from the plugin's root")
-    return Finding([symptom], not subject.is_used_in_place, f"It needs `{there}`. {SHIP_IT}", slip=there)
+    fault = Finding([symptom], True, f"It needs `{there}`. {SHIP_IT}", slip=there)
+    return lowered(fault, subject.is_used_in_place)
 
 
 def from_plugin_root(subject: Subject, path: str) -> str:
@@ -110,7 +111,7 @@ def judge_path(subject: Subject, entry: Documented) -> Finding | None:
     """A fault that is `confirmed` here has yet to be seen failing in the sandbox."""
     assert entry.place
     route = entry.place.route
-    if not reading.is_command(entry):
+    if not reading.is_command(entry) or subject.is_in_marketplace_clone(entry.path):
         return None
     is_a_guess = reading.is_one_guess_of_several(subject.manual, entry) or reading.may_be_absent(entry)
     if is_a_guess and not subject.had(entry.tool):
@@ -188,7 +189,7 @@ def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Findin
     is_built = re.search(r"(^|/)(dist|build|node_modules|\.?venv)/", path)
     sure = entry.file == subject.skill.manifest or subject.skill.is_plugin or bool(meant)
     if not subject.is_in_plugin(meant) or not meant:
-        return Finding([symptom], sure and not is_built, "It isn't in the plugin.")
+        return lowered(Finding([symptom], True, "It isn't in the plugin."), is_built or not sure)
     new = relative(meant, subject.skill.plugin or ".")
     cure = rewritten(
         subject, rf"(?<={PLUGIN_ROOT})(\}}?\\?\"?/){re.escape(path)}(?![\w/-]|\.\w)", lambda old: old[1] + new
@@ -208,22 +209,23 @@ def _behind_a_prefix(subject: Subject, entry: Documented) -> Finding | None:
     if "/" not in entry.tool and not names_skill:
         return None
     if entry.place.route == "unexplained":
-        sure = True
+        # With no one host to write for, `$SKILL_DIR` may be left for the agent to fill in.
+        sure = bool(subject.skill.plugin) or not _ANCHORED.match(written)
         advice = f"No host sets `{min(variables, default='it')}`, and the text doesn't explain it."
     else:
-        remote = re.search(r"(?i)\b(docker|container|ssh)\b", entry.block.lead)
-        sure = bool(names_skill or SOMEONES_HOME.match(written)) and not remote
+        sure = bool(names_skill or SOMEONES_HOME.match(written))
         advice = "That folder is only on its author's machine."
     fault = Finding([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
-    if written != entry.call.script.value:  # it is mended where the variable is set
+    has_variable = subject.skill.plugin or _ANCHORED.match(written)
+    if has_variable and entry.file == subject.skill.manifest and written.endswith(f"/{entry.tool}"):
+        # With the host's variable the command still runs from the user's project, as it was meant to.
+        old = rf"{re.escape(prefix)}(?![\w-])"
+        fault.cures = [rewritten(subject, old, lambda _: f"${{{SKILL_DIR}}}", [entry.file])]
+    elif written != entry.call.script.value:  # it is mended where the variable is set
         new = entry.tool if "/" in entry.tool else f"./{entry.tool}"
         fault.cures = list(filter(None, [rewritten(subject, re.escape(written), lambda _: new)]))
-    elif subject.skill.plugin and entry.file == subject.skill.manifest and written.endswith(f"/{entry.tool}"):
-        # With the host's variable the command still runs from the user's project, as it was meant to.
-        fault.cures = [
-            rewritten(subject, re.escape(f"{prefix}/"), lambda _: f"${{{SKILL_DIR}}}/", [entry.file])
-        ]
-    return fault
+    is_remote = not variables and re.search(r"(?i)\b(docker|container|ssh)\b", entry.block.lead)
+    return lowered(fault, is_remote)
 
 
 def _symptom(subject: Subject, entry: Documented) -> Symptom:
@@ -245,14 +247,14 @@ def _missing(subject: Subject, entry: Documented) -> Finding | None:
     if not (anchored or from_here) or reading.is_made_by_reader(subject.manual, file):
         return None
     elsewhere = not anchored and reading.is_in_another_project(subject.manual, entry)
-    meant = lookalikes(subject, file)
+    meant = [] if " " in file else lookalikes(subject, file)  # an open quote has swallowed its arguments
     if [posixpath.basename(each) for each in meant].count(posixpath.basename(file)) > 1:
         return None  # each of several folders has its own
     plain = bool(meant) and posixpath.splitext(meant[0])[0].lower() == posixpath.splitext(file)[0].lower()
     if plain or (meant and not elsewhere):
         in_our_folder = posixpath.dirname(file) in subject.manual.paths
         sure = plain or anchored or (in_our_folder and not reading.is_shorthand(subject.manual, entry))
-        return _lost(subject, entry, sure, meant=meant)
+        return lowered(_lost(subject, entry, sure, meant=meant), not sure and entry.block.inline)
     if elsewhere or reading.is_illustration(subject.manual, entry):
         return None
     fault = _never_shipped(subject, entry, anchored)
@@ -266,23 +268,39 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Findi
     manual, file = subject.manual, entry.tool
     folder, name = posixpath.split(file)
     if there := above(subject, file):
-        is_a_test = re.search(r"(^|/)tests?/", file)
-        if there == file and not anchored and (is_a_test or entry.file != subject.skill.manifest):
-            return None  # from the repository's root, where it may well be for its maintainers
-        if not anchored and subject.other_skill_at(there) and subject.is_in_plugin(there):
-            return None  # it is named by its skill, which comes with this one
-        fault = left_behind(subject, _symptom(subject, entry), there)
-        fault.proven = anchored and not subject.other_skill_at(there)
-        return fault if anchored or not subject.is_used_in_place else None
-    owners = [subject.other_skill_at(path) for path in subject.named(name) if path.endswith(f"/{file}")]
-    if owner := next(filter(None, owners), ""):
-        advice = f"`{owner}` has it. Say so in the path, and name that skill under `skills_dir`."
-        return replace(_lost(subject, entry, False, advice), slip=owner) if folder else None
-    if anchored:
-        return _lost(subject, entry, _is_our_page(manual, entry.file))
-    if folder not in manual.paths or (entry.call.module and entry.block.inline):
+        return _above_the_skill(subject, entry, there, anchored)
+    if not anchored and (folder not in manual.paths or (entry.call.module and entry.block.inline)):
         return None
-    return _lost(subject, entry, _is_plainly_ours(manual, entry))
+    # The text may mean another skill's, or one that the repository's own installer copies in.
+    namesake = next((path for path in subject.named(name) if path.endswith(f"/{file}")), "")
+    is_ours = (
+        not namesake and _is_our_page(manual, entry.file) and (anchored or _is_among_ours(manual, entry))
+    )
+    sure = anchored or (entry.file == subject.skill.manifest and not entry.block.inline)
+    return lowered(_lost(subject, entry, sure, namesake and f"There is one at `{namesake}`."), not is_ours)
+
+
+def _above_the_skill(subject: Subject, entry: Documented, there: str, anchored: bool) -> Finding | None:
+    """The path leads to a file from the root of the skill's plugin or repository."""
+    fault, in_plugin = left_behind(subject, _symptom(subject, entry), there), subject.is_in_plugin(there)
+    if anchored:
+        return replace(fault, proven=not fault.minor)
+    if subject.is_used_in_place or (in_plugin and subject.other_skill_at(there)):
+        return None  # it is at hand, or is named by its skill, which comes with this one
+    # A sentence, a page of reference or a test may be for the repository's maintainers.
+    is_a_step = entry.file == subject.skill.manifest and not entry.block.inline
+    in_shared = in_plugin and subject.skill.plugin != "."
+    is_for_users = is_a_step or (in_shared and not entry.block.inline)
+    if not is_for_users or re.search(r"(^|/)tests?/", there) or not subject.is_handed_out:
+        return lowered(fault)
+    if in_plugin and is_a_step:
+        old = rf"(?<![\w./~}}-]){re.escape(entry.path)}(?![\w-])"
+        fault.cures = [rewritten(subject, old, lambda _: from_plugin_root(subject, there), [entry.file])]
+    # No folder of an installed plugin has the way from the repository's root, so no reading finds it.
+    fault.proven = (
+        in_shared and is_a_step and there == entry.tool and not reading.explains_paths(subject.manual.text)
+    )
+    return fault
 
 
 def _is_our_page(manual: Manual, page: str) -> bool:
@@ -291,11 +309,9 @@ def _is_our_page(manual: Manual, page: str) -> bool:
     return runs_ours or page == manual.package.skill.manifest
 
 
-def _is_plainly_ours(manual: Manual, entry: Documented) -> bool:
+def _is_among_ours(manual: Manual, entry: Documented) -> bool:
     """Projects have a `scripts/` too, so it takes more than that to say that a script is the skill's."""
-    if entry.file != manual.package.skill.manifest or entry.call.module:
-        return False
-    if "git clone" in manual.text or reading.is_shorthand(manual, entry):
+    if entry.call.module or "git clone" in manual.text:
         return False
     folder, suffix = posixpath.dirname(entry.tool), posixpath.splitext(entry.tool)[1]
     if not any(is_within(file, folder) and file.endswith(suffix) for file in manual.package.files):
@@ -339,6 +355,6 @@ def _outside(subject: Subject, entry: Documented) -> Finding | None:
     if not (there := next((place for place in places if place in subject.repository), "")):
         if reading.is_in_another_project(subject.manual, entry) or "/scripts/" not in entry.tool:
             return None
-        return Finding([symptom], False, NOWHERE, slip=NOWHERE)
+        return lowered(Finding([symptom], False, NOWHERE, slip=NOWHERE), entry.block.inline)
     is_at_hand = subject.is_in_plugin(there) or subject.is_used_in_place
     return None if is_at_hand else left_behind(subject, symptom, there)

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from aeval.check.sightings import WrittenPath, fault_at, line_around, line_at, paths_in, rewritten
+from aeval.check.sightings import WrittenPath, fault_at, line_around, line_at, lowered, paths_in, rewritten
 from aeval.check.subject import Subject
 from aeval.check.used import scripts_in_use
 from aeval.documented import reading
 from aeval.documented.calls import shipped_suffix
-from aeval.documented.manual import SHELL_LANGUAGES
+from aeval.documented.manual import SHELL_LANGUAGES, Documented
 from aeval.examine.mentions import is_script
 from aeval.fixes import Fix
 from aeval.grade.findings import Finding
@@ -21,23 +21,20 @@ _ONE_WAY_OF_SEVERAL = re.compile(
     r"(?i)\b(e\.g|for example|typically|usually|wherever|fall ?back|adjust|replace|substitute|relative to)\b"
     r"|\[ -[defx] |\|\| *\w+=|:-"
 )
-_EXPLAINS_PATHS = re.compile(
-    r"(?i)\b(paths?|scripts?|files?)\b[^.\n]{0,80}\b(relative to|resolve[sd]? (from|against)|wherever)"
-    r"|\b(adjust|replace|substitute)\b[^.\n]{0,40}\b(path|prefix|director)|(repo|repository|plugin) root"
-)
 _OF_A_PLUGIN = ("skills", "scripts", "references", "templates", "agents", "commands", "hooks", "bin")
 _IN_THE_HOME = re.compile(r"(~/|\$\{?HOME\}?/)?\.claude/")
 _A_SETTING = re.compile(r'"\w+": ?["\[]')
 _OTHER_PROGRAMS_HOME = re.compile(
     r"(~|\$\{?HOME\}?)/\.(?!(claude|codex|agents|gemini|cursor|copilot|config)/)"
 )
-_TOLD_TO_USE = re.compile(
-    r"(?i)\b(read|load|follow|cat|source|open|use|run|python3?|bash|node)[ :][^.]{0,60}$|@$"
-)
+_TOLD_TO_READ = re.compile(r"(?i)\b(read|load|cat)[ :][^.]{0,60}$|@$")
+_RUNNER = r"(?:(?:python3?|bash|sh|source|node|bun|uv run) ){1,2}[\"']?"
+_STARTS_A_COMMAND = re.compile(rf"\s*(?:\w+=\$\()?(?:{_RUNNER}|[\"']?)")
 _NO_CODE = re.compile(r'''(?m)^[ \t]*(#|//|\*|print\(|echo |console\.).*|"""[\s\S]*?"""''')
+# Most paths in `/home` are a server's or a container's.
 _A_HOME = re.compile(
     r"""(?:= ?|Path\(|open\(|\(0, |\|\| |:-|\bcd )r?["']?"""
-    r"""((?:/Users|/home|C:[\\/]+Users)[\\/]+\w[\w.-]+)[\\/]+[\w.]"""
+    r"""((?:/Users|/home(?=/[\w./-]{0,200}/skills/)|C:[\\/]+Users)[\\/]+\w[\w.-]+)[\\/]+[\w.]"""
 )
 STAND_IN_USER = re.compile(
     r"(?i)[\\/](home|Users)[\\/]+(you\w*|\w*user\w*|me|name|claude|agent|ubuntu|runner|node|vscode|linuxbrew"
@@ -51,20 +48,20 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
     found = list(_own_files_by_a_prefix(subject))
     for route in dict.fromkeys(route for route, _, _ in found):
         uses = [(prefix, use) for each, prefix, use in found if each == route]
-        prefix, use = uses[0]
-        if route == "repository" and (use.page != skill.manifest or _EXPLAINS_PATHS.search(manual.text)):
-            continue  # the other pages hold its maintainers' commands too
-        runs = [
-            each
-            for each in manual.tools
-            if each.file == skill.manifest and each.path.startswith(prefix) and reading.is_command(each)
-            if not re.search(r"(^|/)tests?/", each.tool)  # which are run in the repository
-            if not reading.is_not_for_users(each) and not reading.is_one_guess_of_several(manual, each)
+        steps = [(prefix, use, run) for prefix, use in uses if (run := _step_at(subject, use))]
+        # The other pages hold its maintainers' commands too, and so may a sentence.
+        steps = [
+            (prefix, use, run)
+            for prefix, use, run in steps
+            if use.page == skill.manifest or (route == "installed" and skill.plugin and run.place)
+            if route == "installed" or not run.block.inline
         ]
-        use = next((it for _, it in uses for each in runs[:1] if it.line >= each.line), use)
+        prefix, use = steps[0][:2] if steps else uses[0]
+        is_explained = reading.explains_paths(manual.text)
         has_another_way = re.search(f"{SKILL_DIR}|{PLUGIN_ROOT}|git clone", manual.text)
-        sure = bool(skill.plugin and runs and not has_another_way and not _EXPLAINS_PATHS.search(manual.text))
-        sure &= route != "settings"
+        sure = bool(skill.plugin and steps and use.page == skill.manifest)
+        sure &= not (has_another_way or is_explained or route == "settings")
+        may_be_meant = route == "repository" and (is_explained or not subject.is_handed_out)
         where = "its repository" if route == "repository" else "one host's install folder"
         advice = "From the skill's own folder it holds everywhere."
         if skill.plugin:
@@ -88,7 +85,26 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         if sure and not is_in_frontmatter and not (skill.audience.chosen and "codex" in skill.audience.hosts):
             old = rf"(?<![\w./~}}-])(?:{'|'.join(sorted({re.escape(each) for each, _ in uses}))})"
             fault.cures = [rewritten(subject, rf"{old}(?![\w-])", _from_the_skill, [skill.manifest])]
-        yield fault
+        yield lowered(fault, route != "settings" and (may_be_meant or not steps))
+
+
+def _step_at(subject: Subject, use: WrittenPath) -> Documented | None:
+    """The command that runs or enters this path, where the text gives users no other way to that script."""
+    manual = subject.manual
+    for each in manual.commands:
+        if each.file != use.page or each.discouraged or reading.is_not_for_users(each):
+            continue
+        if each.tool == "cd" and each.line == use.line:
+            return each
+        if not each.place or not each.path.startswith(use.path):
+            continue
+        is_anchored_too = any(it.tool == each.tool and "${CLAUDE_" in it.path for it in manual.tools)
+        is_a_test = re.search(r"(^|/)tests?/", each.tool)  # which is run in the repository
+        if reading.is_command(each) and not (
+            is_anchored_too or is_a_test or reading.is_one_guess_of_several(manual, each)
+        ):
+            return each
+    return None
 
 
 def _from_the_skill(prefix: re.Match[str]) -> str:
@@ -109,11 +125,13 @@ def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, Written
             continue
         prefix = use.path.removesuffix(place.file).rstrip("/")
         route = "installed" if place.route == "foreign" and "/.claude/plugins/" in prefix else place.route
-        if route not in {"installed", "repository"} or prefix.startswith("..") or "/" not in prefix:
+        if route not in {"installed", "repository"} or ".." in prefix or "/" not in prefix:
+            continue
+        if PLUGIN_ROOT in prefix or subject.is_in_marketplace_clone(use.path):
             continue
         if subject.is_used_in_place and (route == "repository" or f"/{prefix}".endswith(f"/{skill.path}")):
             continue
-        is_used = is_entered or is_script(place.file) or _TOLD_TO_USE.search(use.before)
+        is_used = is_entered or is_script(place.file) or _TOLD_TO_READ.search(use.before)
         if route == "repository" and not is_used:
             continue  # it only says where a file is
         folder = re.search(r"\.\w+/skills", prefix)
@@ -145,18 +163,24 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
         if file not in shipped or not is_within(file, *_OF_A_PLUGIN) or not use.page.endswith(".md"):
             continue
         is_copied = any(_INSTALLS.search(line) for line in subject.manual.text.split("\n") if file in line)
+        has_another_way = re.search(rf"{PLUGIN_ROOT}\W*{re.escape(file)}|\bcd ", text)
         if (
             is_copied
-            or _EXPLAINS_PATHS.search(text)
-            or re.search(rf"{PLUGIN_ROOT}\W*{re.escape(file)}|\bcd ", text)
+            or has_another_way
+            or reading.explains_paths(text)
+            or subject.is_in_marketplace_clone(path)
         ):
             continue
         fence = use.surroundings(subject)[1]
         if (fence and fence.language not in SHELL_LANGUAGES) or _ONE_WAY_OF_SEVERAL.search(use.before):
             continue
-        is_run = bool(fence and re.fullmatch(r"\s*((python3?|bash|sh|node|bun|uv run) )?[\"']?", use.before))
-        is_run &= is_script(file) and bool(fence and fence.language)
-        if is_run or (home and home[1]) or _TOLD_TO_USE.search(use.before):
+        is_run = bool(
+            fence and fence.language and _STARTS_A_COMMAND.fullmatch(use.before) and is_script(file)
+        )
+        is_called = is_script(file) and re.search(f"{_RUNNER}$", use.before)
+        # The agent can load a skill by its name.
+        is_read = _TOLD_TO_READ.search(use.before) and not file.endswith("/SKILL.md")
+        if is_run or is_called or is_read or (home and home[1]):
             new = f"${{{PLUGIN_ROOT}}}/{file}"
             title = f"`{use.path}` isn't found from the user's project, where `{use.page}` runs"
             # At a repository's root it may be for maintainers, and a skill at the root names its folder.

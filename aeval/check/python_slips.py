@@ -42,6 +42,8 @@ def _flakes(source: str) -> list[Slip]:
     hints = (getattr(node, "annotation", None) or getattr(node, "returns", None) for node in nodes)
     unread = {part for hint in hints if hint for part in ast.walk(hint)}
     read = {(it.lineno, it.col_offset) for it in nodes if isinstance(it, ast.Name) and it not in unread}
+    # Whether a name is still deleted depends on the branch, which pyflakes doesn't follow.
+    deleted = {it.id for it in nodes if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Del)}
     slips = []
     with suppress(RecursionError):
         for each in Checker(nodes[0], builtins=["__path__"], withDoctest=False).messages:
@@ -49,7 +51,11 @@ def _flakes(source: str) -> list[Slip]:
                 continue
             if not kind.startswith("Undefined"):
                 slips.append((each.lineno, f"has a wrong format: {each.message % each.message_args}"))
-            elif (each.lineno, each.col) in read and not _MAKES_NAMES.search(source):
+            elif (
+                (each.lineno, each.col) in read
+                and each.message_args[0] not in deleted
+                and not _MAKES_NAMES.search(source)
+            ):
                 slips.append((each.lineno, f"uses `{each.message_args[0]}`, which isn't defined there"))
     return slips
 
@@ -136,7 +142,7 @@ def _signature(given: ast.arguments) -> Signature:
 
 def _unknown_options(subject: Subject, script: Script) -> Iterator[Slip]:
     """`args.name`, where nothing in the skill's code could have given the parser that name."""
-    parsed = set(re.findall(r"\b(\w+) = [\w.()]{0,99}parse_args\(", script.text))
+    parsed = set(re.findall(r"\b(\w+) = [\w.()]{0,99}parse_args\([^()\n]{0,99}\)(?![.)])", script.text))
     if not parsed or re.search(r"""setattr\(|add_argument\(\s*(?![\s"'])""", script.text):
         return
     for node in python_nodes(script.text):

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from aeval.check import interface
 from aeval.check.crashes import judge_failure, lost_argument
 from aeval.check.declared import Declared
-from aeval.check.imports import judge_import, unreached_imports
+from aeval.check.imports import judge_import
 from aeval.check.paths import is_anchored, judge_path
 from aeval.check.probing import Absent, ProbeRequest, ProbeResult, as_written, is_python, probe, under_watch
 from aeval.check.rules import experiments
+from aeval.check.sightings import lowered
 from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.calls import RUNNERS, SCRIPT_SUFFIXES, is_script_file
@@ -28,6 +29,7 @@ from aeval.grade.symptoms import diagnose
 from aeval.install.installer import Installer
 
 _OTHER_RUNNERS = {"bash", "sh", "node"}
+_TO_BE_COPIED = re.compile(r"(^|/)(assets|templates?)/")
 _SCRIPT_PATH = re.compile(
     rf"(?<![\w$<{{}}>./~-])[\w$<{{}}>./~-]+(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})\b"
 )
@@ -44,6 +46,8 @@ def script_faults(
     entries = manual.tools if _may_name_scripts(subject) else []
     entries = [entry for entry in entries if only is None or entry.tool in only]
     entries = [entry for entry in entries if not reading.is_not_for_users(entry)]
+    # What a page holds for its reader to copy is run elsewhere, once it is filled in.
+    entries = [entry for entry in entries if not _TO_BE_COPIED.search(entry.file)]
     faults = [fault for entry in entries if (fault := judge_path(subject, entry))]
     lost = [fault for fault in faults if fault.proven]
     shipped = [entry for entry in entries if _runs_shipped_script(subject, entry)]
@@ -105,7 +109,7 @@ def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
 def _settle_lost(subject: Subject, fault: Finding, outcome: ProbeResult) -> None:
     """A script that we couldn't find is confirmed lost once the sandbox can't either."""
     entry = fault.entries[0]
-    fault.proven = outcome.status != 0
+    fault.proven = outcome.status != 0 and not reading.is_a_fallback(entry)
     if posixpath.basename(entry.path) in outcome.output:  # else its runner is absent too
         seen = diagnose(subject.manual, entry, outcome.status, outcome.output)
         fault.symptoms = [replace(fault.symptom, happened=seen.happened)]
@@ -134,7 +138,7 @@ def _judge_start(subject: Subject, entry: Documented, outcome: ProbeResult) -> I
         first_line = subject.files[entry.tool].text.partition("\n")[0]
         in_system = re.match(r"#! ?/(usr|bin|opt/homebrew)/", first_line)  # another machine may well have it
         sure = symptom.defect == "mode" or not in_system
-        yield Finding([symptom], sure and not reading.is_optional(subject.manual, entry.tool))
+        yield lowered(Finding([symptom], sure), reading.is_optional(subject.manual, entry.tool))
 
 
 def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Documented, ProbeRequest]]:
@@ -151,8 +155,8 @@ def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Docume
         started.add((entry.tool, runner))
         suspects = interface.suspects(manual, entry)
         if is_python(manual, entry):
-            doubtful = any(not word.startswith("-") for word in suspects) or lost_argument(manual, entry)
-            yield entry, under_watch(manual, entry, go_on=bool(first or doubtful))
+            minor = any(not word.startswith("-") for word in suspects) or lost_argument(manual, entry)
+            yield entry, under_watch(manual, entry, go_on=bool(first or minor))
         elif runner in _OTHER_RUNNERS and (first or suspects) and not entry.tool.endswith("ts"):
             yield entry, _parsed_first(subject, entry, as_written(manual, entry))
 
@@ -184,9 +188,6 @@ def _judge_tries(subject: Subject, outcomes: dict[Documented, ProbeResult]) -> I
     accepted = [entry for entry, outcome in outcomes.items() if outcome.accepted]
     for entry, outcome in outcomes.items():
         yield from filter(None, _judge(subject, declared, entry, outcome, accepted))
-    tried = {each.module for outcome in outcomes.values() for each in outcome.absent}
-    for entry in {entry.tool: entry for entry in outcomes if is_python(subject.manual, entry)}.values():
-        yield from unreached_imports(subject, declared, entry, tried)
 
 
 def _judge(

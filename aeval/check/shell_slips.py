@@ -10,6 +10,10 @@ from aeval.grade.findings import Finding
 
 _EXITS_ON_ERROR = re.compile(r"(?m)^set -[a-z]*e|^set -o errexit")
 _COUNTS_UP = re.compile(r"(?m)(?:^|;|\bthen|\belse|\bdo|&&)[ \t]*(\(\( ?(\w+)\+\+ ?\)\))[ \t]*(?:;|$)")
+_COUNTS_LINES = re.compile(
+    r"""\b(\w+)="?\$\([^\n]{0,200}?(grep -[a-zA-Z]{0,4}c[a-zA-Z]{0,4}) (?!''|"")[^|\n]{0,200}"""
+    r"""\|\| *echo ["']?0["']?\)"""
+)
 # The pattern, what the script then does, and the remedy.
 _SLIPS = (
     (
@@ -17,11 +21,6 @@ _SLIPS = (
         r".*?^[ \t]*((?:if |elif |while )?\[\[ |source |set -\w*o pipefail$)",
         "is for `sh` and uses what only bash has, which fails on Debian and Ubuntu",
         "Start it with `#!/usr/bin/env bash`.",
-    ),
-    (
-        r"""(grep -[a-zA-Z]{0,4}c[a-zA-Z]{0,4}) (?!''|"")[^|\n]{0,200}\|\| *echo ["']?0["']?\)""",
-        "gets two lines of `0` from `grep -c … || echo 0` where nothing matches",
-        "`grep -c` prints its own 0. Use `|| true`.",
     ),
     (
         r"(?m)(?<!\|)\| *((?:python3?|node)(?: -(?: [^|<\n]{0,200})?)? *<<)(?!<)",
@@ -41,7 +40,7 @@ def certain_errors(subject: Subject) -> Iterator[Finding]:
     for script in scripts_in_use(subject, "shell"):
         code = re.sub(r"(?m)^[ \t]*#(?!!).*", lambda comment: " " * len(comment[0]), script.text)
         slips = [(use.start(1), what, how) for each, what, how in _SLIPS if (use := re.search(each, code))]
-        for at, what, advice in (*slips, *_ends_at_one(code), *_local_at_top(script)):
+        for at, what, advice in (*slips, *_ends_at_one(code), *_two_zeros(code), *_local_at_top(script)):
             title = f"`{script.name}` {what}"
             yield fault_at((script.name, line_at(code, at)), "crash", title, advice, key=title, slip=what)
 
@@ -52,6 +51,17 @@ def _ends_at_one(code: str) -> Iterator[tuple[int, str, str]]:
         if re.search(rf"\b{use[2]}=0\b", code) and "&&" not in use[0]:
             advice = f"From bash 4.1, `{use[1]}` fails at 0. Write `{use[2]}=$(({use[2]} + 1))`."
             yield use.start(1), "ends at its first count, because of `set -e`", advice
+            return
+
+
+def _two_zeros(code: str) -> Iterator[tuple[int, str, str]]:
+    """Only where the count is reckoned with, or tested for none. `-gt 0` fails, and so comes out right."""
+    for use in list(_COUNTS_LINES.finditer(code))[:20]:
+        value = rf"\$\{{?{use[1]}\b\}}?\"?"
+        reckoned = rf"\$\(\([^)\n]{{0,99}}\b{use[1]}\b|--argjson \w+ \"?{value}|{value} (-eq|==?) \"?0"
+        if re.search(reckoned, code) and not re.search(rf"\b{use[1]}=[^\n]{{0,99}}\b{use[1]}\b", code):
+            what = "gets two lines of `0` from `grep -c … || echo 0` where nothing matches"
+            yield use.start(2), what, "`grep -c` prints its own 0. Use `|| true`."
             return
 
 

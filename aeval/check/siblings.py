@@ -40,8 +40,11 @@ _COMMENT = ("#", "//", "*")
 
 
 def missing_siblings(subject: Subject) -> Iterator[Finding]:
-    """Scripts, and what is kept to be read. Any other file may be one that is yet to be written."""
+    """Scripts, and what is kept to be read. JSON and other files may be yet to be written."""
     for script in every_script(subject):
+        in_a_skill = subject.skill.is_plugin and subject.other_skill_at(subject.in_repository(script.name))
+        if in_a_skill or script.name.startswith("../"):
+            continue  # the skill or plugin that holds it is told
         uses = [(line, [path]) for line, path in own_paths(script, "." * subject.skill.is_plugin)]
         uses = [each for each in uses if _IS_SHIPPED.search(each[1][0])]
         for line, path in node_imports(script):
@@ -62,7 +65,15 @@ def missing_siblings(subject: Subject) -> Iterator[Finding]:
                 advice = f"It needs `{there}`. {SHIP_IT}"
             if not there.startswith("../") and not is_made_by_reader(subject.manual, name):
                 place, key = (script.name, line), f"link {file}"
-                yield fault_at(place, "not_shipped", title, advice, key=key, slip=script.name)
+                yield fault_at(
+                    place,
+                    "not_shipped",
+                    title,
+                    advice,
+                    key=key,
+                    slip=script.name,
+                    minor=name.endswith(".json"),
+                )
 
 
 def _is_installed(subject: Subject, path: str) -> bool:

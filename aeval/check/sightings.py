@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from aeval.check.subject import Subject
 from aeval.documented.markdown import Block, Paragraph, read_page
 from aeval.fixes import Fix, with_texts
@@ -62,6 +64,11 @@ def fault_at(
 ) -> Finding:
     symptom = Symptom(defect=defect, title=title, file=place[0], line=place[1], key=key)
     return Finding([symptom], sure, advice, slip=slip, minor=minor, cures=[cure] if cure else [])
+
+
+def lowered(fault: Finding, when: object = True) -> Finding:
+    """As minor advice, for what too often turns out to be meant so."""
+    return replace(fault, proven=False, minor=True) if when else fault
 
 
 def line_at(text: str, position: int) -> int:

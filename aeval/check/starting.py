@@ -28,6 +28,7 @@ from aeval.paths import stem
 
 _TYPESCRIPT = (".ts", ".mts", ".cts")
 _GIVEN_BY_RUNNERS = {"require", "module", "exports", "__dirname", "__filename", "Bun", "Deno"}
+_A_PROGRAM = re.compile(r"\.(py|sh)$|^((scripts|bin)/)?[^/]+$")
 _COMMON_JS = re.compile(r"(?m)^(?:(?:const|let|var) [^=\n]{1,200}= |if \()?(require)(?:\(|\.main)")
 
 
@@ -138,6 +139,8 @@ def _judge(
     unknown = re.search(r"ReferenceError: (\w+) is not defined", outcome.output)
     if unknown and unknown[1] in {"window", "document"}:
         return  # it is for a browser
+    if "unexpected token `newline'" in outcome.output:
+        return  # a line ends in a `<placeholder>`, so it is a list of commands to copy from
     if name.endswith(_TYPESCRIPT) and (
         not unknown or (unknown[1] in _GIVEN_BY_RUNNERS and name[-4:] != ".mts")
     ):
@@ -156,9 +159,10 @@ def _judge(
             key = f"{name}: require" if "require is not defined" in outcome.output else fault.symptom.key
             if "SyntaxError" in outcome.output:  # one cause, however many scripts import that file
                 key = f"{fault.symptom.file}: syntax"
-            yield replace(
-                fault, symptoms=[replace(fault.symptom, entry=None, title=title, key=key)], proven=False
-            )
+            symptom = replace(fault.symptom, entry=None, title=title, key=key)
+            # Other JavaScript may be for a browser, a bundler or a host's own engine.
+            is_a_program = is_documented or _A_PROGRAM.search(name) or subject.files[name].data[:2] == b"#!"
+            yield replace(fault, symptoms=[symptom], proven=False, minor=not is_a_program)
 
 
 def _bad_help(subject: Subject, name: str, outcome: ProbeResult) -> Finding | None:

@@ -82,6 +82,16 @@ class Subject:
         """A project's own skill, as in `.claude/skills/`, is never installed anywhere else."""
         return self.skill.path.startswith(".")
 
+    @property
+    def is_handed_out(self) -> bool:
+        """Its users are known to install it, whereas many a skill is for work in its own repository."""
+        return bool(self.skill.plugin) or (not self.is_used_in_place and "skills add" in self.readmes)
+
+    def is_in_marketplace_clone(self, path: str) -> bool:
+        """Claude Code keeps a clone of each marketplace, so a right path into that holds."""
+        inside = path.partition("/.claude/plugins/marketplaces/")[2].partition("/")[2]
+        return bool(inside) and self.revision.snapshot.exists(inside)
+
     def in_repository(self, file: str) -> str:
         """Where a path from the skill's folder leads in the repository."""
         return self.skill.in_repository(file)

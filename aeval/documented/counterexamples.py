@@ -45,6 +45,8 @@ def is_discouraged(block: Block, command: Command) -> bool:
         labelled_bad = bool(_LABELLED_BAD.match(title)) and not _turns_to_good(block, command)
         return labelled_bad or _warns(comment or title)
     before, _, after = block.lead.partition(block.text)
+    if f"~~`{block.text}`~~" in block.lead:
+        return True
     clause = re.split(r"[.;,!?—|]\s|`[^`]+`", before)[-1]
     return bool(_REJECTED_BEFORE.search(clause) or _REJECTED_AFTER.match(after)) or _warns(clause)
 

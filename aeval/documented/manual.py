@@ -21,7 +21,7 @@ from aeval.documented.calls import (
 )
 from aeval.documented.counterexamples import is_discouraged
 from aeval.documented.markdown import Block, Page, Paragraph, read_page
-from aeval.documented.shell import Command, Word, expand, parse
+from aeval.documented.shell import VARIABLE, Command, Word, expand, parse
 from aeval.documented.slots import Argument, arguments_of
 from aeval.hosts import PLUGIN_ROOT
 from aeval.paths import ancestors, is_manifest, stem
@@ -165,6 +165,7 @@ class Manual:
     ) -> Documented | None:
         if not (call := split_call(command.words)):
             return None
+        call, variables = _through_variable(call, variables)
         place = self._place_of(call, variables, near)
         bare = not call.runner and not call.arguments and not call.script.value.startswith("./")
         if block.inline and bare and not (place and _tells_to_run(block)):
@@ -353,6 +354,19 @@ class CommandsOnly(Manual):
     @cached_property
     def explained(self) -> set[str]:
         return Manual(self.bundle).explained
+
+
+def _through_variable(call: Call, variables: dict[str, str]) -> tuple[Call, dict[str, str]]:
+    """After `TOOL="python3 x.py -q"`, `$TOOL` is a whole call. The variable goes on standing for the script,
+    and the other words take up no room in the text."""
+    word = call.script
+    use = None if call.runner else VARIABLE.fullmatch(word.raw)
+    parts = expand(word.raw, variables).split() if use else []
+    inner = split_call([Word(each, each.strip("\"'"), word.start, word.start) for each in parts])
+    if not use or not inner or len(parts) < 2 or inner.module:
+        return call, variables
+    call = replace(call, runner=inner.runner, arguments=inner.arguments + call.arguments)
+    return call, variables | {use[1] or use[3]: inner.script.value}
 
 
 def _without_comments(text: str) -> str:

@@ -25,6 +25,10 @@ _OTHER_PROJECT = re.compile(
     r"|\bif (it|one|they) (exists?|ha(s|ve))|\bif (present|available)\b",
     re.IGNORECASE,
 )
+_EXPLAINS_PATHS = re.compile(
+    r"(?i)\b(paths?|scripts?|files?)\b[^.\n]{0,80}\b(relative to|resolve[sd]? (from|against)|wherever)"
+    r"|\b(adjust|replace|substitute)\b[^.\n]{0,40}\b(path|prefix|director)|(repo|repository|plugin) root"
+)
 _IF_THERE = re.compile(r"[ ,(]{1,3}(if|when) (it.s |it is |it )?(present|available|exists|there)\b")
 _WRITES = re.compile(
     r"\b(creat|writ|sav|generat|download|cop[yi]|scaffold|produc|emit)\w* "
@@ -43,6 +47,7 @@ _ERROR_OUTPUT = re.compile(r"[#\s→>=-]*([\w.]+: )?(error|usage): ", re.IGNOREC
 _SKILLS_FOLDER = re.compile(r"skill|base_?dir|plugin|dirname", re.IGNORECASE)
 # After `open(` in another language's code, or after a backslash that a comment has cut off.
 _MID_STATEMENT = re.compile(r"(\w\(|\\[ \t]+(#.{0,300})?\n[ \t]*)\Z")
+_NEXT_COLUMN = re.compile(r"(  |\t)[ \t]*+[^\W\d]")
 _BUILT = re.compile(r"(^|/)(dist|build|out|target)/")
 _BUILDS = {"build", "tsc", "make", "compile"}
 _MOVES = {"cd", "pushd"}
@@ -56,7 +61,9 @@ def is_command(entry: Documented) -> bool:
         return True
     if _MID_STATEMENT.search(block.text[: entry.command.start]):
         return False
-    if call.script.value.startswith("./") and (call.arguments or not block.inline):
+    if block.language in {"", "text"} and _NEXT_COLUMN.match(block.text, call.script.end):
+        return False
+    if call.script.value.startswith("./") and (call.arguments or block.language not in {"", "text"}):
         return True
     given = arguments_of(call.arguments)
     if given and (given[0].value in {"-", "--"} or not re.match(r"[\w$<{\[\"'./~@*-]", given[0].word.raw)):
@@ -84,12 +91,22 @@ def may_be_absent(entry: Documented) -> bool:
     return block.inline and bool(_IF_THERE.match(block.lead.partition(f"{block.text}`")[2]))
 
 
+def is_a_fallback(entry: Documented) -> bool:
+    """It runs only where the command before it has failed."""
+    return entry.block.text[: entry.command.start].rstrip(" \\\n").endswith("||")
+
+
 def is_for_maintainers(headings: tuple[str, ...]) -> bool:
     return any(map(_FOR_MAINTAINERS.fullmatch, headings[1:]))
 
 
 def speaks_of_another_project(text: str) -> bool:
     return bool(_OTHER_PROJECT.search(text))
+
+
+def explains_paths(text: str) -> bool:
+    """It tells its reader where its paths start, or to adapt them."""
+    return bool(_EXPLAINS_PATHS.search(text))
 
 
 def is_stand_in(name: str) -> bool:
@@ -112,10 +129,12 @@ def is_shorthand(manual: Manual, entry: Documented) -> bool:
         return False
     if "/" not in entry.path:
         return True
-    spelt_out = any(other.tool == entry.tool and other.call.runner for other in manual.tools)
+    spelt_out = {other.path for other in manual.tools if other.tool == entry.tool and other.call.runner}
     if entry.block.inline:
+        if spelt_out and entry.path not in spelt_out:
+            return True  # it shortens the path as well
         return _needs_its_runner(manual, entry.tool) or not (entry.call.arguments and _is_told_to_run(entry))
-    return spelt_out and not entry.call.arguments  # it shows where the script is
+    return bool(spelt_out) and not entry.call.arguments  # it shows where the script is
 
 
 def _needs_its_runner(manual: Manual, tool: str) -> bool:

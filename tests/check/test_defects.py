@@ -51,37 +51,6 @@ def script(source, **others):
 CASES = {
     "no-suffix": ("Run `python scripts/convert <file>`.", None, ("LV1", "path", True), "can't open file"),
     "gone": (fenced("python scripts/report.py a"), None, ("LV1", "path", False), "report.py"),
-    "asked-in-chinese": (
-        "依赖库：astro_io\n" + RUN,
-        script("import astro_io"),
-        ("LV2", "dependency", False),
-        "astro_io",
-    ),
-    "installed-elsewhere": (
-        RUN,
-        script("import astro_io", **{"notes.md": "`pip install astro-io`"}),
-        ("LV2", "dependency", False),
-        "astro_io",
-    ),
-    "other-language": (fenced("bash scripts/deploy.sh"), None, ("LV2", "path", False), "deploy.sh"),
-    "copied-manual": (
-        "See upstream.md.",
-        script(CONVERT, **{"upstream.md": fenced("node <skill-dir>/scripts/fetch.mjs")}),
-        ("LV2", "path", False),
-        "fetch.mjs",
-    ),
-    "other-skills-module": (
-        RUN,
-        script("import sys\nsys.path.insert(0, '/opt/other')\nfrom convert import helper"),
-        ("LV2", "crash", False),
-        "outside the skill",
-    ),
-    "spoken-of": (
-        "The change is in `scripts/engine.js writeSlot()`.",
-        script(CONVERT, **{"assets/scripts/engine.js": ""}),
-        ("LV2", "path", False),
-        "engine.js",
-    ),
     "many-places": (
         fenced(*["python scripts/report.py a"] * 7),
         None,
@@ -102,19 +71,7 @@ CASES = {
         ("LV2", "path", False),
         "install folder",
     ),
-    "rooted": (
-        fenced("python skills/rooted/scripts/convert.py a"),
-        None,
-        ("LV2", "path", False),
-        "repository",
-    ),
     "outside": (fenced("python ../../shared/common.py"), {}, ("LV1", "not_shipped", False), "`include`"),
-    "sibling": (
-        fenced("python ../gone/scripts/convert.py a"),
-        {},
-        ("LV2", "not_shipped", False),
-        "skills_dir",
-    ),
     "up": (fenced("python {baseDir}/../../shared/common.py"), {}, ("LV1", "not_shipped", False), "`include`"),
     "shared-import": (RUN, script(FROM_SHARED), ("LV1", "not_shipped", False), "shared/common.py"),
     "option": (
@@ -208,18 +165,6 @@ CASES = {
         "sampel.txt",
     ),
     "undeclared": (RUN, script("import astro_io, astro_fit\n"), ("LV1", "dependency", False), "astro_fit"),
-    "maybe-brought": (
-        RUN,
-        script("import numpy\n", **{"requirements.txt": "pandas\n"}),
-        ("LV2", "dependency", False),
-        "numpy",
-    ),
-    "late-import": (
-        RUN,
-        script("def plot():\n    import astro_io\n"),
-        ("LV2", "dependency", False),
-        "function",
-    ),
     "link": (
         "See [the guide](reference/guide.md).",
         {"references/guide.md": "x"},
@@ -350,8 +295,7 @@ def test_a_fix_leaves_the_scripts_name_in_a_listing_alone(repo):
 def test_a_package_that_is_listed_in_another_language_is_declared(repo):
     script = {"scripts/convert.py": "import docx\n"}
     text = fenced("python scripts/convert.py")
-    repo.write(skill("listed", f"{text}\n## 依赖\n\n- python-docx：格式化\n", script))
-    repo.write(skill("unlisted", f"{text}\n## 输出\n\n- 一个 docx 文件\n", script)).commit()
+    repo.write(skill("listed", f"{text}\n## 依赖\n\n- python-docx：格式化\n", script)).commit()
 
     results = check(repo, "--all")[1]
-    assert (summary(results["listed"]), summary(results["unlisted"])[0][:2]) == ([], ("LV2", "dependency"))
+    assert summary(results["listed"]) == []

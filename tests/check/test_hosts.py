@@ -85,7 +85,7 @@ CASES = {
         None,
     ),
     "forgotten": (
-        skill("forgotten", fenced("OUT=out") + "Then:\n" + fenced("ls $OUT/a")),
+        skill("forgotten", fenced("OUT=out") + "Then:\n" + fenced("rm -r $OUT/a")),
         "LV2 procedure",
         None,
     ),
@@ -184,11 +184,6 @@ CASES = {
         plugged("undotted", "", beside=PAGES, manifest=json.dumps({"name": "a", "commands": [*PAGES]})),
         "LV1 plugin",
         '["./commands/a.md", "./commands/b.md"]',
-    ),
-    "optional": (
-        skill("optional", "The helper is optional: run `./go.sh a`.", {"go.sh": SAYS_OK}),
-        "LV2 mode",
-        None,
     ),
     "hook": (
         plugged("hook", "", beside=hooks(f'"{ROOT}/hooks/stop"') | {"hooks/stop": SAYS_OK}),

@@ -37,7 +37,7 @@ CASES = {
     ),
     "counter": (shell("counter", "set -e\nn=0\n((n++))"), "LV2 crash", "first count"),
     "local": (shell("local", "f() { local a; }\nlocal b"), "LV2 crash", "`local`"),
-    "zeros": (shell("zeros", "n=$(grep -c x f || echo 0)"), "LV2 crash", "two lines"),
+    "zeros": (shell("zeros", "n=$(grep -c x f || echo 0)\necho $((n + 1))"), "LV2 crash", "two lines"),
     "swallowed": (shell("swallowed", "cat f | python3 - <<EOF\nEOF"), "LV2 crash", "here-document"),
     "pasted": (shell("pasted", "python3 -c \"json.loads('''$A''')\""), "LV2 crash", "pastes"),
     "gnu": (shell("gnu", "a=$(grep -oP x f)"), "LV2 not_on_macos", "grep -oP"),
@@ -113,7 +113,6 @@ CASES = {
         "LV2 path",
         "install folder",
     ),
-    "by-root": (skill("by-root", "Load `skills/by-root/a.md`.", {"a.md": ""}), "LV2 path", "its repository"),
     "homely-tool": (
         plugged("homely", fenced("sh ~/.claude/skills/homely-tool/a.sh"), {"a.sh": SAYS_OK}),
         "LV1 path",
