@@ -158,7 +158,7 @@ def _report_crash(error: BaseException, skills: str) -> None:
     """As Python would, but with the skill's own frames alone."""
     if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
         watch.seen["fatal"] = error.name
-    if error.__context__ and not isinstance(error.__context__, ImportError):
+    if error.__context__ and not (error.__suppress_context__ or isinstance(error.__context__, ImportError)):
         watch.seen["guessed"] = True  # it is a handler that fails, which real input may never reach
     frames = [  # without columns: marking those would import `ast` in every child
         (frame.filename, frame.lineno or 0, frame.name, frame.line)
