@@ -4,13 +4,13 @@ import posixpath
 import re
 import shlex
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
+TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
     """Drops terminal escapes and spells out control characters. The result is also valid in XML."""
-    text = _ESCAPES.sub("", text).replace("\r\n", "\n")
+    text = TERMINAL_ESCAPE.sub("", text).replace("\r\n", "\n")
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -14,13 +14,19 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
+from aeval.text import TERMINAL_ESCAPE
+
 _ESCAPE = re.compile(
-    r"""(%[\da-fA-F]{2}|&#?\w{1,32};|'"'"'|'\\''"""
+    rf"({TERMINAL_ESCAPE.pattern}"
+    r"""|%[\da-fA-F]{2}|&#?\w{1,32};|'"'"'|'\\''"""
     r"|\\(?:u[\da-fA-F]{4}|x[\da-fA-F]{2}|[0-3][0-7]{2}|[nrt]|(?!&#?\w{1,32};)[ -/:-@\[-`{-~]))",
     re.ASCII,
 )
 _LAYERS = 3  # as for a URL in a page in JSON
-_GAP = re.compile(r"((?:\\[nrt]|\\u00[23][\da-fA-F]|%[0-9A-F]{2}|%[023][a-f]|&#x?\w\w;|[^A-Za-z0-9])++)")
+_GAP = re.compile(
+    rf"((?:{TERMINAL_ESCAPE.pattern}"
+    r"|\\[nrt]|\\u00[23][\da-fA-F]|%[0-9A-F]{2}|%[023][a-f]|&#x?\w\w;|[^A-Za-z0-9])++)"
+)
 _FEW = 200
 """Only a recording has more secrets. Those past this many are sought whole, and not in encodings."""
 _HEAD = 4
@@ -111,6 +117,8 @@ def unescaped(text: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _character(escape: str) -> str:
+    if escape[0] == "\x1b":  # a colour, which is dropped before the text is shown
+        return ""
     if escape[0] == "&":
         return html.unescape(escape)
     if escape[0] == "%":

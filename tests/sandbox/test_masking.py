@@ -33,6 +33,7 @@ ESCAPES = [
     lambda text: repr(text.encode())[2:-1],
     lambda text: shlex.quote(f" {text}")[2:-1],
     lambda text: text.replace('"', '""'),
+    "\x1b[01;31m\x1b[K".join,  # as `grep --color` would
 ]
 
 
