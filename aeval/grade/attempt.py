@@ -102,7 +102,8 @@ class Attempt(Struct, kw_only=True, dict=True):
             steps=[] if self.literal else as_commands(steps),
             fails_if="assertion",
             # What hung once will hang again, and there is no need to wait so long for it twice.
-            seconds=min(case.timeout, LEAST_SECONDS + round(5 * slowest)),
+            # It rises in wide steps, so that a busy machine doesn't change what is stored.
+            seconds=min(case.timeout, LEAST_SECONDS * (1 + int(slowest // 3))),
         )
 
     def experiment(self, reproduction: Reproduction) -> Experiment:

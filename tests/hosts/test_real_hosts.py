@@ -103,7 +103,7 @@ def test_claude_code_fills_in_the_text_as_the_table_does(repo):
     )
     script = [
         call("Skill", skill="kit:fail"),
-        run("echo [$CLAUDE_SKILL_DIR$CLAUDE_PLUGIN_ROOT$CLAUDE_PROJECT_DIR]"),
+        run('echo "[$CLAUDE_SKILL_DIR$CLAUDE_PLUGIN_ROOT$CLAUDE_PROJECT_DIR]"'),
     ]
     chat = ask_host("claude-code", repo.root, "/fill one two", "--plugin-dir", "kit", script=script)[0][-1]
     places = (repo.root / "kit/skills/fill", repo.root / "kit", repo.root)
