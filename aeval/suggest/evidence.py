@@ -8,7 +8,7 @@ from aeval.documented.calls import RUNNERS, module_paths
 from aeval.documented.manual import Documented, Manual
 from aeval.documented.shell import VARIABLE
 from aeval.suggest.history import History
-from aeval.suggest.meaning import is_same_path, is_slip
+from aeval.suggest.meaning import is_same_path, is_slip, names_something_else
 from aeval.suggest.replacements import Replacement
 
 _IN_A_SKILL = re.compile(r"(\.\./)*skills/[^/]+/|\.\./[^/.]+/")
@@ -24,6 +24,8 @@ def is_plainly_meant(manual: Manual, change: Replacement) -> bool:
     if not (change.old and change.new and change.is_a_path):
         return bool(change.old and change.new) and is_slip(change.old, change.new)
     (old, new), skill = files_of(manual, change), manual.package.skill
+    if _starts_elsewhere(manual, change.old, old):
+        return False
     if old == new:
         return True
     if change.entry and change.is_the_script and not _can_run(manual, change.entry, new):
@@ -34,6 +36,16 @@ def is_plainly_meant(manual: Manual, change: Replacement) -> bool:
     # A plugin's root is often taken for the folder of one of its skills.
     start = not _IN_A_SKILL.match(old) and _IN_A_SKILL.match(new)
     return is_same_path(old, new[start.end() :] if start else new, plain)
+
+
+def _starts_elsewhere(manual: Manual, written: str, file: str) -> bool:
+    """Another project's `scripts/deploy.sh` isn't this skill's, though the skill has one too."""
+    start = re.sub(r"^(/home|/Users)/[^/]+", "", written.removesuffix(file)).rstrip("/")
+    if not written.endswith(f"/{file}") or not written.startswith(("/", "~", "$")):
+        return False
+    skill, plugin = manual.package.skill, manual.bundle.plugin
+    ours = f"{skill.name} {skill.path} {plugin.name if plugin else ''} {file}"
+    return names_something_else(posixpath.basename(start), ours)
 
 
 def names_a_job(manual: Manual, change: Replacement) -> bool:

@@ -49,6 +49,12 @@ _LONG_FORMS = re.compile(
 _NAME_A_FILE = {"in", "input", "out", "output", "config", "source", "template", "report"}
 """With any other, `-file` changes what the value is, as in `--password` and `--password-file`."""
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
+_TOKEN = re.compile(r"\w+|[-<>=!+*/%&|^$~]+")
+"""A word or an operator. Brackets, quotes and commas only hold them together."""
+_KEYWORDS = ("import", "from", "as", "require", "const", "let", "then", "do", "done", "fi", "esac")
+_ANY_FOLDER = re.compile(
+    r"skills?|plugins?|claude|dir|folder|root|home|base|path|to|this|my|repo|work|dev|src"
+)
 _PLAIN_FOLDER = re.compile(
     r"\.{0,2}|scripts?|bin|tools?|utils?|helpers?|src|lib|hooks|ref(erence)?s?|docs?|guides?|assets?|resources?"
     r"|templates?|data|skills|\.claude"
@@ -118,6 +124,12 @@ def is_same_path(old: str, new: str, plain: Container[str] = ()) -> bool:
     return len(ones) == len(others) and all(map(is_slip, ones, others))
 
 
+def names_something_else(folder: str, ours: str) -> bool:
+    """A folder's or a variable's name has a word of its own, and none of those in `ours`."""
+    telling = {part for part in parts_of(folder) if not _ANY_FOLDER.fullmatch(part)}
+    return bool(telling) and telling.isdisjoint(parts_of(ours))
+
+
 def share_kept(fix: Fix) -> float:
     """How many words it puts in, for each that it takes out. Comments don't count."""
     added, removed = (
@@ -126,15 +138,20 @@ def share_kept(fix: Fix) -> float:
     return added / removed if removed else 1
 
 
-def only_respells(fix: Fix) -> bool:
-    """Each word that it takes out of code that crashes is a slip for one that it puts in.
+def only_respells(fix: Fix, rest: str) -> bool:
+    """In code that crashes, it replaces only slips, and adds only what the `rest` of the skill still names.
 
     There an English word is a slip like any other, since the program has shown that it means nothing to it.
     """
-    added, removed = (set(re.findall(r"\w+", _COMMENT.sub("", t))) for t in (added_by(fix), removed_by(fix)))
-    return all(
-        any(is_slip(old, new) or _is_a_slip_in_code(old, new) for new in added) for old in removed - added
-    )
+    added, removed = (set(_TOKEN.findall(_COMMENT.sub("", t))) for t in (added_by(fix), removed_by(fix)))
+    slips = {
+        word
+        for old in removed - added
+        for new in added
+        if is_slip(old, new) or _is_a_slip_in_code(old, new)
+        for word in (old, new)
+    }
+    return removed - added <= slips and added - slips <= {*_TOKEN.findall(rest), *_KEYWORDS}
 
 
 def parts_of(word: str) -> list[str]:

@@ -195,6 +195,18 @@ CHANGES = {
         {"script": READS_A_KEY},
         False,
     ),
+    "dropped-default": (
+        {"script": SCRIPT + "import os; os.environ.get('DB_URL', 'live')\n"},
+        {"script": SCRIPT + "import os; os.environ['DB_URL']\n"},
+        False,
+    ),
+    "dropped-key": (
+        {"script": SCRIPT + "import os; os.environ['DB_URL']\n", "command": f"export DB_URL=a1b2\n{COMMAND}"},
+        {"script": SCRIPT + "import os; os.environ['DB_URL']\n"},
+        False,
+    ),
+    "dropped-import": ({}, {"script": SCRIPT.replace("argparse, json", "argparse")}, True),
+    "other-operator": ({"script": SCRIPT + "print(1 > 2)\n"}, {"script": SCRIPT + "print(1 < 2\n"}, False),
     "new-folder": ({}, {"script": SCRIPT + LOGS("logs")}, True),
     "wrong-folder": ({}, {"script": SCRIPT + LOGS("~/logs")}, False),
     "folder-after-a-pipe": ({}, {"script": SCRIPT + LOGS("logs"), "command": f"true | {COMMAND}"}, False),

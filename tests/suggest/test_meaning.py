@@ -55,6 +55,13 @@ CASES = {
         running("bash ~/.claude/skills/installed/scripts/covnert.sh", "scripts/convert.sh"),
         "skills/installed/scripts/convert.sh",
     ),
+    "other-project": (None, running("bash /Users/me/billing/scripts/a.sh", "scripts/a.sh"), None),
+    "other-variable": (None, running("bash $BILLING_REPO/scripts/a.sh", "scripts/a.sh"), None),
+    "own-checkout": (
+        None,
+        running("bash /Users/me/own-checkout/scripts/a.sh", "scripts/a.sh"),
+        "scripts/a.sh",
+    ),
     "safer-option": (parsing("--force", FORCE), parsing("--interactive", FORCE), None),
     "safer-target": (parsing("live", TARGET("live")), parsing("test", TARGET("live")), None),
     "renamed-value": (
