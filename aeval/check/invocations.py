@@ -24,6 +24,7 @@ _MAY_NOT_BE = re.compile(
     r"(?i)\b(no|not|never|if|instead of|moved|former|example|e\.g|planned|future|roadmap|todo|v\d)\b"
 )
 _SLASHED = re.compile(r"(?<![^\s`(\"*])/([a-z][\w-]*+(?::[\w-]++)?+)(?![.:/]\w|[*<{=/])")
+_A_PREFIXED_SKILL = re.compile(r"`/?([\w-]++:[\w-]++)`\*{0,2} skill\b")
 _AGENT_TYPE = re.compile(r"""((?i:agent[_ ]type)[*"'`]{0,2} ?[=:]\*{0,2} ?["'`]?)([\w-]++)(?![:.]\w)""")
 _BY_THE_AGENT = re.compile(
     r"""(?:\bSkill\((?:skill[=:] ?)?["']?|\b[Ii]nvoke (?:the )?(?:skill )?\*{0,2}`?)"""
@@ -107,16 +108,15 @@ def without_their_prefix(subject: Subject) -> Iterator[Finding]:
                 subject, _AGENT_TYPE, lambda it: f"{it[1]}{plugin}:{it[2]}" if is_bare(it[2]) else it[0]
             )
             yield fault_at(place, "reference", title, key=f"bare {use[2]}", cure=cure, slip="bare agents")
-    for use, place, _ in _uses(subject, _SLASHED):
+    for use, place, _ in (*_uses(subject, _SLASHED), *_uses(subject, _A_PREFIXED_SKILL)):
         start, _, name = use[1].rpartition(":")
         # Another plugin may have a command of the same name, but hardly such a name of its own.
         is_near = start and f"{start}:" not in known and (start in plugin.split("-") or plugin in start)
         meant = f"{plugin}:{name}" if is_near else use[1].replace(f"{plugin}-", f"{plugin}:", 1)
         if meant != use[1] and meant in known and use[1] not in known and not meant.endswith(":"):
-            title = f"There is no `{use[0]}`: the plugin's command is `/{meant}`"
-            minor = (
-                place[0] != README
-            )  # an agent has the list of commands, where a person types what is given
+            title = f"There is no `/{use[1]}`: the plugin's command is `/{meant}`"
+            # A mere mention harms nobody, where a person types what is given and an agent invokes it.
+            minor = place[0] != README and use.re is _SLASHED
             yield fault_at(place, "reference", title, key=f"name {use[1]}", slip="wrong prefix", minor=minor)
 
 
@@ -124,8 +124,9 @@ def closed_to_the_agent(subject: Subject) -> Iterator[Finding]:
     """The Skill tool refuses what has `disable-model-invocation`."""
     for use, place, around in _uses(subject, _BY_THE_AGENT):
         found = _by_name(subject.revision).get(f"{use[1]}:{use[2]}" if use[1] else use[2], [])
+        found = [each for each in found if each.path != subject.in_repository(place[0])]
         is_named = use[1] or re.search("[`/(]", use[0])
-        is_other = all(each.path != subject.skill.path and not each.path.endswith(place[0]) for each in found)
+        is_other = all(each.path != subject.skill.path or subject.skill.is_plugin for each in found)
         is_for_the_agent = is_named and is_other and place[0] != README and not _BY_THE_USER.search(around)
         if found and is_for_the_agent and all(each.by_name_only for each in found):
             title = f"The agent is told to invoke `{use[2]}`, which has `disable-model-invocation`"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from aeval.check.sightings import fault_at
 from aeval.check.subject import Subject
+from aeval.examine.frontmatter import read_frontmatter
 from aeval.examine.plugins import Plugin, text_of
 from aeval.grade.findings import Finding
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS
@@ -64,6 +65,9 @@ def _unloaded(subject: Subject, plugins: list[Plugin], place: tuple[str, int]) -
         yield fault(
             strays, "Only manifests are read in `.claude-plugin`", "Move the rest beside that folder."
         )
+    flat = (path for path in paths if re.fullmatch(r"skills/[a-z][^/]*\.md", path))
+    if found := [path for path in flat if _is_an_unused_skill(subject, root, path)]:
+        yield fault(found, "A skill is a folder", "Move each to `skills/NAME/SKILL.md`.")
     # Where a manifest picks skills one by one, it leaves the rest out on purpose.
     if not any(at in subject.skills for each in plugins for at in each.places("skills")[:-1]):
         loaded = {skill for each in plugins for skill in _skills(subject, each)}
@@ -77,6 +81,17 @@ def _unloaded(subject: Subject, plugins: list[Plugin], place: tuple[str, int]) -
                 yield fault(
                     found, f"A list of `{part}` replaces the folder", "Add to the list, or remove it."
                 )
+
+
+def _is_an_unused_skill(subject: Subject, root: str, path: str) -> bool:
+    """It has a skill's frontmatter, no skill has its name, and no page sends the agent to the file."""
+    snapshot, there = subject.revision.snapshot, posixpath.normpath(f"{root}/{path}")
+    if not read_frontmatter(snapshot.follow(there) or b"").description or there[:-3] in subject.skills:
+        return False
+    pages = (
+        each for each in snapshot.under(root) if re.search(r"(SKILL|(commands|agents)/[^/]+)\.md$", each)
+    )
+    return not any(posixpath.basename(path).encode() in (snapshot.follow(each) or b"") for each in pages)
 
 
 def _replaces(plugin: Plugin, part: str) -> bool:

@@ -72,12 +72,11 @@ def sends_the_agent(before: str) -> bool:
 
 def counterparts(subject: Subject, file: str) -> list[str]:
     """The installed files that a wrong path plainly means. A name that any folder has says nothing."""
-    if (there := above(subject, file)) and "/" in file and is_installed_with(subject, there):
-        return [subject.skill.route_to(there)]
     found = successors(subject, file)
     if _IN_ANY_FOLDER.fullmatch(posixpath.basename(file)):
         return [each for each in found if each.lower() == file.lower()]
-    return found
+    there = above(subject, file)
+    return [subject.skill.route_to(there)] if there and is_installed_with(subject, there) else found
 
 
 def _dead_links(subject: Subject, page: str) -> Iterator[Link]:

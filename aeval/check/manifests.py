@@ -17,6 +17,7 @@ from aeval.paths import is_manifest, is_within, parent
 from aeval.text import one_line
 
 _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
+_NOT_INSTALLED = "The plugin can't be installed."
 _OLDER_REFUSE = "Today's Claude Code puts up with that, but earlier versions refuse the plugin."
 _KNOWN_KEYS = {
     *shapes.MANIFEST["properties"], *shapes.DETAILS["properties"], "$schema", "channels", "defaultEnabled",
@@ -116,11 +117,11 @@ def _entry_faults(subject: Subject, entry: Fields, start: str) -> Iterator[Findi
     if not source.startswith("./") and source != "." and (source.startswith(".") or not start):
         meant = f"./{source}" if snapshot.exists(root) and not source.startswith("..") else ""
         yield wrong_path(subject, entry["source"], "must start with `./`", _NOTHING_LOADS, meant)
+    elif ".." in source.split("/"):
+        yield wrong_path(subject, entry["source"], "leaves the marketplace's folder", _NOT_INSTALLED)
     elif not is_there(subject, root):
         if not any(f"{root}/".startswith(f"{each}/") for each in snapshot.absent):
-            yield wrong_path(
-                subject, entry["source"], "isn't in the repository", "The plugin can't be installed."
-            )
+            yield wrong_path(subject, entry["source"], "isn't in the repository", _NOT_INSTALLED)
     else:
         if not source.startswith("./"):
             meant = "./" * (source == ".")

@@ -123,17 +123,18 @@ def _unusable_agent(name: str, text: str, fields: dict[str, Node]) -> Iterator[F
 
 
 def hidden_skills(subject: Subject) -> Iterator[Finding]:
-    """Commands and skills share one set of names, and a command comes first."""
+    """Commands and skills share one set of names, and a command that the agent may invoke comes first."""
     for name in (
         name for name, kind in _pages(subject).items() if kind == "command" and name.count("/") == 1
     ):
         skill, command = subject.in_repository(f"skills/{stem(name)}"), subject.files[name]
-        if skill in subject.skills and "SKILL.md" not in command.text and not command.link:
+        is_open = read_frontmatter(command.data).text("disable-model-invocation") != "true"
+        if skill in subject.skills and is_open and "SKILL.md" not in command.text and not command.link:
             # Where the command says more than the skill, little is lost.
             minor = len(subject.revision.snapshot.follow(f"{skill}/SKILL.md") or b"") < len(command.data)
             title = f"The command `{name}` hides the skill of the same name"
             advice = (
-                "Invoking that name gives the command's text, and never the skill's. Remove or rename it."
+                "The agent never gets the skill's text. Give the command `disable-model-invocation: true`."
             )
             yield fault_at(
                 (name, 1), "plugin", title, advice, key=f"{name}: hides", slip="hidden skills", minor=minor

@@ -10,6 +10,7 @@ from aeval.check.paths import SHIP_IT, above, is_anchored, judge_path
 from aeval.check.sightings import WrittenPath, fault_at, paths_in, rewritten
 from aeval.check.subject import Subject
 from aeval.documented import reading
+from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import SHELL_LANGUAGES
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT
@@ -87,8 +88,10 @@ def _why_it_is_lost(subject: Subject, use: WrittenPath, start: str, path: str) -
         return None
     is_a_skills = path.partition("/")[0] in _ONLY_SKILLS_HAVE
     is_ours = bool(start) or is_a_skills or _is_among_its_own(subject, use, path)
-    if is_ours and is_main and not subject.is_used_in_place and (there := above(subject, path)):
-        return f"It is at `{there}`, and not in the skill's folder."
+    if is_main and not subject.is_used_in_place and (there := above(subject, path)):
+        has_the_folder = posixpath.dirname(path) in manual.paths and not path.endswith(SCRIPT_SUFFIXES)
+        if is_ours or (has_the_folder and not is_installed_with(subject, there)):
+            return f"It is at `{there}`, and not in the skill's folder."
     namesakes = (*subject.named(posixpath.basename(path)), *subject.files)
     if not start and any(f"/{each}".endswith(f"/{path}") for each in namesakes):
         return None  # another skill's, as in "see that skill's `references/x.md`"

@@ -19,8 +19,7 @@ WORTH_IT = {
     "at-root-tool": (plugged("at-root", "See `references/guide.md`.", beside=GUIDE), "not_shipped", True),
     "linked-tool": (plugged("linked", "See [it](references/guide.md).", beside=GUIDE), "path", True),
     "left-out": (
-        skill("left-out", "Like these:\n- `samples/a.json`\n- `samples/b.json`", {"samples/a.json": "{}"})
-        | {"samples/b.json": "{}"},
+        skill("left-out", "Study `samples/b.json`.", {"samples/a.json": "{}"}) | {"samples/b.json": "{}"},
         "not_shipped",
         False,
     ),

@@ -31,6 +31,24 @@ OTHERS = {
     "timed": (hook("true", timeout="5"), "LV1", "a number of seconds"),
     "tucked": ({".claude-plugin/agents/a.md": page()}, "LV2", "doesn't load `.claude-plugin/agents/a.md`"),
     "hiding": ({"skills/go/SKILL.md": page("name: go")}, "LV2", "hides the skill"),
+    "handing": (
+        {
+            "commands/a.md": CLOSED["commands/ship.md"],
+            "skills/a/SKILL.md": page("name: a", body="Work. " * 30),
+        },
+        None,
+        "",
+    ),
+    "shut": (
+        {
+            "commands/seal.md": page("disable-model-invocation: true", body="Invoke the `seal` skill."),
+            "skills/seal/SKILL.md": page("name: seal", "disable-model-invocation: true"),
+        },
+        "LV2",
+        "to invoke",
+    ),
+    "filed": ({"skills/sort.md": page("name: sort")}, "LV2", "doesn't load `skills/sort.md`"),
+    "moved": ({"commands/a.md": "Use the `moved-tools:go` skill."}, "LV2", "is `/moved:go`"),
     "unread": ({"agents/a.md": page("Context: a", "<example>")}, "LV1", "ignores the frontmatter"),
     "hinted": ({"commands/go.md": page("argument-hint: [a] [b]")}, None, ""),
     "named": ({"commands/a.md": page("name: named:b"), "README.md": "Run `/named:b`."}, None, ""),

@@ -120,15 +120,18 @@ def test_names_that_do_not_reach_what_they_mean(repo, project):
         "agents/scout.md": page("name: scout"),
         "commands/ship.md": page("disable-model-invocation: true"),
         "skills/go/SKILL.md": page("name: go", body="Hidden words."),
+        "commands/wrap.md": page("disable-model-invocation: true"),
+        "skills/wrap/SKILL.md": page("name: wrap", body="Wrapped words."),
     }
     repo.write(plugin("kit", files=files))
     script = [
         call("Agent", subagent_type="scout", prompt="Look.", description="Look"),
-        *(call("Skill", skill=name) for name in ("kit:ship", "kit-go", "kit:go")),
+        *(call("Skill", skill=name) for name in ("kit:ship", "kit-go", "kit:go", "kit:wrap")),
     ]
     told = json.dumps(
         ask_host("claude-code", project, "Hi.", *folders(repo, "kit"), script=script)[0][-1].body
     )
+    assert "Wrapped words" in told
     assert "'scout' not found" in told and "due to disable-model-invocation" in told
     assert (
         "Unknown skill: kit-go" in told and "Launching skill: kit:go" in told and "Hidden words" not in told

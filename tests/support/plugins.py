@@ -73,6 +73,7 @@ ENTRIES = {
     "unlisted": ({"skills": ["./skills/own"], "strict": False}, {".claude-plugin/plugin.json": None}, False),
     "signed": ({"author": "A"}, {}, True),
     "local": ({"source": {"source": "local", "path": "./plugins/local"}}, {}, True),
+    "climbing": ({"source": "./plugins/../../climbing/plugins/climbing"}, {}, True),
     "grouped": ({}, {"skills/own/SKILL.md": None, "skills/a/own/SKILL.md": page("name: own")}, True),
     "flat": ({}, {"skills/own/SKILL.md": None, "own/SKILL.md": page("name: own")}, True),
     "single": ({}, {"skills/own/SKILL.md": None, "SKILL.md": page("name: own")}, False),
@@ -104,7 +105,9 @@ AT_LOADING = [
     ('echo "$(pwd)"', "Bash(echo:*)", "LV1"),
     ('echo "in $(pwd)"', "Bash(echo:*)", None),
     ('echo "in ${A:-b}"', "Bash(echo:*)", "LV1"),
-    ("test -f absent", "Read", "LV2"),
+    ('test -n "${A:-}"', "Read", "LV1"),
+    ("test -f absent", "Read", None),
+    ("which absent-program", "Read", "LV2"),
     ("cat absent 2>/dev/null", "Read", "LV2"),
 ]
 
