@@ -139,7 +139,8 @@ class Memory:
         machine = sys.version, self._settings.sandbox, [*map(_identity, ("bash", "node", "git"))]
         paths = sorted((path, entry.mode == "120000") for path, entry in now.snapshot.entries.items())
         readmes = {f"{root}/README.md".removeprefix("./") for root in (".", *now.catalogue.plugins.by_root)}
-        texts = [now.snapshot.follow(at) for at, _ in paths if at.endswith(ATTRIBUTES) or at in readmes]
+        read = (at for at, _ in paths if at.endswith((ATTRIBUTES, ".skill")) or at in readmes)
+        texts = list(map(now.snapshot.follow, read))
         names = callees(now)
         settings = config.suppress, config.platforms, config.exclude, sorted(built_programs(now))
         facts = code, machine, paths, texts, names, settings, examination.losses

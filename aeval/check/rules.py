@@ -6,6 +6,8 @@ from aeval.check import (
     blocks,
     checkouts,
     codex,
+    folders,
+    hook_fields,
     hook_runs,
     hooks,
     host_text,
@@ -15,6 +17,7 @@ from aeval.check import (
     loading,
     machines,
     manifests,
+    offers,
     options,
     pages,
     parts,
@@ -25,10 +28,12 @@ from aeval.check import (
     pythons,
     readme,
     references,
+    servers,
     shell_slips,
     siblings,
     starting,
     unshipped,
+    zsh,
 )
 from aeval.check.probing import Probe
 from aeval.check.subject import Subject
@@ -49,10 +54,13 @@ _FOR_BOTH = (
     permissions.refused_at_loading,
     hooks.never_fired,
     hooks.misread_protocol,
+    hook_fields.unmatched_conditions,
+    hook_fields.idle_hooks,
     invocations.not_in_their_plugin,
     invocations.without_their_prefix,
     invocations.closed_to_the_agent,
     places.homes_in_scripts,
+    zsh.bash_in_pages,
 )
 _FOR_SKILLS = (
     invocations.unknown_skills,
@@ -70,6 +78,9 @@ _FOR_SKILLS = (
     siblings.missing_siblings,
     siblings.climbs_out_of_a_link,
     places.tied_to_one_install,
+    folders.by_another_name,
+    folders.drawn_and_absent,
+    offers.unfit_archives,
     blocks.authors_folders,
     blocks.lost_variables,
     options.options_in_prose,
@@ -87,6 +98,9 @@ _FOR_PLUGINS = (
     layout.unloaded_parts,
     readme.install_commands,
     readme.skill_installs,
+    offers.unknown_commands,
+    offers.moved_folders,
+    offers.unlisted_plugin,
     pages.unprefixed_tools,
     pages.hidden_skills,
     references.removed_files,
@@ -119,6 +133,8 @@ def experiments(subject: Subject, tried: list[Documented], *, everything: bool) 
     if everything:
         yield from loading.run_by_the_host(subject)
         yield from hook_runs.started(subject)
+        yield from servers.started(subject)
+        yield from servers.without_packages(subject)
     if subject.skill.is_plugin:
         return
     yield from machines.elsewhere(subject, tried)

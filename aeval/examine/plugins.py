@@ -19,7 +19,9 @@ from aeval.records.skill import Skill
 Fields = dict[str, Node]
 README = "README.md"
 _SAMPLES = {"test", "tests", "templates", "examples", "assets", "fixtures", "__fixtures__", "testdata"}
-_OFFER = re.compile(rb"plugin marketplace add|skills add |git clone .{1,200}\.claude/skills")
+_OFFER = re.compile(
+    rb"plugin (marketplace )?add|skills(@\w+)? add |\.claude/skills|claude (plugin|skill|inst)"
+)
 
 
 class Plugin(Struct, frozen=True, eq=False):

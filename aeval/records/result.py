@@ -47,12 +47,13 @@ Defect = Literal[
     "macos_only",
     "old_python",
     "checkout",
+    "zsh",
 ]
 
 
 OTHER_MACHINES: tuple[Defect, ...] = (
     "stripped_modes", "symlinked", "es_module_project", "cp1252", "autocrlf", "old_bash", "spaced_path",
-    "encoding", "unix_only", "not_on_macos", "macos_only", "old_python", "checkout",
+    "encoding", "unix_only", "not_on_macos", "macos_only", "old_python", "checkout", "zsh",
 )  # fmt: skip
 
 

@@ -34,6 +34,7 @@ _KINDS = {
     "not_on_macos": "not on macOS",
     "macos_only": "not on Linux",
     "old_python": "older Pythons",
+    "zsh": "zsh",
     "checkout": "files' names",
 }
 
