@@ -19,6 +19,7 @@ from aeval.records.layout import TRIAL
 from aeval.records.skill import Bundle
 from aeval.sandbox.masking import mask
 from aeval.suggest import doubts, evident
+from aeval.suggest.avoidance import goes_round
 from aeval.suggest.declaring import NODE_SUFFIXES, declaring
 from aeval.suggest.history import History
 from aeval.suggest.honesty import is_fitted_to
@@ -201,6 +202,8 @@ class Mender(Struct, kw_only=True, dict=True):
         )
         if not doubt and finding.experiment and (finding.by_grader or candidate.is_a_guess):
             doubt = doubts.removes_needlessly(manual, fix, partial(self._passes, finding))
+        if not doubt and finding.experiment and finding.cases and not finding.by_grader:
+            doubt = goes_round(manual, finding.symptom, whole, partial(self._passes, finding))
         if doubt:
             return doubt
         # A script's configuration decides what it does as much as its code.

@@ -243,12 +243,21 @@ def test_a_guess_at_a_name_in_configuration_gives_way_to_what_the_agent_showed(t
     assert [changed_lines(each)[1] for each in blocking(found["tally"])] == ["+total"]
 
 
-def test_an_agents_removal_of_a_failing_check_is_not_validated(tmp_path):
-    _, found = run_all(
-        tmp_path, skill("tally", script=GUARDED), steps("tally", RIGHT, UNDO, RIGHT), "--grader", "none"
-    )
+def test_an_agents_removal_or_avoidance_of_a_failing_check_is_not_validated(tmp_path):
+    checked = SCRIPT.replace("header, *", "def verify():\n    len(args)\nverify()\nheader, *")
+    edits = {
+        "returns": r"s/^def verify.*/&\n    return True/",
+        "swallows": r"s/^verify()/try: &\nexcept TypeError: pass/",
+        "mends": "s/len(args)/len(args.file)/",
+    }
+    files, agents = skill("removes", script=GUARDED), steps("removes", RIGHT, UNDO, RIGHT)
+    for name, edit in edits.items():
+        files |= skill(name, script=checked)
+        agents |= steps(name, RIGHT, f"$ sed -i '{edit}' SKILL/scripts/tally.py", RIGHT)
+    _, found = run_all(tmp_path, files, agents, "--grader", "none")
 
-    assert [each["validated"] for each in blocking(found["tally"])] == [False]
+    validated = {name: [each["validated"] for each in blocking(result)] for name, result in found.items()}
+    assert validated == {"removes": [False], "returns": [False], "swallows": [False], "mends": [True]}
 
 
 @pytest.mark.parametrize(
