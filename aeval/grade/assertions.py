@@ -10,13 +10,15 @@ from typing import Any
 
 from aeval.fakes.judging import called
 from aeval.grade import outputs as workspace
+from aeval.grade.observed.scripts import has_failed, path_run_by
 from aeval.grade.outcome import Outcome
 from aeval.records.contract import Assertion
 from aeval.records.layout import without_trial_folders
 from aeval.records.result import Cause
 from aeval.records.skill import Skill
-from aeval.records.transcript import Transcript
+from aeval.records.transcript import Step, Transcript
 from aeval.sandbox.output import GAP
+from aeval.sandbox.process_log import MOST_PROCESSES
 from aeval.text import one_line, plural
 
 CPU_SECONDS = 3
@@ -55,9 +57,9 @@ def _observe(assertion: Assertion, transcript: Transcript, outputs: Path, skill:
             found = workspace.matching(outputs, assertion.path or "")
             return bool(found), f"{found[0]} exists." if found else f"There is no {assertion.path}."
         case "file_contains":
-            return _any_file(assertion, outputs, _contains)
+            return _any_file(assertion, outputs, transcript, _contains)
         case "json":
-            return _any_file(assertion, outputs, _json_fits)
+            return _any_file(assertion, outputs, transcript, _json_fits)
         case "output_contains":
             holds, evidence = _contains(assertion, "The answer", transcript.answer.replace("\r\n", "\n"))
             if assertion.negate and not holds and GAP.search(transcript.answer):
@@ -77,7 +79,10 @@ def _observe(assertion: Assertion, transcript: Transcript, outputs: Path, skill:
 
 
 def _any_file(
-    assertion: Assertion, outputs: Path, test: Callable[[Assertion, str, str], Observation]
+    assertion: Assertion,
+    outputs: Path,
+    transcript: Transcript,
+    test: Callable[[Assertion, str, str], Observation],
 ) -> Observation:
     seen, unreadable, opaque = [], [], []
     for path in workspace.matching(outputs, assertion.path or ""):
@@ -102,9 +107,21 @@ def _any_file(
         )
     if unreadable:
         raise Uncheckable(unreadable[0], "environment")
+    if not seen and assertion.negate and _ends_in_a_failed_script(transcript):
+        remedy = "If that is as it should be, use a negated `file_exists`."
+        raise Uncheckable(
+            f"The skill's script failed, and left no {assertion.path} to search. {remedy}", "contract"
+        )
     if not seen:
         return False, f"There is no file {assertion.path}."
     return False, seen[0] + (f" The same goes for {plural(len(seen) - 1, 'more file')}." if seen[1:] else "")
+
+
+def _ends_in_a_failed_script(transcript: Transcript) -> bool:
+    scripts = [
+        each for step in transcript.steps for each in step.processes if "/skills/" in path_run_by(each)
+    ]
+    return any(map(has_failed, scripts[-1:]))
 
 
 def _contains(assertion: Assertion, subject: str, text: str) -> Observation:
@@ -143,16 +160,33 @@ def _ran(assertion: Assertion, transcript: Transcript) -> Observation:
         joined = " ".join(step.command.replace("\\\n", " ").split())
         if _search(assertion, step.command) or _search(assertion, joined):
             shown = one_line(without_trial_folders(joined))
-            if assertion.negate or (not step.exit_code and not step.timed_out):
+            if assertion.negate or _succeeded_in(step, assertion, transcript.observed):
                 return True, f"Step {step.number} ran: {shown}"
             failed = f"Step {step.number} tried it and failed: {shown}"
     return False, failed or "No command matches."
+
+
+def _succeeded_in(step: Step, assertion: Assertion, observed: bool) -> bool:
+    """A step's status is only that of its last command, so the programs that match have to agree."""
+    if step.exit_code or step.timed_out:
+        return False
+    # A shell's `-c` has the whole text, run or not.
+    programs = (each for each in step.processes if each.arguments[1:2] not in {("-c",), ("-lc",)})
+    if matching := [each for each in programs if _search(assertion, " ".join(each.arguments))]:
+        return not all(map(has_failed, matching))
+    # A shell script may be sourced, and so start no program.
+    must_start = re.fullmatch(r"[\w./-]+\.(py|[cm]?js|rb)", assertion.text or "")
+    return not (must_start and observed and not step.background and len(step.processes) < MOST_PROCESSES)
 
 
 def _json_fits(assertion: Assertion, path: str, text: str) -> Observation:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
+        if assertion.negate and assertion.key:
+            raise Uncheckable(
+                f"{path} isn't JSON, so what it lacks can't be told: {error}.", "skill"
+            ) from None
         return False, f"{path} isn't JSON: {error}."
     for part in _parts(assertion.key) if assertion.key else ():
         try:

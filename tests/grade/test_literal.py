@@ -30,6 +30,13 @@ LINTS = """echo 'if "' > theirs.sh; bash -n theirs.sh
 echo './deploy.sh: line 3: x: unbound variable'; : "${9:?Give it nine files}"
 """
 CRASH = ("fail", "skill", "crash")
+RAN = {"assertions": [{"type": "ran", "text": "end.py"}]}
+
+
+def never_failed(path):
+    return {
+        "assertions": [{"type": "json", "path": path, "key": "status", "value": "failed", "negate": True}]
+    }
 
 
 def then(runner, file, code, redirection=""):
@@ -91,6 +98,16 @@ VARIATIONS = {
     "in-a-task": ({"script": SCRIPT + TASK}, *CRASH),
     "at-exit": ({"script": SCRIPT + "import atexit; atexit.register(lambda: 1 / 0)\n"}, *CRASH),
     "in-awk": (then("bash", "end.sh", "echo 1 | awk '{ print $1 + }'; true\n"), *CRASH),
+    "ran-and-failed": (then("python", "end.py", "exit(1)", "| cat") | RAN, "fail", "skill", None),
+    "never-ran": (then("false && python", "end.py", "", "; true") | RAN, "fail", "skill", None),
+    "ran": (then("python", "end.py", "", "| cat") | RAN, "pass", None, None),
+    "nothing-to-search": (
+        then("python", "end.py", "exit(1)") | never_failed("absent"),
+        "error",
+        "contract",
+        None,
+    ),
+    "not-json": (never_failed("sales.csv"), "error", "skill", None),
     "thread-exits": ({"script": SCRIPT + THREAD.format("exit(1)")}, "pass", None, None),
     "caught": ({"script": SCRIPT + CAUGHT}, "pass", None, None),
     "time-boxed": ({"script": SLEEPS, "command": f"timeout 2 {COMMAND}"}, "pass", None, None),
