@@ -141,6 +141,8 @@ def commands_not_allowed(subject: Subject) -> Iterator[Finding]:
     def is_covered(entry: Documented) -> bool:
         command = " ".join(word.value for word in entry.call.words)
         program, script = entry.call.words[0].value, posixpath.basename(entry.tool)
+        if re.fullmatch(r"\$\{?\w+\}?", program):
+            return True  # it may hold an interpreter too
         # The agent spells the path out, so a pattern that names the script at all is meant for it.
         return any(fnmatchcase(command, it) or fnmatchcase(program, it) or script in it for it in patterns)
 

@@ -77,9 +77,11 @@ def not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
         known, is_slashed = _by_name(subject.revision), use.string[use.start() - 1] == "/"
         if f"{use[1]}:" not in known or use[0] in known or not (is_slashed or _OF_CALLING.search(around)):
             continue
-        headings = re.findall(r"(?m)^#{2,4} .*", use.string[: use.start()])[-1:]
+        above = use.string[: use.start()]
+        headings = re.findall(r"(?m)^#{2,4} .*", above)[-1:]
+        sentence = re.split(r"[.:!?]\s|\n(?![\w`/])", above[-200:])[-1]
         is_a_tag = use.string.startswith((">", " -->"), use.end())
-        if not is_a_tag and not any(map(_MAY_NOT_BE.search, (around, *headings))):
+        if not is_a_tag and not any(map(_MAY_NOT_BE.search, (around, sentence, *headings))):
             title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"
             minor = not _is_acted_on(subject, place[0])
             yield fault_at(place, "reference", title, key=f"name {use[2]}", slip="names", minor=minor)
@@ -92,8 +94,8 @@ def _is_acted_on(subject: Subject, page: str) -> bool:
 
 def without_their_prefix(subject: Subject) -> Iterator[Finding]:
     """What a plugin brings is registered as `plugin:name`."""
-    if not (plugin := _plugin_of(subject)):
-        return
+    if not re.fullmatch(r"[\w.-]+", plugin := _plugin_of(subject)):
+        return  # a name that the host refuses has its own finding, and would make a wrong fix
     known = _by_name(subject.revision)
 
     def is_bare(name: str) -> bool:

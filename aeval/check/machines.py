@@ -73,7 +73,8 @@ def needs_lf(subject: Subject) -> Iterator[Finding]:
     """Git for Windows checks text out with CRLF, unless `.gitattributes` says otherwise."""
     scripts = _run_by_the_text(subject, shipped_scripts(subject, ".sh"))
     loose = [name for name in scripts if not _is_pinned(subject, name)]
-    if not loose or not is_meant_for(subject, "windows", "\n".join(subject.files[it].text for it in scripts)):
+    code = "\n".join([subject.manual.text, *(subject.files[name].text for name in loose)]) if loose else ""
+    if not loose or not is_meant_for(subject, "windows", code):
         return
     title = f"`{loose[0]}` gets CRLF line endings from a checkout with `core.autocrlf`, and then fails"
     advice = f"Put `{_PINS_LF.strip()}` in the repository's `{ATTRIBUTES}`."

@@ -124,7 +124,9 @@ def is_meant_for(subject: Subject, platform: str, code: str) -> bool:
     """Unless the skill says that it is for another, or drives another's own programs."""
     if platform in subject.revision.platforms:
         return True
-    text = f"{subject.manual.text}\n{subject.readmes}"
+    # In a README, a table's row or a line with a link is about one skill of many.
+    lines = (line for line in subject.readmes.split("\n") if "|" not in line and "](" not in line)
+    text = "\n".join([subject.manual.text, *lines])
     said = {"".join(each).lower() for each in _SAYS_WHERE.findall(text)}
     if _ON_A_MAC.search(code) or re.search(r"(?i)\bmac ?os\b", subject.skill.description):
         said.add("macos")

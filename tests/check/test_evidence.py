@@ -63,6 +63,7 @@ SOUND = [
     skill("quoting", fenced("python3 a.py"), {"a.py": f"print('Write {ROOT}/a')"}),
     skill("adapted", fenced("date -d today"), {}),
     plugin("planned", files={"README.md": "## Roadmap\n- `/planned:more`"}),
+    plugin("denied", files={"README.md": "There is no `/denied:a`, nor\n`/denied:b`."}),
     plugin("shown", files={"agents/FORMAT.md": "# Format\n```\n---\nname: a\n---\n```"}),
     plugin("silenced", files=hook("false >/dev/null 2>&1")),
     {"docs/why.md": "", ".gitattributes": "*.sh eol=lf"},
@@ -111,6 +112,7 @@ def test_a_readme_shows_which_platforms_and_hosts_matter(repo):
     assert defects("") == {"autocrlf"}
     assert defects("For Codex too, and on Windows.") == {"autocrlf", "unix_only", "frontmatter"}
     assert defects("macOS only.") == set()
+    assert defects("| other | macOS only |") == {"autocrlf"}
 
 
 def test_an_entrys_path_to_hooks_blocks_only_if_they_are_lost_and_others_marketplaces_are_left_alone(repo):
@@ -124,3 +126,9 @@ def test_an_entrys_path_to_hooks_blocks_only_if_they_are_lost_and_others_marketp
         ("LV1", "`./more.json`"),
         ("LV2", "`./hooks/hooks.json`"),
     ]
+
+
+def test_a_name_that_the_host_refuses_goes_into_no_fix(repo):
+    files = {"agents/scout.md": page("name: scout"), "commands/go.md": 'Use subagent_type: "scout".'}
+    found = check(repo.write(plugin("kit", {"name": "My Kit"}, files)), "--all")[1]
+    assert summary(found["kit"]) == [("LV1", "plugin", False)]
