@@ -128,6 +128,8 @@ def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> 
                 kind = ""  # it is the author's to mend now, each with its own fix
             elif _habit(each) and habits[_habit(each)] > _MOST_ALIKE:
                 kind = _habit(each)
+            elif "has no skill" in each.title:
+                kind = each.title  # one name is lost, however many texts have it
             else:  # the same skill may be in several plugins
                 kind = "" if each.patch else f"{skill.name} {each.evidence}"
             if each.level == "LV1" or not kind:
@@ -151,5 +153,5 @@ def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> 
 def _habit(advice: Suggestion) -> str:
     """An author writes every frontmatter and manifest, and every way to a skill's files, in one manner."""
     is_habit = advice.defect == "frontmatter" or "holds only in" in advice.title
-    is_habit |= "earlier versions refuse" in advice.evidence
+    is_habit |= "earlier versions refuse" in advice.evidence or "hides the skill" in advice.title
     return advice.pattern if is_habit and advice.level == "LV2" else ""

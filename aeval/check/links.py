@@ -128,9 +128,9 @@ def _inward(subject: Subject, link: Link) -> Finding | None:
 
 
 def _misses(subject: Subject, link: Link, confirmed: bool, meant: list[str], advice: str = "") -> Finding:
-    """Links that miss their files by the same folder are one mistake."""
+    """Links that miss their files by the same folder are one mistake, and so are all that mean no file."""
     folder, name = posixpath.split(link.file)
-    slip = "" if meant or confirmed else f"{folder} for ?"
+    slip = "" if meant or confirmed else "dead links"
     if meant and posixpath.basename(meant[0]) == name:
         slip = f"{folder} for {posixpath.dirname(meant[0])}"
     renames = {link.file: meant} if meant else {}
@@ -143,7 +143,7 @@ def _outward(subject: Subject, link: Link) -> Finding | None:
         lines = (line for line in text.split("\n") if f"]({link.written}" in line)
         leads = (line.partition(f"]({link.written}")[0].rpartition("[")[0] for line in lines)
         minor = not is_a_slip and not any(map(sends_the_agent, leads))
-        return Finding([symptom], False, advice, slip=f"{posixpath.dirname(link.file)} for ?", minor=minor)
+        return Finding([symptom], False, advice, slip="links out", minor=minor)
 
     there = subject.in_repository(link.file)
     if there in subject.losses.files:

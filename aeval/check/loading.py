@@ -15,6 +15,7 @@ from aeval.examine.plugins import text_of
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import complaint_in
 from aeval.hosts import PLUGIN_ROOT, SKILL_DIR, load_time_commands, with_variables
+from aeval.paths import ancestors
 from aeval.records.layout import WORKSPACE
 from aeval.records.skill import Skill
 from aeval.suggest.evident import frontmatter_fix
@@ -43,6 +44,10 @@ def frontmatter_flaws(subject: Subject) -> Iterator[Finding]:
         if flaw.kind == "tag in description" and (skill.plugin or subject.is_used_in_place):
             continue  # nobody uploads it
         minor = flaw.kind == "tag in description" or (flaw.kind == "hint not text" and _has_one_host(subject))
+        # Inside another skill, a file with no frontmatter is most likely a page of that one's.
+        minor |= flaw.kind == "no frontmatter" and any(
+            at in subject.skills for at in ancestors(skill.path) if at != "."
+        )
         cure = frontmatter_fix(skill.manifest, subject.files[skill.manifest])
         title = "Not every host loads" if flaw.broken_on else "Not every installer reads"
         title = f"{title} `{skill.manifest}` as it is meant"

@@ -23,7 +23,7 @@ WORTH_IT = {
         "not_shipped",
         False,
     ),
-    "index": (skill("index", "- [One](one/SKILL.md)", {}), "path", False),
+    "index": (skill("index", "- [One](one/SKILL.md)\n- [Two](two/SKILL.md)", {}), "path", False),
     "hiding": (plugin("hiding", files={"skills/go/SKILL.md": LONG}), "plugin", False),
     "habit": (plugin("habit", {"skills": "./skills/"}), "plugin", False),
     "found": (
@@ -40,6 +40,7 @@ MINOR = {
     "deep": skill(
         "deep", "See `references/a.md`.", {"references/a.md": "More in `references/a.md`, `references/z.md`."}
     ),
+    "chapter": skill("book", "", {"chapter/SKILL.md": "# One"}),
     "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
     "pointer": plugin(
         "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
@@ -132,3 +133,13 @@ def test_a_name_that_the_host_refuses_goes_into_no_fix(repo):
     files = {"agents/scout.md": page("name: scout"), "commands/go.md": 'Use subagent_type: "scout".'}
     found = check(repo.write(plugin("kit", {"name": "My Kit"}, files)), "--all")[1]
     assert summary(found["kit"]) == [("LV1", "plugin", False)]
+
+
+def test_a_lost_name_and_a_habit_are_each_told_once(repo):
+    for name in "abcd":
+        repo.write(plugin(name, {"author": "Team"}, {"commands/go.md": "Run `/a:gone`."}))
+    found = [it for each in check(repo, "--all")[1].values() for it in each["suggestions"]]
+    assert sorted((each["defect"], each["more_skills"]) for each in found) == [
+        ("plugin", 3),
+        ("reference", 3),
+    ]
