@@ -100,8 +100,11 @@ class Declared:
             or re.search(rf"(import|from|require\(.) ?{re.escape(module)}\b(?! file)", text)
             or self._is_named_in_another_language(module, package_for(module))
             or any(contains_word(self.subject.readmes.lower(), name.lower()) for name in _spellings(module))
-            or not self._installed_anywhere.isdisjoint(_names([module, package_for(module)]))
         )
+
+    def is_mentioned_aside(self, module: str) -> bool:
+        """How to install it is told, but not where the agent is led."""
+        return not self._installed_anywhere.isdisjoint(_names([module, package_for(module)]))
 
     def _is_named_in_another_language(self, *names: str) -> bool:
         """We can't tell whether such a sentence asks for it."""

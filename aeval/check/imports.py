@@ -55,9 +55,8 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     base = subject.base()
     if base and Declared(subject.with_bundle(base)).covers(module):
         return Finding([symptom], True, "This change took it out.")
-    return lowered(
-        Finding([symptom], True), declared.may_bring(entry, module, python=is_python(manual, entry))
-    )
+    fault = Finding([symptom], not declared.is_mentioned_aside(module))
+    return lowered(fault, declared.may_bring(entry, module, python=is_python(manual, entry)))
 
 
 def _is_the_readers(subject: Subject, entry: Documented, module: str) -> bool:
@@ -88,7 +87,8 @@ def _ignored_block(subject: Subject, declared: Declared, entry: Documented, abse
         key=f"{entry.tool}: inline dependencies",
     )
     cure = reworded(manual, other_runner(manual, entry, "uv run"))
-    fault = Finding([symptom], "uv run" not in manual.text, "`uv run` installs them.", cures=[cure])
+    sure = "uv run" not in manual.text and not besides.is_mentioned_aside(absent.module)
+    fault = Finding([symptom], sure, "`uv run` installs them.", cures=[cure])
     return lowered(fault, absent.caught or besides.may_bring(entry, absent.module, python=True))
 
 

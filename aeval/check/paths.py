@@ -254,7 +254,8 @@ def _missing(subject: Subject, entry: Documented) -> Finding | None:
     if plain or (meant and not elsewhere):
         in_our_folder = posixpath.dirname(file) in subject.manual.paths
         sure = plain or anchored or (in_our_folder and not reading.is_shorthand(subject.manual, entry))
-        return lowered(_lost(subject, entry, sure, meant=meant), not sure and entry.block.inline)
+        is_far_fetched = reading.is_in_a_sentence(entry) or "/" not in meant[0]
+        return lowered(_lost(subject, entry, sure, meant=meant), not sure and is_far_fetched)
     if elsewhere or reading.is_illustration(subject.manual, entry):
         return None
     fault = _never_shipped(subject, entry, anchored)
@@ -276,7 +277,7 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Findi
     is_ours = (
         not namesake and _is_our_page(manual, entry.file) and (anchored or _is_among_ours(manual, entry))
     )
-    sure = anchored or (entry.file == subject.skill.manifest and not entry.block.inline)
+    sure = anchored or _is_a_step(subject, entry)
     return lowered(_lost(subject, entry, sure, namesake and f"There is one at `{namesake}`."), not is_ours)
 
 
@@ -287,20 +288,19 @@ def _above_the_skill(subject: Subject, entry: Documented, there: str, anchored: 
         return replace(fault, proven=not fault.minor)
     if subject.is_used_in_place or (in_plugin and subject.other_skill_at(there)):
         return None  # it is at hand, or is named by its skill, which comes with this one
-    # A sentence, a page of reference or a test may be for the repository's maintainers.
-    is_a_step = entry.file == subject.skill.manifest and not entry.block.inline
-    in_shared = in_plugin and subject.skill.plugin != "."
-    is_for_users = is_a_step or (in_shared and not entry.block.inline)
-    if not is_for_users or re.search(r"(^|/)tests?/", there) or not subject.is_handed_out:
+    if not _is_a_step(subject, entry) or re.search(r"(^|/)tests?/", there) or not subject.is_handed_out:
         return lowered(fault)
-    if in_plugin and is_a_step:
+    if in_plugin:
         old = rf"(?<![\w./~}}-]){re.escape(entry.path)}(?![\w-])"
         fault.cures = [rewritten(subject, old, lambda _: from_plugin_root(subject, there), [entry.file])]
     # No folder of an installed plugin has the way from the repository's root, so no reading finds it.
-    fault.proven = (
-        in_shared and is_a_step and there == entry.tool and not reading.explains_paths(subject.manual.text)
-    )
-    return fault
+    from_the_root = in_plugin and subject.skill.plugin != "." and there == entry.tool
+    return replace(fault, proven=from_the_root and not reading.explains_paths(subject.manual.text))
+
+
+def _is_a_step(subject: Subject, entry: Documented) -> bool:
+    """A sentence may be an aside, and another page may be for maintainers or a copy of another's."""
+    return entry.file == subject.skill.manifest and not reading.is_in_a_sentence(entry)
 
 
 def _is_our_page(manual: Manual, page: str) -> bool:
@@ -355,6 +355,7 @@ def _outside(subject: Subject, entry: Documented) -> Finding | None:
     if not (there := next((place for place in places if place in subject.repository), "")):
         if reading.is_in_another_project(subject.manual, entry) or "/scripts/" not in entry.tool:
             return None
-        return lowered(Finding([symptom], False, NOWHERE, slip=NOWHERE), entry.block.inline)
+        is_an_aside = reading.is_in_a_sentence(entry) or entry.file.endswith("README.md")
+        return lowered(Finding([symptom], False, NOWHERE, slip=NOWHERE), is_an_aside)
     is_at_hand = subject.is_in_plugin(there) or subject.is_used_in_place
     return None if is_at_hand else left_behind(subject, symptom, there)

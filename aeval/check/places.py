@@ -54,12 +54,13 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
             (prefix, use, run)
             for prefix, use, run in steps
             if use.page == skill.manifest or (route == "installed" and skill.plugin and run.place)
-            if route == "installed" or not run.block.inline
+            if route == "installed" or not reading.is_in_a_sentence(run)
         ]
         prefix, use = steps[0][:2] if steps else uses[0]
         is_explained = reading.explains_paths(manual.text)
         has_another_way = re.search(f"{SKILL_DIR}|{PLUGIN_ROOT}|git clone", manual.text)
         sure = bool(skill.plugin and steps and use.page == skill.manifest)
+        sure &= not reading.may_fail(use.before, use.after)
         sure &= not (has_another_way or is_explained or route == "settings")
         may_be_meant = route == "repository" and (is_explained or not subject.is_handed_out)
         where = "its repository" if route == "repository" else "one host's install folder"
@@ -119,7 +120,7 @@ def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, Written
     for use in paths_in(subject, f"/{skill.folder}") if skill.path != "." or "skills/" in manual.text else ():
         is_entered = re.search(r"(\bcd |\w=)[\"']?$", use.before)
         place = manual.locate(use.path)
-        if place.route == "missing" and is_entered:
+        if place.route == "missing" and is_entered and use.path.endswith(f"/{skill.folder}"):
             place = manual.locate(f"{use.path}/{skill.manifest}")
         elif place.file == skill.manifest or (place.file not in subject.files and not is_entered):
             continue
@@ -186,6 +187,7 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
             # At a repository's root it may be for maintainers, and a skill at the root names its folder.
             sure = is_run and (bool(home[1]) if home else root != "." and root not in subject.skills)
             cure = _replaced(subject, use.path, new) if sure else None
+            sure &= not reading.may_fail(use.before, use.after)
             place, key = (use.page, use.line), f"unrooted {file}"
             yield fault_at(
                 place,

@@ -109,7 +109,8 @@ def _is_a_neighbours(subject: Subject, entry: Documented) -> bool:
 def _settle_lost(subject: Subject, fault: Finding, outcome: ProbeResult) -> None:
     """A script that we couldn't find is confirmed lost once the sandbox can't either."""
     entry = fault.entries[0]
-    fault.proven = outcome.status != 0 and not reading.is_a_fallback(entry)
+    text, command = entry.block.text, entry.command
+    fault.proven = outcome.status != 0 and not reading.may_fail(text[: command.start], text[command.end :])
     if posixpath.basename(entry.path) in outcome.output:  # else its runner is absent too
         seen = diagnose(subject.manual, entry, outcome.status, outcome.output)
         fault.symptoms = [replace(fault.symptom, happened=seen.happened)]

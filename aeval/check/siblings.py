@@ -19,7 +19,7 @@ from aeval.paths import is_within
 _DIRNAME = r"""\$\(dirname (?:-- )?"?\$(?:0|\{0\}|\{BASH_SOURCE(?:\[0\])?\})"?\)"""
 _IS_SHIPPED = re.compile(
     rf"(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})$"
-    r"|/(references|assets|templates|prompts|schemas)/.*\.\w+$"
+    r"|/(references|assets|templates|prompts|schemas)/.*\.(md|txt|html|css|xml|ya?ml|j2|tmpl|template)$"
 )
 _IS_BUILT = re.compile(r"(^|/)(dist|build|out|node_modules|\.?venv|generated)/")
 _NODE_ENDINGS = (
@@ -42,8 +42,13 @@ _COMMENT = ("#", "//", "*")
 def missing_siblings(subject: Subject) -> Iterator[Finding]:
     """Scripts, and what is kept to be read. JSON and other files may be yet to be written."""
     for script in every_script(subject):
-        in_a_skill = subject.skill.is_plugin and subject.other_skill_at(subject.in_repository(script.name))
-        if in_a_skill or script.name.startswith("../"):
+        at = subject.in_repository(script.name)
+        is_a_link = subject.revision.snapshot.resolve(at) not in {at, None, ""}
+        if (
+            is_a_link
+            or script.name.startswith("../")
+            or (subject.skill.is_plugin and subject.other_skill_at(at))
+        ):
             continue  # the skill or plugin that holds it is told
         uses = [(line, [path]) for line, path in own_paths(script, "." * subject.skill.is_plugin)]
         uses = [each for each in uses if _IS_SHIPPED.search(each[1][0])]
@@ -65,15 +70,7 @@ def missing_siblings(subject: Subject) -> Iterator[Finding]:
                 advice = f"It needs `{there}`. {SHIP_IT}"
             if not there.startswith("../") and not is_made_by_reader(subject.manual, name):
                 place, key = (script.name, line), f"link {file}"
-                yield fault_at(
-                    place,
-                    "not_shipped",
-                    title,
-                    advice,
-                    key=key,
-                    slip=script.name,
-                    minor=name.endswith(".json"),
-                )
+                yield fault_at(place, "not_shipped", title, advice, key=key, slip=script.name)
 
 
 def _is_installed(subject: Subject, path: str) -> bool:

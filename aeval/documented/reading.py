@@ -47,6 +47,7 @@ _ERROR_OUTPUT = re.compile(r"[#\s→>=-]*([\w.]+: )?(error|usage): ", re.IGNOREC
 _SKILLS_FOLDER = re.compile(r"skill|base_?dir|plugin|dirname", re.IGNORECASE)
 # After `open(` in another language's code, or after a backslash that a comment has cut off.
 _MID_STATEMENT = re.compile(r"(\w\(|\\[ \t]+(#.{0,300})?\n[ \t]*)\Z")
+_PUT_UP_WITH = re.compile(r"2> ?/dev/null|\|\| *+(?!exit|\{)")
 _NEXT_COLUMN = re.compile(r"(  |\t)[ \t]*+[^\W\d]")
 _BUILT = re.compile(r"(^|/)(dist|build|out|target)/")
 _BUILDS = {"build", "tsc", "make", "compile"}
@@ -91,9 +92,15 @@ def may_be_absent(entry: Documented) -> bool:
     return block.inline and bool(_IF_THERE.match(block.lead.partition(f"{block.text}`")[2]))
 
 
-def is_a_fallback(entry: Documented) -> bool:
-    """It runs only where the command before it has failed."""
-    return entry.block.text[: entry.command.start].rstrip(" \\\n").endswith("||")
+def is_in_a_sentence(entry: Documented) -> bool:
+    """Some texts put their steps, backticks and all, in a fence with no language."""
+    block = entry.block
+    return block.inline or (not block.language and block.text.endswith("`", 0, entry.command.start))
+
+
+def may_fail(before: str, after: str) -> bool:
+    """By the text on each side of it, a command is a fallback, or its failure is put up with."""
+    return before.rstrip(" \\\n").endswith("||") or bool(_PUT_UP_WITH.search(after.partition("\n")[0]))
 
 
 def is_for_maintainers(headings: tuple[str, ...]) -> bool:

@@ -47,6 +47,13 @@ TOLD = cases(
         "interface",
         False,
     ),
+    in_a_note=(
+        skill("in-a-note", RUN, script("import astro_io", **{"notes.md": "`pip install astro-io`"})),
+        "LV2",
+        "dependency",
+        False,
+    ),
+    quietly=(command("quietly", fenced("sh scripts/sum.sh 2>/dev/null")), "LV2", "path", True),
     aside=(skill("aside", "To start again, run `python scripts/reset.py`."), "LV2", "path", False),
     fallback=(skill("fallback", fenced("command -v uv || sh {baseDir}/setup.sh")), "LV2", "path", False),
     any_host=(skill("any-host", fenced("python $SKILL_DIR/scripts/convert.py a")), "LV2", "path", True),
@@ -54,7 +61,6 @@ TOLD = cases(
 # name: (text, files, defect)
 UNSURE = cases(
     in_chinese=("依赖库：astro_io\n" + RUN, script("import astro_io"), "dependency"),
-    elsewhere=(RUN, script("import astro_io", **{"notes.md": "`pip install astro-io`"}), "dependency"),
     in_readme=(RUN, script("import yaml", **{"README.md": "It takes PyYAML."}), "dependency"),
     brought=(RUN, script("import numpy", **{"requirements.txt": "pandas"}), "dependency"),
     says_so=(
@@ -115,6 +121,8 @@ SOUND = [
         {"a.sh": SAYS_OK},
     ),
     plugged("spoken", "Maintainers use `sh scripts/sum.sh` too.", beside=SHARED),
+    plugged("outlined", "```\n1. Sum up (`sh scripts/sum.sh`), if you like\n```", beside=SHARED),
+    skill("made-later", fenced("python context/core.py"), {"core.py": ""}),
     command("by-name", "Load `skills/by-name-tool/SKILL.md`."),
 ]
 
