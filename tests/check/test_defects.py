@@ -64,7 +64,7 @@ CASES = {
         ("LV1", "path", True),
         "author",
     ),
-    "variable": (fenced("python $TOOLS/scripts/convert.py a"), None, ("LV1", "path", True), "`TOOLS`"),
+    "variable": (fenced("python $TOOLS/scripts/convert.py a"), None, ("LV1", "path", False), "`TOOLS`"),
     "installed": (
         fenced("python ~/.claude/skills/installed/scripts/convert.py a"),
         None,
