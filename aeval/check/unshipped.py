@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from aeval.check.host_text import is_set_by_text
 from aeval.check.links import counterparts, is_installed_with, sends_the_agent
@@ -12,6 +13,7 @@ from aeval.check.subject import Subject
 from aeval.documented import reading
 from aeval.documented.calls import SCRIPT_SUFFIXES
 from aeval.documented.manual import SHELL_LANGUAGES
+from aeval.fixes import Fix
 from aeval.grade.findings import Finding
 from aeval.hosts import PLUGIN_ROOT
 
@@ -28,25 +30,30 @@ _MAY_BE_ABSENT = re.compile(
 )
 _ANOTHERS = re.compile(r"(?:['’]s |`[a-z]\w*+[-:][\w:-]++`[^`|:→—-]{1,9})`$")
 """What comes before a file of another skill's: that one's name, in any language."""
+_SEE = re.compile(r"(?i)\b(see|refer to|consult)\W{1,5}$")
 _NEARBY_LINES = 4
 
 
-def missing_files(subject: Subject) -> Iterator[Finding]:
+@lru_cache(maxsize=2)
+def _lost_files(subject: Subject) -> list[tuple[WrittenPath, str, str, str]]:
+    """Each with the folder that it starts at, its path from there, and what there is to say."""
+    found = []
     for use in paths_in(subject, "/"):
-        if not (parts := _FILE.fullmatch(use.path)) or not use.page.endswith(".md"):
-            continue
-        start, path = parts[1] or "", posixpath.normpath(parts[2])
-        advice = _why_it_is_lost(subject, use, start, path)
-        if advice is None or not _is_meant(subject, use, path):
-            continue
-        meant = [path] if path in subject.files else counterparts(subject, path)
-        meant = [each for each in meant if each != use.page and not path.startswith("../")]
+        if (parts := _FILE.fullmatch(use.path)) and use.page.endswith(".md"):
+            start, path = parts[1] or "", posixpath.normpath(parts[2])
+            advice = _why_it_is_lost(subject, use, start, path)
+            if advice is not None and _is_meant(subject, use, path):
+                found.append((use, start, path, advice))
+    return found
+
+
+def missing_files(subject: Subject) -> Iterator[Finding]:
+    for use, start, path, advice in _lost_files(subject):
+        meant = [each for each in _counterparts(subject, path) if each != use.page]
         is_main = use.page == subject.skill.manifest or subject.skill.is_plugin
-        is_same = len(meant) == 1 and posixpath.basename(meant[0]) == posixpath.basename(path)
-        cure = None
-        if is_same and not start:
-            word = rf"(?<![\w./-]){re.escape(use.path)}(?![\w/-])"
-            cure = rewritten(subject, word, lambda _, new=meant[0]: new, [use.page])  # type: ignore[misc]
+        cure = _repointed(subject, use.page) if not start and _moved_to(subject, path) else None
+        # A reader easily finds a file that is so near, so it takes words that send one there.
+        matters = sends_the_agent(use.before) or bool(_SEE.search(use.before) if cure else is_main)
         yield fault_at(
             (use.page, use.line),
             "not_shipped",
@@ -54,9 +61,31 @@ def missing_files(subject: Subject) -> Iterator[Finding]:
             f"It may mean `{meant[0]}`." if meant else advice,
             key=f"link {path}",
             cure=cure,
-            slip=path if cure else advice[:7] or "nowhere",
-            minor=not (is_main or is_same or sends_the_agent(use.before)),
+            slip=use.page if cure else advice[:7] or "nowhere",
+            minor=not matters,
         )
+
+
+def _counterparts(subject: Subject, path: str) -> list[str]:
+    if path.startswith("../"):
+        return []
+    return [path] if path in subject.files else counterparts(subject, path)
+
+
+def _moved_to(subject: Subject, path: str) -> str:
+    """The one installed file that it plainly means, if that has the same name."""
+    meant = _counterparts(subject, path)
+    return meant[0] if len(meant) == 1 and posixpath.basename(meant[0]) == posixpath.basename(path) else ""
+
+
+def _repointed(subject: Subject, page: str) -> Fix:
+    """Only the paths that this rule finds lost are changed."""
+    lost = {
+        use.path: _moved_to(subject, path)
+        for use, start, path, _ in _lost_files(subject)
+        if use.page == page and not start
+    }
+    return rewritten(subject, r"(?:[\w$<{}>/~-]|\.(?=[\w./]))++", lambda it: lost.get(it[0]) or it[0], [page])
 
 
 def _why_it_is_lost(subject: Subject, use: WrittenPath, start: str, path: str) -> str | None:

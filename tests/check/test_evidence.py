@@ -16,7 +16,15 @@ WORTH_IT = {
         "path",
         True,
     ),
-    "at-root-tool": (plugged("at-root", "See `references/guide.md`.", beside=GUIDE), "not_shipped", True),
+    "at-root-tool": (
+        plugged(
+            "at-root",
+            "See `references/guide.md`, then read references/b.md.",
+            beside=GUIDE | {"references/b.md": ""},
+        ),
+        "not_shipped",
+        True,
+    ),
     "linked-tool": (plugged("linked", "See [it](references/guide.md).", beside=GUIDE), "path", True),
     "left-out": (
         skill("left-out", "Study `samples/b.json`.", {"samples/a.json": "{}"}) | {"samples/b.json": "{}"},
@@ -41,6 +49,7 @@ MINOR = {
         "deep", "See `references/a.md`.", {"references/a.md": "More in `references/a.md`, `references/z.md`."}
     ),
     "chapter": skill("book", "", {"chapter/SKILL.md": "# One"}),
+    "mention-tool": plugged("mention", "The rates in `references/guide.md` are old.", beside=GUIDE),
     "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
     "pointer": plugin(
         "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
