@@ -13,7 +13,7 @@ from aeval.examine.plugins import Fields, mapping_of, read_json, text_of
 from aeval.fixes import Fix
 from aeval.grade.findings import Finding
 from aeval.hosts import MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, RESERVED_MARKETPLACE
-from aeval.paths import is_manifest, is_within, parent
+from aeval.paths import is_manifest, is_within
 from aeval.text import one_line
 
 _NOTHING_LOADS = "Claude Code loads nothing of the plugin."
@@ -173,16 +173,8 @@ def _path_faults(subject: Subject, part: str, node: Node, root: str, there: str)
         yield wrong_path(subject, node, "is outside the plugin", f"Claude Code won't load those {part}.")
     elif part == "skills" and is_manifest(path) and exists:
         advice = "Claude Code shows an error, and loads no skill from such an entry."
-        # It still looks in `skills/`, unless plugins share the folder.
-        is_alone = len(subject.revision.catalogue.plugins.by_root.get(root, ())) == 1
-        is_found = is_alone and parent(parent(there)) == posixpath.normpath(f"{root}/skills")
         yield wrong_path(
-            subject,
-            node,
-            "must be the skill's folder, and not its file",
-            advice,
-            posixpath.dirname(path),
-            sure=not is_found,
+            subject, node, "must be the skill's folder, and not its file", advice, posixpath.dirname(path)
         )
     elif not exists:
         moved = subject.losses.files.get(there) or posixpath.dirname(

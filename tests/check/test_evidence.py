@@ -34,11 +34,6 @@ WORTH_IT = {
     "index": (skill("index", "- [One](one/SKILL.md)\n- [Two](two/SKILL.md)", {}), "path", False),
     "hiding": (plugin("hiding", files={"skills/go/SKILL.md": LONG}), "plugin", False),
     "habit": (plugin("habit", {"skills": "./skills/"}), "plugin", False),
-    "found": (
-        plugin("found", {"skills": "./skills/a/SKILL.md"}, {"skills/a/SKILL.md": page("name: a")}),
-        "plugin",
-        True,
-    ),
 }
 MINOR = {
     "see-also": skill("see-also", "The reasons are in [a note](../../docs/why.md).", {}),
