@@ -36,21 +36,17 @@ class Link(NamedTuple):
 def link_faults(subject: Subject) -> Iterator[Finding]:
     manual = subject.manual
     for page in manual.page_names:
-        dead = list(_dead_links(subject, page))
         faults = {
             link.written: fault
-            for link in dead
+            for link in _dead_links(subject, page)
             if (fault := _outward(subject, link) if link.file.startswith("../") else _inward(subject, link))
         }
-        in_prose = _links_in_prose(manual.page(page)) if faults else set()  # parsing a page is slow
-        # A page with links that mean nothing here was copied from elsewhere, and nobody follows the rest.
-        is_a_copy = page != subject.skill.manifest and not all(
-            link.written in faults and faults[link.written].renames
-            for link in dead
-            if link.written in in_prose
-        )
-        for fault in (fault for written, fault in faults.items() if written in in_prose):
-            fault.minor = not fault.proven and (fault.minor or is_a_copy)
+        leads = _links_in_prose(manual.page(page)) if faults else {}  # parsing a page is slow
+        for written in (each for each in faults if each in leads):
+            fault = faults[written]
+            # Other pages are often copies from elsewhere, with links that nobody follows.
+            is_aside = fault.minor or page != subject.skill.manifest
+            fault.minor = is_aside and not fault.proven and not any(map(sends_the_agent, leads[written]))
             yield fault
 
 
@@ -91,14 +87,13 @@ def _dead_links(subject: Subject, page: str) -> Iterator[Link]:
             yield Link(page, written, file)
 
 
-def _links_in_prose(page: Page) -> set[str]:
-    """Leaves out the links that are only shown, as code or in a quoted example."""
-    return {
-        link
-        for each in page.paragraphs
-        if "](" in each.text
-        for link in _LINK.findall(_QUOTED.sub("", without_code(each.text)))
-    }
+def _links_in_prose(page: Page) -> dict[str, list[str]]:
+    """With the words before each use. Leaves out those only shown, as code or in a quoted example."""
+    leads: dict[str, list[str]] = {}
+    for text in (_QUOTED.sub("", without_code(each.text)) for each in page.paragraphs if "](" in each.text):
+        for link in _LINK.finditer(text):
+            leads.setdefault(link[1], []).append(text[max(0, link.start() - 100) : link.start()])
+    return leads
 
 
 def _is_a_template(page: str) -> bool:
@@ -128,22 +123,19 @@ def _inward(subject: Subject, link: Link) -> Finding | None:
 
 
 def _misses(subject: Subject, link: Link, confirmed: bool, meant: list[str], advice: str = "") -> Finding:
-    """Links that miss their files by the same folder are one mistake, and so are all that mean no file."""
+    """Links that miss their files only by the folder are one mistake, and so are all that mean no file."""
     folder, name = posixpath.split(link.file)
     slip = "" if meant or confirmed else "dead links"
     if meant and posixpath.basename(meant[0]) == name:
-        slip = f"{folder} for {posixpath.dirname(meant[0])}"
+        slip = f"{folder} for {posixpath.dirname(meant[0])}" if confirmed else "misplaced"
     renames = {link.file: meant} if meant else {}
     return Finding([_symptom(subject, link, "path", link.file)], confirmed, advice, renames, slip)
 
 
 def _outward(subject: Subject, link: Link) -> Finding | None:
     def advise(cause: str, advice: str, *, is_a_slip: bool = False) -> Finding:
-        symptom, text = _symptom(subject, link, "not_shipped", cause), subject.files[link.page].text
-        lines = (line for line in text.split("\n") if f"]({link.written}" in line)
-        leads = (line.partition(f"]({link.written}")[0].rpartition("[")[0] for line in lines)
-        minor = not is_a_slip and not any(map(sends_the_agent, leads))
-        return Finding([symptom], False, advice, slip="links out", minor=minor)
+        symptom = _symptom(subject, link, "not_shipped", cause)
+        return Finding([symptom], False, advice, slip="links out", minor=not is_a_slip)
 
     there = subject.in_repository(link.file)
     if there in subject.losses.files:

@@ -51,7 +51,11 @@ def missing_files(subject: Subject) -> Iterator[Finding]:
     for use, start, path, advice in _lost_files(subject):
         meant = [each for each in _counterparts(subject, path) if each != use.page]
         is_main = use.page == subject.skill.manifest or subject.skill.is_plugin
-        cure = _repointed(subject, use.page) if not start and _moved_to(subject, path) else None
+        cure = (
+            _repointed(subject, use.page)
+            if _is_whole(use) and not start and _moved_to(subject, path)
+            else None
+        )
         # A reader easily finds a file that is so near, so it takes words that send one there.
         matters = sends_the_agent(use.before) or bool(_SEE.search(use.before) if cure else is_main)
         yield fault_at(
@@ -72,6 +76,11 @@ def _counterparts(subject: Subject, path: str) -> list[str]:
     return [path] if path in subject.files else counterparts(subject, path)
 
 
+def _is_whole(use: WrittenPath) -> bool:
+    """After a space in backticks, it may be only the end of a path."""
+    return use.before.endswith("`") or use.before.count("`") % 2 == 0
+
+
 def _moved_to(subject: Subject, path: str) -> str:
     """The one installed file that it plainly means, if that has the same name."""
     meant = _counterparts(subject, path)
@@ -83,7 +92,7 @@ def _repointed(subject: Subject, page: str) -> Fix:
     lost = {
         use.path: _moved_to(subject, path)
         for use, start, path, _ in _lost_files(subject)
-        if use.page == page and not start
+        if use.page == page and _is_whole(use) and not start
     }
     return rewritten(subject, r"(?:[\w$<{}>/~-]|\.(?=[\w./]))++", lambda it: lost.get(it[0]) or it[0], [page])
 

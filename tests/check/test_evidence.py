@@ -12,7 +12,7 @@ LONG = page("name: go", body="Work hard. " * 20)
 WORTH_IT = {
     # name: (its files, the one finding's defect, whether it has a validated fix)
     "near": (
-        skill("near", "See `references/a.md`.", GUIDE | {"references/a.md": "[It](../guide.md)"}),
+        skill("near", "See `references/a.md`.", GUIDE | {"references/a.md": "Read [it](../guide.md)"}),
         "path",
         True,
     ),
