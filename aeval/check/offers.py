@@ -79,7 +79,8 @@ def unlisted_plugin(subject: Subject) -> Iterator[Finding]:
     is_held_back = root == "." or _UNRELEASED.search(root) or is_sample(root)
     if name not in names and not is_held_back and 2 * len(plugins.offered.intersection(beside)) > len(beside):
         title = f"The plugin `{name}` can't be installed, since `{MARKETPLACE}` doesn't list it"
-        yield fault_at((PLUGIN_MANIFEST, 1), "plugin", title, "Add its entry.", key="unlisted")
+        minor = README not in subject.files and subject.skill.folder not in subject.readmes  # unannounced
+        yield fault_at((PLUGIN_MANIFEST, 1), "plugin", title, "Add its entry.", key="unlisted", minor=minor)
 
 
 def unfit_archives(subject: Subject) -> Iterator[Finding]:

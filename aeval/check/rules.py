@@ -32,6 +32,7 @@ from aeval.check import (
     shell_slips,
     siblings,
     starting,
+    symlinks,
     unshipped,
     zsh,
 )
@@ -101,6 +102,8 @@ _FOR_PLUGINS = (
     offers.unknown_commands,
     offers.moved_folders,
     offers.unlisted_plugin,
+    symlinks.dead_parts,
+    symlinks.dropped_by_codex,
     pages.unprefixed_tools,
     pages.hidden_skills,
     references.removed_files,

@@ -13,7 +13,8 @@ _START = r"(?m)(?:^[ \t]*|[;&|(] ?|\b(?:do|then|if|while|local) |\bIFS=\S{0,9} )
 _NO_MATCH = "zsh gives up where a pattern matches nothing"
 _SETS = r"({0}=|(?:for|read(?: -r)?(?: \w++){{0,9}}) {0}\b)".format
 _TESTED_LOOP = (
-    r"\b(for \w+ in [^\n;(`*]{0,200}+\*[^\n;(`]{0,200}+)[;\n]\s{0,40}do\s{1,40}(?:if )?\[[\[ !]{1,4}-[defx] "
+    r"\b(for \w+ in [^\n;(`*]{0,200}+\*\.[^\n;(`]{0,200}+)[;\n]"
+    r"\s{0,40}do\s{1,40}(?:if )?\[[\[ !]{1,4}-[defx] "
 )
 _DIFFERENCES = {
     re.compile(_START + _SETS("status")): "`status` is read-only in zsh",

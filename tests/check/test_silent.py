@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from tests.support.checking import check, fenced, skill
-from tests.support.plugins import hook, marketplace, plugin
+from tests.support.plugins import codex_marketplace, hook, marketplace, plugin
 from tests.support.silent import CONDITIONS, IN_ZSH, ROOT, SERVERS, server_plugin
 
 
@@ -105,7 +105,14 @@ def test_offers_that_cannot_be_taken_up(repo):
     for name, (text, _) in readmes.items():
         repo.write(plugin(name, files={"README.md": text}))
     repo.write(marketplace("shop", *({"name": name} for name in readmes)))
-    repo.write(plugin("forgotten") | plugin("_draft") | skill("deep", "", {}) | skill("flat", "", {}))
+    repo.write(
+        {
+            key: text
+            for name in ("forgotten", "_draft")
+            for key, text in plugin(name, files={"README.md": "Use it."}).items()
+        }
+    )
+    repo.write(plugin("unannounced") | skill("deep", "", {}) | skill("flat", "", {}))
     repo.write(
         {"dist/deep.skill": zipped("skills/deep/SKILL.md"), "dist/flat.skill": zipped("flat/SKILL.md")}
     )
@@ -129,6 +136,15 @@ def test_a_skills_own_folder_as_its_text_shows_it(repo):
 
     expected = {"drawn": "`references/tables.md` is drawn", "pdf-forms": "goes through `pdf`"}
     assert_told(told(repo, "path", "not_shipped"), expected)
+
+
+def test_parts_that_are_symbolic_links(repo):
+    repo.write(plugin("dead") | plugin("live") | skill("shared", "", {}) | codex_marketplace("plain"))
+    links = {"plugins/dead": "/Users/kim/skills", "plugins/live": "../../skills", "kit": "../skills"}
+    for folder, target in links.items():
+        (repo.root / folder / "skills").symlink_to(target)
+
+    assert_told(told(repo, "not_shipped"), {"dead": "link to nothing", ".": "without `kit/skills`"})
 
 
 def test_blocks_that_fail_in_zsh(repo):

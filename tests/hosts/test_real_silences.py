@@ -8,7 +8,7 @@ from aeval.check.hook_fields import MISTAKEN_FIELDS
 from aeval.check.offers import INSTALLS_NOTHING
 from tests.support.hosts import ask_host, run_host
 from tests.support.model_server import run
-from tests.support.plugins import hook, plugin, prints
+from tests.support.plugins import codex_marketplace, hook, page, plugin, prints
 from tests.support.repos import Repo
 from tests.support.silent import CONDITIONS, SERVERS, server_plugin
 
@@ -55,11 +55,8 @@ def test_what_hooks_get_and_what_is_taken_from_them(repo, project):
 def test_which_servers_start(repo, project):
     for name in SERVERS:
         repo.write(server_plugin(name))
-    printed = with_plugins(repo, project, "--output-format", "stream-json", "--verbose")[1]
-    start = json.loads(next(line for line in printed.splitlines() if '"mcp_servers"' in line))
-    started = {
-        each["name"].rpartition(":")[2]: each["status"] == "connected" for each in start["mcp_servers"]
-    }
+    with_plugins(repo, project, script=[run("sleep 5")])  # it doesn't wait for them
+    started = {name: (repo.root / "plugins" / name / "serve.py.started").exists() for name in SERVERS}
     assert started == {name: starts for name, (_, starts) in SERVERS.items()}
 
 
@@ -78,3 +75,12 @@ def test_commands_that_install_nothing(repo, command):
     said = run_host({"claude": "claude-code"}.get(program, program), repo.write(plugin("kit")).root, *words)
     assert INSTALLS_NOTHING.search(command)
     assert any(each in said for each in ("unknown command", "unrecognized subcommand", "not found in any"))
+
+
+def test_codex_installs_no_symbolic_link(repo, project):
+    repo.write(codex_marketplace("plain") | {"kit/skills/own/SKILL.md": page(), "shared/SKILL.md": page()})
+    (repo.root / "kit/skills/linked").symlink_to("../../shared")
+    market = f'marketplaces.plain={{source_type="local", source="{repo.root}"}}'
+    run_host("codex", project, "-c", market, "--enable", "plugins", "plugin", "add", "kit@plain")
+    installed = project.parent.glob("project-home/.codex/plugins/cache/plain/kit/*/skills/*")
+    assert [each.name for each in installed] == ["own"]

@@ -16,6 +16,7 @@ CONDITIONS = {
 }
 _SERVER = """
 import json, sys
+open(__file__ + ".started", "w")
 for line in sys.stdin:
     asked = json.loads(line)
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
