@@ -19,7 +19,7 @@ from aeval.records.skill import Skill
 from aeval.records.transcript import Step, Transcript
 from aeval.sandbox.output import GAP
 from aeval.sandbox.process_log import MOST_PROCESSES
-from aeval.text import one_line, plural
+from aeval.text import TERMINAL_ESCAPE, one_line, plural
 
 CPU_SECONDS = 3
 RUNAWAY = (
@@ -125,7 +125,7 @@ def _ends_in_a_failed_script(transcript: Transcript) -> bool:
 
 
 def _contains(assertion: Assertion, subject: str, text: str) -> Observation:
-    if found := _search(assertion, text):
+    if found := _search(assertion, text) or _search(assertion, TERMINAL_ESCAPE.sub("", text)):
         return True, f"{subject} has: {found}"
     wanted = f"a match for /{assertion.pattern}/" if assertion.pattern else repr(assertion.text)
     held = f"It has: {one_line(text)}" if text.strip() else "It is empty."
@@ -181,7 +181,7 @@ def _succeeded_in(step: Step, assertion: Assertion, observed: bool) -> bool:
 
 def _json_fits(assertion: Assertion, path: str, text: str) -> Observation:
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_constant=str)  # NaN would pass any bounds
     except (ValueError, RecursionError) as error:
         if assertion.negate and assertion.key:
             raise Uncheckable(

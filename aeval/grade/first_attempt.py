@@ -18,7 +18,7 @@ from aeval.grade.rules.edited import edits
 from aeval.grade.rules.edits import weigh_edits
 from aeval.grade.rules.followed import crashed_step, followed_crash, followed_refusals, with_crashes_shown
 from aeval.grade.rules.refusals import refusals
-from aeval.grade.rules.regressions import regression
+from aeval.grade.rules.regressions import part_left_unrun, regression
 from aeval.grade.suppression import as_muted, written_reason
 from aeval.grade.symptoms import fingerprint
 from aeval.records.result import Suggestion, Suppressed
@@ -105,6 +105,8 @@ def _by_rules(attempt: Attempt) -> list[Finding]:
         found += filter(None, [followed_crash(shown, step)])
     elif not _blocks(found) and not attempt.succeeded:
         found += followed_refusals(attempt)
+    elif not _blocks(found):
+        found += filter(None, [part_left_unrun(attempt)])
     return (
         found
         if _blocks(found)

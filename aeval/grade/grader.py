@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from aeval.documented.manual import contains_word
 from aeval.errors import HarnessError
 from aeval.grade import assertions as by_code
-from aeval.grade.observed.complaints import missing_program
+from aeval.grade.observed.complaints import missing_path, missing_program
 from aeval.grade.observed.lacks import failed_to_start, not_installed
 from aeval.grade.outcome import Outcome
 from aeval.records.contract import Assertion
@@ -121,6 +121,8 @@ def _command_outcome(assertion: Assertion, done: Completed) -> Outcome:
     if assertion.kind == "pytest" and done.exit_code in _NO_VERDICT:
         message = f"pytest ran no test of {assertion.path} to its end ({evidence}). Mend that file."
         return Outcome("error", message, "contract")
+    if assertion.negate and done.exit_code == 2 and missing_path(done.output):  # as from grep
+        return Outcome("error", f"The check couldn't read its file ({evidence}).", "contract")
     # Only a check that ran to its end and said no can satisfy a negation.
     return Outcome("fail", evidence) if cut_short else Outcome.of(assertion, succeeded, evidence)
 

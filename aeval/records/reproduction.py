@@ -50,9 +50,9 @@ class Reproduction(Struct, kw_only=True, omit_defaults=True):
     steps: list[str] = []
     """The commands as the prover runs them. `{{1}}` stands for the first of `snippets`."""
     snippets: list[Snippet] = []
-    fails_if: Literal["status", "crash", "script", "assertion"] = "status"
-    """The last command exits non-zero; any command crashes or hangs; the last run of `script` fails; or only
-    that one of `assertions` doesn't hold, which is a failure in the other three too."""
+    fails_if: Literal["status", "crash", "script", "unrun", "assertion"] = "status"
+    """The last command exits non-zero; any command crashes or hangs; the last run of `script` fails; a part
+    of the skill can't be run; or only that one of `assertions` doesn't hold, which fails the others too."""
     script: str = ""
     assertions: list[str] = []
     """Ids, in the case."""

@@ -1,8 +1,10 @@
 """Keeps granted values out of all that is stored, shown or sent to a model."""
 
+import base64
 import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -28,6 +30,8 @@ _SECRET_PARTS = [
     for pattern in (
         *(_NAMED + _IS + value for value in _VALUES),
         r"(?:^|://)[^\s:/]*:(?!//)(?P<part>[^\s/]+|[^\s@]+)@",
+        r"(?i)(?:^|\s)password\s{1,9}(?P<part>\S+)",  # .netrc
+        r"jdbc:oracle:\w+:\w+/(?P<part>[^\s@]+)@",
         r"(?P<vague>://)(?P<part>[^\s:/@]{16,})[:@]",  # a token in a user's place
         r"(?i)(?P<vague>^[^\s:/]+:(?=[^\s:/]+$)|\b(?:bearer|basic) )(?P<part>[^\s\"']+)",
     )
@@ -42,7 +46,8 @@ def mask(text: str, secrets: Iterable[str]) -> str:
 @functools.lru_cache(maxsize=16)
 def masker(secrets: tuple[str, ...]) -> Callable[[str], str]:
     """What replaces each secret and each secret part of one, in any of their spellings."""
-    sought = [part for secret in secrets for part in (secret, *_parts(secret)) if len(part) >= _SHORTEST]
+    wholes = (each for secret in secrets for each in (secret, *_decoded(secret)))
+    sought = [part for secret in wholes for part in (secret, *_parts(secret)) if len(part) >= _SHORTEST]
     if not sought:
         return str
     spellings = Spellings(list(dict.fromkeys(sought)))
@@ -89,6 +94,14 @@ def cleaned_record(record: T, secrets: tuple[str, ...], names: Collection[str]) 
 
     copy: T = clean(record, secrets)
     return copy
+
+
+def _decoded(secret: str) -> Iterator[str]:
+    """A file of credentials is often granted in base64, since a masked variable must be one plain word."""
+    with suppress(ValueError):
+        text = base64.b64decode("".join(secret.split()), validate=True).decode()
+        if len(text) >= 8 and "".join(text.split()).isprintable():
+            yield text
 
 
 def _parts(secret: str) -> Iterator[str]:

@@ -129,13 +129,14 @@ def removes_too_much(manual: Manual, history: History, finding: Finding, fix: Fi
 def _undoes_an_intent(manual: Manual, history: History, finding: Finding, fix: Fix) -> bool:
     """Where `False` became `Ture`, the base's line works, and is just what the author was getting rid of."""
     code = [part for part in fix if part.path not in manual.page_names and history.is_revert(part)]
-    if code and (
-        finding.symptom.defect in {"wrong_result", "interface"} or not only_respells(code, manual.code)
-    ):
+    is_a_crash = finding.symptom.defect not in {"wrong_result", "interface"}
+    if code and not (is_a_crash and only_respells(code, manual.code, finding.symptom.happened)):
         return True
     pages = [part for part in fix if part.path in manual.page_names and history.is_revert(part)]
     if any(value not in manual.text for value in re.findall(r"\w=[\"']?([\w-]+)", added_by(pages))):
         return True  # a value that was taken out may be a key
+    if any(removed_by(pages).count(quote) > added_by(pages).count(quote) for quote in "'\""):
+        return True
     changes = list(replacements(manual, fix))
     renames = {each.old: each.new for each in changes}
     # A case can show that the old action does the job. How it is to be done, only the author knows.

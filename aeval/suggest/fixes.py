@@ -19,7 +19,7 @@ from aeval.records.layout import TRIAL
 from aeval.records.skill import Bundle
 from aeval.sandbox.masking import mask
 from aeval.suggest import doubts, evident
-from aeval.suggest.avoidance import goes_round
+from aeval.suggest.avoidance import goes_round, is_an_unchecked_edit
 from aeval.suggest.declaring import NODE_SUFFIXES, declaring
 from aeval.suggest.history import History
 from aeval.suggest.honesty import is_fitted_to
@@ -209,9 +209,10 @@ class Mender(Struct, kw_only=True, dict=True):
         # A script's configuration decides what it does as much as its code.
         beyond_the_text = any(part.path not in manual.page_names for part in fix)
         rewrites_code = candidate.is_a_guess and beyond_the_text and not self._declares(finding, fix)
-        if rewrites_code and not (
+        is_checked = not rewrites_code or (
             self._mends_a_case(finding, whole) or self._restores_a_result(finding, whole)
-        ):
+        )
+        if not is_checked or (beyond_the_text and is_an_unchecked_edit(manual, finding, fix, self.cases)):
             return "No assertion shows that the script then does the right thing."
         return doubts.unexplained_word(
             manual,

@@ -41,6 +41,24 @@ class History:
     def _gone(self) -> list[str]:
         return sorted(self._earlier.keys() - self._files.keys())
 
+    @cached_property
+    def _edited(self) -> list[str]:
+        """Code and data, and not pages."""
+        both = (self._earlier.keys() & self._files.keys()).difference(self._pages)
+        return [name for name in sorted(both) if self._earlier[name].data != self._files[name].data]
+
+    def _used_by(self, script: str) -> set[str]:
+        """The script, the files that it names, and so on."""
+        others = {
+            name for name in self._files if name not in self._pages and not _NO_PART_OF_THE_JOB.match(name)
+        }
+        used, latest = set[str](), {script} & others
+        while latest:
+            used |= latest
+            words = {word for name in latest for word in re.findall(r"[\w-]+", self._files[name].text)}
+            latest = {name for name in others - used if stem(name) in words}
+        return used
+
     def is_revert(self, part: FilePatch) -> bool:
         return part in self._whole_revert
 
@@ -57,12 +75,8 @@ class History:
     def only_renamed(self, entry: Documented, old: str, renames: Mapping[str, str]) -> bool:
         """Whether the change gave this word its new name, and did nothing else to the code that has it."""
         files, earlier = self._files, self._earlier
-        changed = [
-            name
-            for name in (earlier.keys() & files.keys()).difference(self._pages)
-            if earlier[name].data != files[name].data
-            and (name == entry.tool or old.lstrip("-") in earlier[name].text)
-        ]
+        used = self._used_by(entry.tool)
+        changed = [name for name in self._edited if name in used or old.lstrip("-") in earlier[name].text]
         was = "\n".join(earlier[name].text for name in changed)
         return (
             old.lstrip("-") in was
@@ -154,7 +168,8 @@ class History:
 
     def _is_the_same_file(self, old: str, new: str) -> bool:
         names = {posixpath.basename(old): posixpath.basename(new)}
-        return differs_only_in(old, self._earlier[old].data, self._files[new].data, names)
+        pairs = [(old, new), *((name, name) for name in self._used_by(new).intersection(self._edited))]
+        return all(differs_only_in(a, self._earlier[a].data, self._files[b].data, names) for a, b in pairs)
 
     def _is_the_same_part(self, old: str, new: str) -> bool:
         """Of a file or a skill's folder, by their paths in the repository."""

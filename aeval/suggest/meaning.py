@@ -49,8 +49,7 @@ _LONG_FORMS = re.compile(
 _NAME_A_FILE = {"in", "input", "out", "output", "config", "source", "template", "report"}
 """With any other, `-file` changes what the value is, as in `--password` and `--password-file`."""
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
-_TOKEN = re.compile(r"\w+|[-<>=!+*/%&|^$~]+")
-"""A word or an operator. Brackets, quotes and commas only hold them together."""
+_TOKEN = re.compile(r"\w+|[-<>=!+*/%&|^$~]+|\S")
 _KEYWORDS = ("import", "from", "as", "require", "const", "let", "then", "do", "done", "fi", "esac")
 _ANY_FOLDER = re.compile(
     r"skills?|plugins?|claude|dir|folder|root|home|base|path|to|this|my|repo|work|dev|src"
@@ -138,20 +137,22 @@ def share_kept(fix: Fix) -> float:
     return added / removed if removed else 1
 
 
-def only_respells(fix: Fix, rest: str) -> bool:
-    """In code that crashes, it replaces only slips, and adds only what the `rest` of the skill still names.
+def only_respells(fix: Fix, rest: str, complaint: str) -> bool:
+    """In code that crashes, it takes out only slips, and adds only what the `rest` of the skill still names.
 
-    There an English word is a slip like any other, since the program has shown that it means nothing to it.
+    An English word is a slip too if the `complaint` has it, since it then means nothing to the program.
     """
-    added, removed = (set(_TOKEN.findall(_COMMENT.sub("", t))) for t in (added_by(fix), removed_by(fix)))
+    added, removed = (_TOKEN.findall(_COMMENT.sub("", text)) for text in (added_by(fix), removed_by(fix)))
     slips = {
-        word
-        for old in removed - added
-        for new in added
-        if is_slip(old, new) or _is_a_slip_in_code(old, new)
-        for word in (old, new)
+        old: new
+        for old in set(removed) - set(added)
+        for new in set(added)
+        if is_slip(old, new) or (_is_a_slip_in_code(old, new) and old in _TOKEN.findall(complaint))
     }
-    return removed - added <= slips and added - slips <= {*_TOKEN.findall(rest), *_KEYWORDS}
+    in_order = iter(added)
+    is_all_kept = all(slips.get(each, each) in in_order for each in removed)
+    known = {*_TOKEN.findall(rest), *_KEYWORDS, *slips.values()}
+    return is_all_kept and all(each in known for each in added if each[0].isalnum())
 
 
 def parts_of(word: str) -> list[str]:

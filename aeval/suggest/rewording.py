@@ -75,6 +75,10 @@ def _way_to(manual: Manual, file: str, entry: Documented) -> str:
 
 def other_runner(manual: Manual, entry: Documented, runner: str) -> Iterator[Change]:
     written = [word.value for word in entry.call.runner]
+    if any(word.startswith("-") for word in written):
+        if {runner, written[0]} != {"sh", "bash"}:
+            return  # `-n` or `-I` would be lost, or mean something else
+        runner = " ".join([runner, *(word.raw for word in entry.call.runner[1:])])
     for other in manual.tools:
         is_alike = other.tool == entry.tool and [word.value for word in other.call.runner] == written
         if is_alike and (other is entry or is_command(other)):

@@ -97,7 +97,7 @@ VARIATIONS = {
     "in-a-thread": ({"script": SCRIPT + THREAD.format("1 / 0")}, "fail", "skill", "crash"),
     "in-a-task": ({"script": SCRIPT + TASK}, *CRASH),
     "at-exit": ({"script": SCRIPT + "import atexit; atexit.register(lambda: 1 / 0)\n"}, *CRASH),
-    "in-awk": (then("bash", "end.sh", "echo 1 | awk '{ print $1 + }'; true\n"), *CRASH),
+    "in-awk": (then("bash", "end.sh", "echo 1 | awk '{ print $1 + }'; true\n"), "error", "environment", None),
     "ran-and-failed": (then("python", "end.py", "exit(1)", "| cat") | RAN, "fail", "skill", None),
     "never-ran": (then("false && python", "end.py", "", "; true") | RAN, "fail", "skill", None),
     "ran": (then("python", "end.py", "", "| cat") | RAN, "pass", None, None),

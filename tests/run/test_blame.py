@@ -47,6 +47,7 @@ def test_a_trial_that_was_cut_short_never_passes_and_a_provider_is_not_the_agent
 
 OUTSIDE, FIXTURE, DEFECT = ("error", "environment"), ("error", "contract"), ("fail", "skill")
 SAYS_OK = {"type": "output_contains", "text": "ok!"}
+UP_TO_ONE = {"type": "json", "path": "o", "schema": {"type": "number", "maximum": 1}}
 WHICH = "import shutil, subprocess, sys\nfound = shutil.which('absentee')\n"
 NEWER = '# /// script\n# requires-python = ">=3.99"\n# ///\n'
 REMOTE = "import subprocess\nsubprocess.check_output(['git', 'remote', 'get-url', 'origin'])"
@@ -113,6 +114,11 @@ MORE = {
     "never-ran": ("sh", "command -v absentee || exit 1", lacks("file_exists", path="junk"), OUTSIDE),
     "inverted": ("py", "", checks("! absentee | grep x"), OUTSIDE),
     "falls-back": ("py", "", checks("absentee || true"), ("pass", None)),
+    "no-hooks": ("py", "open('.git/hooks/pre-commit', 'w')", {}, FIXTURE),
+    "no-jdk": ("sh", 'set -u; echo "$JAVA_HOME"', {}, OUTSIDE),
+    "coloured": ("sh", r"printf 'ERROR\033[0m: no'", lacks("output_contains", text="ERROR: "), DEFECT),
+    "nothing-to-grep": ("py", "", lacks("command_succeeds", command="grep x absent"), FIXTURE),
+    "not-a-number": ("py", "open('o', 'w').write('NaN')", {"assertions": [UP_TO_ONE]}, DEFECT),
     "packed": (
         "py",
         "import gzip\nopen('o', 'wb').write(gzip.compress(b'NaN ' * 99))",
@@ -128,6 +134,7 @@ def test_a_lack_is_told_from_a_defect(repo, variations):
         runner = {"py": "python3", "sh": "bash", "js": "node", "zsh": "timeout 9"}[suffix]
         files = {"SKILL.md": manifest(f"{runner} scripts/go.{suffix}", name), f"scripts/go.{suffix}*": script}
         files |= {"package.json": '{"engines": {"node": "^98 || >=99"}}'} if name == "old-node" else {}
+        files["SKILL.md"] += "\nRun it in a git repository.\n" * (name == "no-hooks")
         files |= {".nvmrc": "98\n"} if name == "pinned" else {}
         add_skill(repo, case(**{"assertions": [SAYS_OK]} | keys), name=name, files=files)
 

@@ -147,6 +147,21 @@ def renamed(old, new, *, also=""):
     return base, base | {"script": SCRIPT.replace('"largest"', f'"{new}"') + also}
 
 
+def in_a_shell(function):
+    """A last step that no assertion sees, in a script that goes on after an error."""
+    return {
+        "command": f"{COMMAND}\nbash scripts/end.sh",
+        "files": {"scripts/end.sh": f"{function}() {{ :; }}\nverify\ntrue\n"},
+    }
+
+
+def scaled(kind):
+    script = (
+        f"import argparse\np = argparse.ArgumentParser()\np.add_argument('n', type={kind})\np.parse_args()\n"
+    )
+    return {"command": f"{COMMAND}\npython scripts/end.py 0.5", "files": {"scripts/end.py": script}}
+
+
 SWEEPS = "import glob, os\nfor log in glob.glob('*.log'):\n    {} or os.remove(log)\n".format
 RUNS_GIT = "import subprocess; subprocess.run(['git', '{}'], check=True)\n".format
 READS_A_KEY = SCRIPT + "import os; open(os.path.dirname(__file__) + '/key.txt')\n"
@@ -207,6 +222,14 @@ CHANGES = {
     ),
     "dropped-import": ({}, {"script": SCRIPT.replace("argparse, json", "argparse")}, True),
     "other-operator": ({"script": SCRIPT + "print(1 > 2)\n"}, {"script": SCRIPT + "print(1 < 2\n"}, False),
+    "new-brackets": (
+        {"script": SCRIPT + "if 1 or 0 and 0: pass\n"},
+        {"script": SCRIPT + "if (1 or 0) and 0 pass\n"},
+        False,
+    ),
+    "safer-string": ({"script": SCRIPT + "str('http')\n"}, {"script": SCRIPT + "str('https'\n"}, False),
+    "lost-function": (in_a_shell("verify"), in_a_shell("verify_all"), False),
+    "refused-value": (scaled("float"), scaled("int"), False),
     "new-folder": ({}, {"script": SCRIPT + LOGS("logs")}, True),
     "wrong-folder": ({}, {"script": SCRIPT + LOGS("~/logs")}, False),
     "folder-after-a-pipe": ({}, {"script": SCRIPT + LOGS("logs"), "command": f"true | {COMMAND}"}, False),
@@ -254,10 +277,12 @@ def test_an_agents_removal_or_avoidance_of_a_failing_check_is_not_validated(tmp_
     for name, edit in edits.items():
         files |= skill(name, script=checked)
         agents |= steps(name, RIGHT, f"$ sed -i '{edit}' SKILL/scripts/tally.py", RIGHT)
+    files |= skill("unchecked", script=checked, assertions=[{"type": "ran", "text": "tally.py"}])
+    agents |= steps("unchecked", RIGHT, "$ sed -i 's/len(args)/len([args])+7/' SKILL/scripts/tally.py", RIGHT)
     _, found = run_all(tmp_path, files, agents, "--grader", "none")
 
     validated = {name: [each["validated"] for each in blocking(result)] for name, result in found.items()}
-    assert validated == {"removes": [False], "returns": [False], "swallows": [False], "mends": [True]}
+    assert validated == {name: [name == "mends"] for name in ("removes", "unchecked", *edits)}
 
 
 @pytest.mark.parametrize(

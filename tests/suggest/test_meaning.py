@@ -32,6 +32,12 @@ def importing(module, host):
     return fenced("python3 a.py"), {"a.py": main, f"{module}.py": source}
 
 
+def cleaning(option, test):
+    text, files = parsing("--dry-run", f"'{option}', dest='flag', action='store_true'")
+    files["scripts/a.py"] += "import ops\n"
+    return text, files | {"scripts/ops.py": f"def clean(flag):\n    {test} flag: print('deleting')\n"}
+
+
 def linking(target, *files):
     return f"See [this]({target}).", dict.fromkeys(files, "# A page\n")
 
@@ -71,6 +77,8 @@ CASES = {
     ),
     "renamed-target": (parsing("test", TARGET("test")), parsing("test", TARGET("live")), None),
     "renamed-action": (parsing("top", ACTION("top")), parsing("top", ACTION("highest")), "a.py highest"),
+    "renamed-beside": (cleaning("--dry-run", "if not"), cleaning("--execute", "if"), None),
+    "shell-option": (None, (fenced("sh -eu a.sh"), {"a.sh": "#!/bin/bash\na=(1)\n"}), "bash -eu a.sh"),
     "handed-on": (branching("stop", "stop", "docker stop"), branching("stop", "kill", "docker kill"), None),
     "own-branch": (branching("stop", "stop", "true"), branching("stop", "halt", "true"), "a.sh halt"),
     "retitled": (

@@ -48,6 +48,12 @@ _NO_SUCH_WORD = re.compile(
     r"(?:action|(?:sub)?command|choice|option|arguments?|operation))[:=]? ['\"`]?(-{0,2}[A-Za-z][\w-]*)",
     re.IGNORECASE,
 )
+_UNRUN = re.compile(
+    r"(?m)^(\S{0,300}skills/\S{1,300}: (?:line )?\d+: \S{1,300}: (?:(?:command )?not found|No such file.*"
+    r"|Permission denied)|\S{1,300}: can't open file '\S{0,300}skills/.*"
+    r"|\S{1,99}\.py[ \w-]{0,99}: error: "
+    r"(?:unrecognized arguments|argument \S{1,99}: invalid|the following).*)"
+)
 _VARIABLE = re.compile(
     r"KeyError: '([A-Z][A-Z\d_]+)'|\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b|\b([A-Za-z_]\w*): unbound variable"
 )
@@ -112,6 +118,11 @@ def calls_no_method(complaint: str, code: str) -> bool:
         and f"def {asked[1]}" not in code
         and not any(hasattr(kind, asked[1]) for kind in plain)
     )
+
+
+def could_not_run(output: str) -> str:
+    """What a shell or a parser said of a part of the skill that never got to its work."""
+    return _first(_UNRUN, output)
 
 
 def missing_module(output: str) -> str:

@@ -8,7 +8,13 @@ import sys
 from contextlib import suppress
 
 from aeval.documented.manual import Manual, contains_word
-from aeval.grade.observed.complaints import NO_INPUT_CAUSES, complaint_in, missing_module, missing_path
+from aeval.grade.observed.complaints import (
+    NO_INPUT_CAUSES,
+    complaint_in,
+    missing_module,
+    missing_path,
+    variables_named,
+)
 from aeval.grade.observed.scripts import path_run_by, within_skill
 from aeval.paths import stem
 from aeval.records.transcript import Process, Step
@@ -56,7 +62,13 @@ _OTHER_PACKAGE = re.compile(
 )
 """Ruby's, Perl's and R's, which a contract can't install."""
 _PASSED_ON = re.compile(r"CalledProcessError|Command failed")
-_OF_THE_SYSTEM = re.compile(r"/(usr/(share|lib|local)|etc|Library|Applications|System)/")
+_OF_THE_SYSTEM = re.compile(r"/(usr/(share|lib|local)|etc|sys|proc|dev|Library|Applications|System)/")
+_SET_BY_THE_SYSTEM = re.compile(r"(JAVA|ANDROID)_HOME|GOPATH|(LOCAL)?APPDATA|USERPROFILE|XDG_\w+")
+_LACK_OR_MISTAKE = {
+    "a newer SQLite": re.compile(r"sqlite3\.OperationalError: no such (function|module)"),
+    "GNU awk": re.compile(r"^m?awk: "),
+    "root's privileges": re.compile(r"\[Errno 1\]|EPERM|PermissionError: [^']*$"),
+}
 _OF_A_REMOTE = re.compile(r"\b(remote|fetch|pull|push|origin|upstream)\b|@\{u")
 
 
@@ -130,9 +142,11 @@ def may_be_a_lack(step: Step) -> str:
         what = f"a newer `{posixpath.basename(failed[-1].program)}`, or something that it needs"
     elif _OF_THE_SYSTEM.match(path := missing_path(complaint)):
         what = f"`{path}`"
-    elif re.search(r"sqlite3\.OperationalError: no such (function|module)", complaint):
-        what = "a newer SQLite"
-    else:
+    elif name := next(filter(_SET_BY_THE_SYSTEM.fullmatch, variables_named(complaint)), ""):
+        what = f"`{name}`"
+    elif not (
+        what := next((what for what, words in _LACK_OR_MISTAKE.items() if words.search(complaint)), "")
+    ):
         return ""
     return f"The skill is wrong, or else the machine or the case's folder lacks {what} ({complaint})."
 

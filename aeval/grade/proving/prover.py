@@ -18,7 +18,7 @@ from aeval.execute.file_tools import relative
 from aeval.execute.literal import literal_commands
 from aeval.execute.recorder import Recorder
 from aeval.grade.grader import Grader
-from aeval.grade.observed.complaints import complaint_in, refused_arguments
+from aeval.grade.observed.complaints import complaint_in, could_not_run, refused_arguments
 from aeval.grade.observed.crashes import first_crash, has_crashed
 from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import last_runs, script_runs
@@ -195,6 +195,8 @@ def observe(
         failing = next((step for step in steps[-1:] if step.exit_code), None)
     elif reproduction.fails_if == "crash":
         failing = first_crash(transcript, manual.package.files)
+    elif reproduction.fails_if == "unrun":
+        failing = next((step for step in steps if could_not_run(step.output)), None)
     elif reproduction.fails_if == "script":
         last = last_runs(runs).get(reproduction.script)
         failing = (last.step if last.is_unfinished else None) if last else steps[-1]
@@ -204,7 +206,8 @@ def observe(
     telling = (
         steps if reproduction.origin != "agent" else [r.step for r in last_runs(runs).values() if r.failed]
     )
-    obstacles = (obstacle_in(step, manual, installation.policy) for step in telling if failed)
+    may_be_hindered = failed and reproduction.fails_if != "unrun"  # a lost function looks like a lost program
+    obstacles = (obstacle_in(step, manual, installation.policy) for step in telling if may_be_hindered)
     how = complaint_in(failing.output) if failing else ""
     return Observation(
         failed=failed,

@@ -110,6 +110,7 @@ def unprovided(attempt: Attempt, step: Step) -> tuple[Cause, str] | None:
             return "contract", f"The skill needs the variable `{name}`. Set it under the contract's `env`."
     path = complaints.missing_path(complaint)
     names = [name for name in path.split("/")[-2:] if name.strip(".")]
+    names += re.findall(r"(?:^|/)\.(\w+)/", path)[:1]  # a program's own folder, such as `.git` or `.aws`
     is_named = any(
         manual.mentions(name) or any(name in each for each in case.values.values()) for name in names
     )

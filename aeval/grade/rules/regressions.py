@@ -1,17 +1,23 @@
 """Shipped code that fails, hangs or misses an assertion where the same steps work on the base."""
 
+import re
+
 from msgspec.structs import replace
 
 from aeval.differences import tree_differences
 from aeval.documented.manual import Manual, contains_word
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import Finding, promise_of, show
+from aeval.grade.observed.complaints import could_not_run, missing_program
+from aeval.grade.observed.obstacles import obstacle_in
 from aeval.grade.observed.scripts import ScriptRun, last_runs, script_runs
 from aeval.grade.proving.proof import prove
 from aeval.grade.rules import set_up
 from aeval.grade.rules.calls import used_words
-from aeval.grade.rules.diagnosis import diagnose_replay
+from aeval.grade.rules.diagnosis import diagnose_block, diagnose_replay, diagnose_run
 from aeval.grade.symptoms import Symptom
+
+_WORKED_BEFORE = "The same steps work on the skill as it was before this change."
 
 
 def regression(attempt: Attempt) -> Finding | None:
@@ -43,15 +49,39 @@ def regression(attempt: Attempt) -> Finding | None:
     changed = [name for name, file in manual.package.files.items() if base.main.files.get(name) != file]
     symptom = diagnose_replay(attempt, proof.shipped, before, changed, lost)
     replay.promise = promise_of(manual, symptom.entry)
-    advice = "The same steps work on the skill as it was before this change."
     return Finding(
         [symptom],
         True,
-        advice,
+        _WORKED_BEFORE,
         level="LV1",
         reproduction=show(replay, proof.shipped, manual),
         experiment=experiment,
     )
+
+
+def part_left_unrun(attempt: Attempt) -> Finding | None:
+    """With no agent: the assertions hold, but a helper, a function or a command no longer gets to run."""
+    manual, steps = attempt.manual, attempt.transcript.steps
+    step = next((each for each in steps if could_not_run(each.output)), None)
+    if not step or attempt.prover.case.commands or not attempt.repeatable or "||" in step.command:
+        return None
+    if not (base := attempt.changed_base):
+        return None
+    lost = missing_program(step.output)
+    was_a_function = lost and re.search(rf"\b{re.escape(lost)} ?\(\)\s*\{{", Manual(base).code)
+    if obstacle_in(step, manual, attempt.installation.policy) and not was_a_function:
+        return None
+    replay = replace(
+        attempt.replay(promise_of(manual, None)), fails_if="unrun", assertions=attempt.replayable("pass")
+    )
+    experiment = attempt.experiment(replay)
+    if not (proof := prove(experiment, attempt.bundle, base)).holds:
+        return None
+    run = next((each for each in attempt.runs if each.step is step and not each.inner), None)
+    symptom = diagnose_run(manual, run) if run else diagnose_block(attempt, step)
+    replay.promise = promise_of(manual, symptom.entry)
+    shown = show(replay, proof.shipped, manual)
+    return Finding([symptom], True, _WORKED_BEFORE, level="LV1", reproduction=shown, experiment=experiment)
 
 
 def changed_lines(attempt: Attempt, passed: int, failed: int) -> Finding:
