@@ -1,9 +1,13 @@
-"""Runs git, through GitPython: with a time limit, and with no hook, prompt or housekeeping."""
+"""Runs git: with a time limit, and with no hook, prompt or housekeeping."""
 
 import os
 import re
-import tempfile
+import shutil
+import subprocess
+import threading
+import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,6 +26,7 @@ _UNLESS_SET = {
     "GIT_COMMITTER_EMAIL": "aeval@noreply.invalid",
 }
 _HINTS_AND_PASSWORDS = re.compile(r"(?m)^hint:.*|(?<=://)[^/@\s]*@")
+_OBJECT_HEADER = re.compile(rb"([0-9a-f]+) \w+ (\d+)\n")
 
 
 class GitFailed(Unavailable):
@@ -47,36 +52,35 @@ class Git:
         env: Mapping[str, str] = {},
         settings: tuple[str, ...] = (),
     ) -> None:
-        try:
-            import git  # Slow, and it fails where there is no git.
-        except ImportError:
-            raise Unavailable("aeval needs git, which isn't on PATH. Install it and try again.") from None
+        if not shutil.which("git"):
+            raise Unavailable("aeval needs git, which isn't on PATH. Install it and try again.")
         self.url = remote.url
-        self._options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
-        self._git = git.Git(folder)
-        defaults = {name: value for name, value in _UNLESS_SET.items() if name not in os.environ}
-        self._git.update_environment(**{**defaults, **remote.env, **env})
+        self._folder = folder
+        self._command = ["git", *(word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))]
+        self._env = {**_UNLESS_SET, **os.environ, "LC_ALL": "C", "LANGUAGE": "C", **remote.env, **env}
+        self._readers: dict[str, subprocess.Popen[bytes]] = {}
+        self._reading = threading.Lock()
 
     def raw(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, timeout: float = TIMEOUT
     ) -> bytes:
-        with tempfile.TemporaryFile() as stream:
-            stream.write(stdin)
-            stream.seek(0)
-            status, output, complaint = self._git.execute(
-                [self._git.GIT_PYTHON_GIT_EXECUTABLE, *self._options, *arguments],
-                istream=stream,
-                env=env,
-                kill_after_timeout=timeout,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
+        try:
+            done = subprocess.run(
+                [*self._command, *arguments],
+                input=stdin,
+                capture_output=True,
+                cwd=self._folder,
+                env={**self._env, **env},
+                timeout=timeout,
             )
-        if status:
-            said = one_line(_HINTS_AND_PASSWORDS.sub("", complaint), 400)
+        except subprocess.TimeoutExpired:
+            raise GitFailed(f"git {arguments[0]} failed: it didn't end in {timeout:g} seconds.") from None
+        except OSError as error:
+            raise GitFailed(f"git {arguments[0]} failed: {error}") from None
+        if done.returncode:
+            said = one_line(_HINTS_AND_PASSWORDS.sub("", done.stderr.decode(errors="replace")), 400)
             raise GitFailed(f"git {arguments[0]} failed: {said}")
-        return output
+        return done.stdout
 
     def __call__(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
         return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).removesuffix("\n")
@@ -96,17 +100,48 @@ class Git:
         return self.ask("merge-base", "--is-ancestor", "--end-of-options", commit, head) is not None
 
     def object_at(self, commit: str, path: str) -> str | None:
-        """The id of a file or folder. One git process answers all of these, and `read`."""
-        # git would read a newline as a second request, and `./` or `../` as relative to its own folder.
-        if path != "." and (re.search(r"[\0\n\r]", path) or {"", ".", ".."} & set(path.split("/"))):
+        """The id of a file or folder."""
+        # git would read `./` or `../` as relative to its own folder.
+        if path != "." and {"", ".", ".."} & set(path.split("/")):
             return None
-        try:
-            return os.fsdecode(self._git.get_object_header(f"{commit}:{'' if path == '.' else path}")[0])
-        except ValueError:
-            return None
+        found = self._look_up(f"{commit}:{'' if path == '.' else path}", "--batch-check")
+        return found[0] if found else None
+
+    def blob(self, name: str) -> bytes | None:
+        """An object's content, by its id or as `COMMIT:PATH`."""
+        found = self._look_up(name, "--batch")
+        return found[1] if found else None
 
     def read(self, object_id: str) -> bytes:
-        return self._git.get_object_data(object_id)[3]
+        if (content := self.blob(object_id)) is None:
+            raise GitFailed(f"The clone lacks git object {object_id}. Fetch it again.")
+        return content
+
+    def _look_up(self, name: str, mode: str) -> tuple[str, bytes] | None:
+        """An object's id, and with `--batch` its content. One git process answers all requests of a mode."""
+        if re.search(r"[\0\n\r]", name):  # git would read a second request
+            return None
+        with self._reading:
+            if mode not in self._readers or self._readers[mode].poll() is not None:
+                self._readers[mode] = subprocess.Popen(
+                    [*self._command, "cat-file", mode],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    cwd=self._folder,
+                    env=self._env,
+                )
+                weakref.finalize(self, _end, self._readers[mode])
+            reader = self._readers[mode]
+            assert reader.stdin and reader.stdout
+            with suppress(BrokenPipeError):
+                os.write(reader.stdin.fileno(), os.fsencode(name) + b"\n")
+            header = reader.stdout.readline()
+            if not header:  # git gave up, as where a partial clone can't fetch the object
+                _end(reader)
+            if not (found := _OBJECT_HEADER.fullmatch(header)):
+                return None
+            return found[1].decode(), reader.stdout.read(int(found[2]) + 1)[:-1] if mode == "--batch" else b""
 
     def files(self, commit: str, paths: list[str]) -> dict[str, str]:
         """`mode id` of each of these files, or "" where the commit has none."""
@@ -132,3 +167,8 @@ class Git:
     def push(self, commit: str, branch: str) -> None:
         """Never by force, so it fails if the branch has moved on."""
         self("push", "--quiet", "--", self.url, f"{commit}:refs/heads/{branch}")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with process:  # closes its pipes, and waits
+        process.kill()

@@ -1,7 +1,6 @@
 """The user's git repository. Nothing here writes to its index, working tree or branches."""
 
 import os
-import threading
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -35,7 +34,7 @@ class Repository:
             env["GIT_INDEX_FILE"] = Git(root, env=env)("rev-parse", "--absolute-git-dir") + "/index"
         self.git = Git(root, env=env)
         self.ask = self.git.ask
-        self._objects = threading.Lock()
+        self.blob = self.git.blob
 
     def fetch(self, *arguments: str) -> bool:
         """Brings in objects only: no branch, tag or remote-tracking ref moves."""
@@ -48,14 +47,6 @@ class Repository:
 
     def commit(self, name: str) -> str | None:
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
-
-    def blob(self, name: str) -> bytes | None:
-        """An object's content, by its hash or as `COMMIT:PATH`."""
-        with self._objects:
-            try:
-                return self.git.read(name)
-            except ValueError:
-                return None
 
     def submodule(self, path: str) -> "Repository | None":
         """None if it isn't checked out."""
