@@ -36,6 +36,8 @@ def is_fitted_to(cases: Sequence[Case], fix: Fix, manual: Manual, earlier: str) 
 
 def expects_a_result(assertion: Assertion, manual: Manual) -> bool:
     """A file, or something worked out. A message of the script's own is printed with nothing to do too."""
+    if assertion.kind in ("ran", "skill_used"):
+        return False
     worked_out = _tokens(_expected_text(assertion)) - _tokens(manual.code) - {"0"}
     return not assertion.negate and bool(assertion.path or worked_out)
 

@@ -53,7 +53,11 @@ CASES = {
     "misspelt-value": (None, parsing("--env stagign", ENV("staging")), "--env staging"),
     "other-folder": (None, running("bash scripts/dev/a.sh", "scripts/prod/a.sh", "scripts/dev/b.sh"), None),
     "plain-folder": (None, running("bash scripts/a.sh", "bin/a.sh", "scripts/b.sh"), "bash bin/a.sh"),
-    "other-cloud": (None, linking("docs/gcp/a.md", "docs/aws/a.md", "docs/gcp/b.md"), None),
+    "other-cloud": (
+        linking("docs/gcp/b.md", "docs/aws/a.md", "docs/gcp/b.md"),
+        linking("docs/gcp/a.md", "docs/aws/a.md", "docs/gcp/b.md"),
+        None,
+    ),
     "other-kind": (None, running("bash scripts/setup.sh", "scripts/setup.ps1", "scripts/b.sh"), None),
     "no-suffix": (None, running("bash scripts/setup", "scripts/setup.bat", "scripts/b.sh"), None),
     "installed": (
