@@ -10,13 +10,13 @@ from aeval.paths import ancestors, is_within, relative
 # Each host has a hidden folder of its own, and looks for it in whichever package it works in.
 _IN_A_HOSTS_FOLDER = re.compile(r"(^|/)\.[\w-]+/([\w-]+/)?skills?(/|$)")
 OTHER_MANIFESTS = (".codex-plugin", ".cursor-plugin", ".github/plugin", "gemini-extension.json")
-_ARCHIVED = re.compile(r"(^|/)[._]?(archived|deprecated)/")
+_ARCHIVED = re.compile(r"(^|/)[._]?(archived?|deprecated)/")
 _TO_BE_COPIED = re.compile(r"(templates?|assets)(/|$)")
 
 
 def is_unused(catalogue: Catalogue, path: str) -> bool:
     plugin = catalogue.plugins.of(path)
-    if plugin and (path == plugin.root or {path, posixpath.dirname(path)} & set(plugin.places("skills"))):
+    if plugin and plugin.loads(path):
         return False
     outer = next((at for at in ancestors(path) if at in catalogue.manifests), None)
     is_a_template = outer and _TO_BE_COPIED.match(relative(path, outer))

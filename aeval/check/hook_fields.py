@@ -20,6 +20,7 @@ MISTAKEN_FIELDS = {
     "tool_response": (("PostToolUse",), "tool_result|tool_output|toolResult|toolOutput"),
     "prompt": (("UserPromptSubmit",), "user_prompt|userPrompt|user_message|user_input|message"),
 }
+NEST_IT = "Put it under `hookSpecificOutput`, beside `hookEventName`."
 _BY_KEY = r"""(?:\bjq [^\n|]{0,40}?['"( ]\.|\.get\(["']|\b(?:input|data|payload|event|hook)\w{0,9}\??\.)"""
 _RULE = re.compile(r"(?:[A-Z]|mcp__)[\w*-]*+(?:\((?!.*\)\W{1,5}[A-Z]\w*\().*\))?")
 _NESTED_KEY = re.compile(r"""\b(permissionDecision|additionalContext|updatedInput)\\?["']? ?:""")
@@ -60,7 +61,9 @@ def idle_hooks(subject: Subject) -> Iterator[Finding]:
             uses = ((name, use) for name, text in texts.items() for use in re.finditer(pattern, text))
             for name, use in islice(uses, 1):
                 place = (name, line_at(use.string, use.start(1))) if name else hook.place
-                title, key = f"The {hook.event} hook {what.format(use[1])}", f"{place[0]}: {advice}"
+                title = f"The {hook.event} hook {what.format(use[1])}"
+                # Starting the hook may prove this one, and the two findings are then one.
+                key = hook.key if advice == NEST_IT else f"{place[0]}: {advice}"
                 yield fault_at(place, "plugin", title, advice, key=key, slip=what)
 
 
@@ -75,8 +78,7 @@ def _mistakes(hook: Hook, code: str) -> Iterator[tuple[str | re.Pattern[str], st
         what = "reads `{}`, which Claude Code doesn't set"
         yield r"(?:\$\{?|env\.|[(\[][\"'])(CLAUDE_SESSION_ID)", what, "Its input has the `session_id`."
     if "hookSpecificOutput" not in code:
-        advice = "Put it under `hookSpecificOutput`, beside `hookEventName`."
-        yield _NESTED_KEY, "prints `{}` where Claude Code ignores it", advice
+        yield _NESTED_KEY, "prints `{}` where Claude Code ignores it", NEST_IT
     if hook.event == "PreToolUse" and not _EXIT_2.search(code) and not re.search("[dD]ecision", code):
         yield _REFUSAL, "says that it blocks, and the tool runs all the same", "Only exit 2 blocks."
     if not re.search(r">&2|stderr|console\.(error|warn)|[dD]ecision|logg", code):

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from aeval.check import shapes
+from aeval.check.hook_fields import NEST_IT
 from aeval.check.hooks import Hook, hooks_of
 from aeval.check.loading import hook_variables
 from aeval.check.probing import Probe, ProbeRequest, ProbeResult
 from aeval.check.sightings import fault_at
 from aeval.check.subject import Subject
-from aeval.config.nodes import DocumentError
+from aeval.config.nodes import DocumentError, Node
 from aeval.examine.plugins import mapping_of, read_json, text_of
 from aeval.grade.findings import Finding
 from aeval.grade.observed.complaints import complaint_in
@@ -30,8 +31,9 @@ _SHELLS_COMPLAINT = re.compile(
 )
 _OUR_LACK = re.compile(
     r"(?i)no such file|not found|no module|cannot find|install|denied|connect|resolve|network"
+    r"|forbidden|proxy|\bE?403\b"
 )
-"""The sandbox has no network or packages, and only some of the plugin's files."""
+"""The sandbox has no packages, a proxy that refuses every host, and only some of the plugin's files."""
 _STDOUT = "<<stdout>>"
 _INPUT = {
     "session_id": "00000000-0000-4000-8000-000000000000",
@@ -100,6 +102,8 @@ def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Findi
             f"In `{one_line(printed, 120)}`, {cause}.",
             True,
         )
+    elif outcome.status == 0 and not errors.strip() and (field := _unheard(printed)):
+        what, advice, sure = f"prints `{field}` where Claude Code ignores it", NEST_IT, True
     else:
         return
     title = f"The {hook.event} hook `{one_line(hook.command, 80)}` {what}"
@@ -107,12 +111,24 @@ def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Findi
     yield fault_at(hook.place, "plugin", title, advice, key=hook.key, sure=sure, slip=what)
 
 
-def rejection(printed: str, event: str) -> str:
-    """Why the host rejects this output, if it does. What isn't a JSON object is plain text to it."""
+def _answer(printed: str) -> Node | None:
+    """What isn't a JSON object is plain text to the host."""
     try:
-        root = read_json(printed.encode(), "output.json") if printed.lstrip().startswith("{") else None
+        return read_json(printed.encode(), "output.json") if printed.lstrip().startswith("{") else None
     except DocumentError:
-        return ""
+        return None
+
+
+def _unheard(printed: str) -> str:
+    """The field, if it is all that the hook says and is where the host doesn't look."""
+    fields = mapping_of(_answer(printed))
+    is_alone = fields.keys() - {"continue", "suppressOutput"} == {"additionalContext"}
+    return "additionalContext" if is_alone and text_of(fields["additionalContext"]).strip() else ""
+
+
+def rejection(printed: str, event: str) -> str:
+    """Why the host rejects this output, if it does."""
+    root = _answer(printed)
     if root and (wrong := next(shapes.misfits(root, shapes.HOOK_OUTPUT), None)):
         return wrong.message
     if own := mapping_of(mapping_of(root).get("hookSpecificOutput")):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from aeval.check.loading import frontmatter_of
+from aeval.check.loading import frontmatter_of, loaded_pages
 from aeval.check.sightings import fault_at, line_around, line_at, rewritten
 from aeval.check.subject import Subject
 from aeval.documented import reading
@@ -26,6 +26,9 @@ NOT_IN_ENVIRONMENT = (
 )
 _READS = re.compile(rf"(?:process\.env\.|environ\[.)({SKILL_DIR}|{PLUGIN_ROOT})\b")
 _SHELL_READS = re.compile(rf"(?<!\\)\$\{{?({SKILL_DIR}|{PLUGIN_ROOT})\b")
+_DEFAULTS_TO_HERE = re.compile(
+    rf"\$\{{({SKILL_DIR}|{PLUGIN_ROOT}):?-(?:\.|\$PWD|\$\(pwd\))\}}\"?/([\w./-]{{0,200}}\w)"
+)
 _HAS_FALLBACK = re.compile(r":[-=]|\|\||\?\?|-[nz] |\bif\b|^\s*(#|//|\*)")
 _OWN_NUMBERS = re.compile(r"""\bawk\b[^'\n]{0,200}'[^']{1,2000}'|(?m:^\w+\(\) ?\{\n(?:[ \t].*\n){1,99}\})""")
 
@@ -63,6 +66,23 @@ def unreplaced_variables(subject: Subject) -> Iterator[Finding]:
             yield fault_at(
                 (uses[0].file, uses[0].line), "host", title, advice, key=f"variable {name}", sure=True
             )
+
+
+def defaulted_variables(subject: Subject) -> Iterator[Finding]:
+    """`${NAME:-.}` isn't replaced either, so it always gives the folder that the agent is in."""
+    starts = {PLUGIN_ROOT: subject.skill.plugin, SKILL_DIR: subject.skill.path}
+    for page in loaded_pages(subject) if subject.skill.plugin else ():
+        text = subject.files[page].text
+        for use in _DEFAULTS_TO_HERE.finditer(text):
+            is_shipped = posixpath.normpath(f"{starts[use[1]]}/{use[2]}") in subject.repository
+            if is_shipped and not is_set_by_text(subject.manual, use[1]) and use[1] not in subject.env:
+                title = f"`{use[0]}` is looked for in the user's project"
+                advice = (
+                    f"Claude Code fills in `${{{use[1]}}}` only with no default, and sets no such variable."
+                )
+                place, key = (page, line_at(text, use.start())), f"{page}: default of {use[1]}"
+                yield fault_at(place, "host", title, advice, key=key, slip="defaults")
+                break
 
 
 def _is_handed_to_an_agent(subject: Subject, entry: Documented) -> bool:

@@ -19,6 +19,7 @@ from aeval.hosts import BUILT_IN
 _PREFIXED = re.compile(
     r"(?<=[`/\"])(?<![\w.:-]/)([\w-]++):([a-z][a-z0-9-]*+)(?![.:/][\w<*\\]|[*<{=\w])(?<!name)"
 )
+_AN_IMPORT = re.compile(r"""\b(from |import[ (]|require\()["`]$""")
 _OF_CALLING = re.compile(r"(?i)skill|agent|command|invoke")
 _MAY_NOT_BE = re.compile(
     r"(?i)\b(no|not|never|if|instead of|moved|former|example|e\.g|planned|future|roadmap|todo|v\d)\b"
@@ -80,8 +81,8 @@ def not_in_their_plugin(subject: Subject) -> Iterator[Finding]:
         above = use.string[: use.start()]
         headings = re.findall(r"(?m)^#{2,4} .*", above)[-1:]
         sentence = re.split(r"[.:!?]\s|\n(?![\w`/])", above[-200:])[-1]
-        is_a_tag = use.string.startswith((">", " -->"), use.end())
-        if not is_a_tag and not any(map(_MAY_NOT_BE.search, (around, sentence, *headings))):
+        is_code = use.string.startswith((">", " -->"), use.end()) or _AN_IMPORT.search(above[-20:])
+        if not is_code and not any(map(_MAY_NOT_BE.search, (around, sentence, *headings))):
             title = f"The plugin `{use[1]}` has no skill, agent or command `{use[2]}`"
             minor = not _is_acted_on(subject, place[0])
             yield fault_at(place, "reference", title, key=f"name {use[2]}", slip="names", minor=minor)

@@ -25,7 +25,7 @@ _NOT_FOUND = re.compile(r"""([^\s:'"]{1,300})['"]?: (?:\[Errno 2\] )?(?:No such 
 _AT_LOADING, _AS_A_HOOK = "at loading", "as a hook"
 _OTHER_HOSTS = re.compile(r"(?i)skills add|agentskills|\b(codex|copilot|cursor|opencode|gemini cli)\b")
 _EXPECTS_TO_FAIL = re.compile(
-    r"(?:^|&& |; )(?:(?:command -v|which) [^|;&]{1,300}|(?:cat|ls|git|head) [^|;&]{1,300}2> ?/dev/null)$"
+    r"(?:^|&& |; )(?:(?:command -v|which) [^|;&]{1,300}|(?:cat|ls|head) [^|;&]{1,300}2> ?/dev/null)$"
 )
 
 

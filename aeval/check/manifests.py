@@ -150,7 +150,9 @@ def _disagreements(subject: Subject, entry: Fields, root: str) -> Iterator[Findi
         title = one_line(f"The marketplace gives `{name}` version {listed}, and its manifest {own}", 200)
         advice = "Claude Code installs and updates by the manifest's. Keep the version there alone."
         place = MARKETPLACE, entry["version"].line
-        yield fault_at(place, "plugin", title, advice, key=f"version {name}", slip="versions")
+        # An entry that lags behind costs nobody an update.
+        lags = [*map(int, re.findall(r"\d{1,9}", listed))] < [*map(int, re.findall(r"\d{1,9}", own))]
+        yield fault_at(place, "plugin", title, advice, key=f"version {name}", slip="versions", minor=lags)
 
 
 def _listed_paths(subject: Subject, fields: Fields, root: str) -> Iterator[Finding]:

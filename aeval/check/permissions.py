@@ -41,9 +41,9 @@ def refused_at_loading(subject: Subject) -> Iterator[Finding]:
         for each in commands:
             cause = next(filter(None, (_refusal(subject, it, patterns) for it in parse(each.command))), "")
             sure = subject.skill.audience.is_let_down(["claude-code"])
-            if not cause and _UNCHECKABLE.search(_AS_TEXT.sub(_expansions, each.command)):
+            if _UNCHECKABLE.search(_AS_TEXT.sub(_expansions, each.command)):
+                sure &= bool(cause) or ("<<" not in each.command and each.command not in patterns)
                 cause = "It can't check such an expansion, whatever `allowed-tools` has. Move it to a script."
-                sure &= "<<" not in each.command and each.command not in patterns
             if cause:
                 title = (
                     f"`{one_line(each.command, 80)}` fails Claude Code's permission check as `{page}` loads"

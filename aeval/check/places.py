@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from aeval.check.sightings import WrittenPath, fault_at, line_around, line_at, lowered, paths_in, rewritten
 from aeval.check.subject import Subject
@@ -59,8 +60,8 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         prefix, use = steps[0][:2] if steps else uses[0]
         is_explained = reading.explains_paths(manual.text)
         has_another_way = re.search(f"{SKILL_DIR}|{PLUGIN_ROOT}|git clone", manual.text)
-        sure = bool(skill.plugin and steps and use.page == skill.manifest)
-        sure &= not reading.may_fail(use.before, use.after)
+        sure = bool(subject.is_loaded_by_its_plugin and steps and use.page == skill.manifest)
+        sure &= not (reading.may_fail(use.before, use.after) or _is_copied(subject, prefix))
         sure &= not (has_another_way or is_explained or route == "settings")
         may_be_meant = route == "repository" and (is_explained or not subject.is_handed_out)
         where = "its repository" if route == "repository" else "one host's install folder"
@@ -85,7 +86,8 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         is_in_frontmatter = prefix in subject.files[skill.manifest].text.partition("\n---")[0]
         if sure and not is_in_frontmatter and not (skill.audience.chosen and "codex" in skill.audience.hosts):
             old = rf"(?<![\w./~}}-])(?:{'|'.join(sorted({re.escape(each) for each, _ in uses}))})"
-            fault.cures = [rewritten(subject, rf"{old}(?![\w-])", _from_the_skill, [skill.manifest])]
+            old = rf"{old}(?![\w-])(?=/?([\w./-]{{0,300}}))"
+            fault.cures = [rewritten(subject, old, partial(_from_the_skill, subject), [skill.manifest])]
         yield lowered(fault, route != "settings" and (may_be_meant or not steps))
 
 
@@ -108,10 +110,16 @@ def _step_at(subject: Subject, use: WrittenPath) -> Documented | None:
     return None
 
 
-def _from_the_skill(prefix: re.Match[str]) -> str:
-    """A snippet of settings is copied to where nothing fills the variable in."""
+def _is_copied(subject: Subject, path: str) -> bool:
+    """A line about copying or linking has it, so the reader may have it in the project too."""
+    return any(_INSTALLS.search(line) for line in subject.manual.text.split("\n") if path in line)
+
+
+def _from_the_skill(subject: Subject, prefix: re.Match[str]) -> str:
+    """Not in a snippet of settings, where nothing fills the variable in, nor for what isn't shipped."""
     is_a_setting = _A_SETTING.search(line_around(prefix.string, prefix.start()))
-    return prefix[0] if is_a_setting else f"${{{SKILL_DIR}}}"
+    rest = prefix[1].rstrip("./")
+    return prefix[0] if is_a_setting or (rest and rest not in subject.manual.paths) else f"${{{SKILL_DIR}}}"
 
 
 def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, WrittenPath]]:
@@ -163,10 +171,9 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
             file = relative(path, root) if is_within(path, root) else path
         if file not in shipped or not is_within(file, *_OF_A_PLUGIN) or not use.page.endswith(".md"):
             continue
-        is_copied = any(_INSTALLS.search(line) for line in subject.manual.text.split("\n") if file in line)
         has_another_way = re.search(rf"{PLUGIN_ROOT}\W*{re.escape(file)}|\bcd ", text)
         if (
-            is_copied
+            _is_copied(subject, file)
             or has_another_way
             or reading.explains_paths(text)
             or subject.is_in_marketplace_clone(path)

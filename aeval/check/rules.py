@@ -53,6 +53,7 @@ _FOR_BOTH = (
     pages.unloadable_pages,
     pages.ignored_keys,
     permissions.refused_at_loading,
+    host_text.defaulted_variables,
     hooks.never_fired,
     hooks.misread_protocol,
     hook_fields.unmatched_conditions,

@@ -14,6 +14,11 @@ from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
 
 _PATH = re.compile(r"(?<![\w$<{}>)\]./~:*\\-])(?!(?<=\S[\"'])/)[\w$<{}>./~-]{3,300}+(?!`?\]\(|[*\[(])")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_PROSE = re.compile(
+    rf"(?<![`/\w.-])[{_UNSPACED}]++(?=[a-z$.~])|(?:(?<=\.[a-z]{{2}})|(?<=\.[a-z]{{3}})|(?<=\.[a-z]{{4}}))[{_UNSPACED}]"
+)
+"""Chinese, Japanese and Korean words, which need no space before a path or after it."""
 _FOR_PEOPLE = re.compile(r"(?i)^readme|change ?log|history|(^|/)(assets|templates?|examples?)/|template\.")
 
 
@@ -43,11 +48,15 @@ def paths_in(subject: Subject, part: str) -> Iterator[WrittenPath]:
     for page in subject.manual.page_names:
         lines = [] if _FOR_PEOPLE.search(page) else subject.files[page].text.split("\n")
         for number, line in enumerate(lines, 1):
-            for word in _PATH.finditer(line) if part in line else ():
+            for word in _PATH.finditer(_UNSPACED_PROSE.sub(_blanked, line)) if part in line else ():
                 if part in word[0]:
                     start, end = word.span()
                     before, after = line[max(0, start - 300) : start], line[end : end + 300]
                     yield WrittenPath(page, number, word[0].rstrip("./"), before, after)
+
+
+def _blanked(words: re.Match[str]) -> str:
+    return " " * len(words[0])
 
 
 def fault_at(

@@ -87,6 +87,12 @@ class Subject:
         """Its users are known to install it, whereas many a skill is for work in its own repository."""
         return bool(self.skill.plugin) or (not self.is_used_in_place and "skills add" in self.readmes)
 
+    @property
+    def is_loaded_by_its_plugin(self) -> bool:
+        """Otherwise the agent reads its `SKILL.md` as any page, in which no variable is filled in."""
+        plugins = self.revision.catalogue.plugins.by_root.get(self.skill.plugin or "", ())
+        return any(each.loads(self.skill.path) for each in plugins)
+
     def is_in_marketplace_clone(self, path: str) -> bool:
         """Claude Code keeps a clone of each marketplace, so a right path into that holds."""
         inside = path.partition("/.claude/plugins/marketplaces/")[2].partition("/")[2]

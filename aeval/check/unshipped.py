@@ -28,8 +28,10 @@ _MAY_BE_ABSENT = re.compile(
     r"|planned|todo|future|coming|your|user's|project's|creat(e|es|ed|ing)|writes?|generate[sd]?|sav(e|es|ed)|add"
     r"|formerly|previously|renamed|removed|moved|no longer|used to)\b"
 )
-_ANOTHERS = re.compile(r"(?:['’]s |`[a-z]\w*+[-:][\w:-]++`[^`|:→—-]{1,9})`$")
-"""What comes before a file of another skill's: that one's name, in any language."""
+_ANOTHERS = re.compile(
+    r"(?:['’]s |`[a-z]\w*+[-:][\w:-]++`[^`|:→—-]{1,9})(?:`[^` ]{1,99}`(?:,|,? and|,? or) ){0,4}`$"
+)
+"""What comes before a file of another skill's: that one's name, in any language, and more of its files."""
 _SEE = re.compile(r"(?i)\b(see|refer to|consult)\W{1,5}$")
 _NEARBY_LINES = 4
 
@@ -159,7 +161,8 @@ def _is_meant(subject: Subject, use: WrittenPath, path: str) -> bool:
     if _MAY_BE_ABSENT.search(use.before if is_listed else f"{use.before} {use.after}"):
         return False
     if fence := use.surroundings(subject)[1]:
-        is_used = use.path[0] in "$<{" or re.search(r"(?i)\b(cat|cp|read|load|see):? $", use.before)
+        is_anchored_code = use.path[0] in "$<{" and fence.language != "text"
+        is_used = is_anchored_code or re.search(r"(?i)\b(cat|cp|read|load|see):? $", use.before)
         if not is_used or '":' in use.before or fence.language not in SHELL_LANGUAGES:
             return False
     runs = (each for each in manual.tools if each.call.script.value == use.path and reading.is_command(each))

@@ -22,7 +22,7 @@ NOT_RUN = re.compile(
 _LANGUAGES: dict[Language, str] = {
     "python": r"\.py$|^#!.*python",
     "shell": r"\.(ba)?sh$|^#!.*\b(ba)?sh\b",
-    "node": r"\.[cm]?[jt]s$|^#!.*\b(node|bun)\b",
+    "node": r"(?<!\.d)\.[cm]?[jt]s$|^#!.*\b(node|bun)\b",
 }
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import) .*|\b(?:from |require\(|import\()['\"]\..*| -m [\w.]+")
 _MOST_BYTES = 300_000  # a larger one is a bundle of other people's code

@@ -13,7 +13,7 @@ from aeval.config.nodes import DocumentError, Node
 from aeval.errors import UsageError
 from aeval.examine.snapshots import Snapshot
 from aeval.hosts import CODEX_MARKETPLACE, MARKETPLACE, PLUGIN_MANIFEST, PLUGIN_PARTS, Audience
-from aeval.paths import ancestors, is_within, relative
+from aeval.paths import ancestors, is_within, parent, relative
 from aeval.records.skill import Skill
 
 Fields = dict[str, Node]
@@ -42,6 +42,10 @@ class Plugin(Struct, frozen=True, eq=False):
         listed = [node.value for node in self.declared(part) if isinstance(node.value, str)]
         paths = [*listed, PLUGIN_PARTS[part]]
         return list(dict.fromkeys(posixpath.normpath(f"{self.root}/{path}") for path in paths))
+
+    def loads(self, skill: str) -> bool:
+        """The host looks in the plugin's own folder, in a listed one, and one folder below that."""
+        return skill == self.root or bool({skill, parent(skill)} & set(self.places("skills")))
 
     @property
     def settings(self) -> dict[str, object]:

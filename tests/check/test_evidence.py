@@ -65,6 +65,11 @@ SOUND = [
     ),
     skill("theirs", "Ihr Projekt nutzt `scripts/build.sh`.", {"scripts/a.py": ""}),
     skill("anothers", "Siehe `tax-tables` unter `references/rates.md`.", {}),
+    skill("both", "See the other one's `references/a.md` and `references/b.md`.", {}),
+    skill("unspaced", "先读取references/guide.md文件，再开始。", GUIDE),
+    skill("typed", "See `a.d.mts`.", {"a.d.mts": 'import { B } from "./b.mjs";', "b.d.mts": ""}),
+    plugin("bun", files={"commands/go.md": 'The skill does `import { it } from "bun:test"`.'}),
+    plugged("sample", f"It prints:\n```text\nWrote {ROOT}/out/a.md\n```"),
     skill("quoting", fenced("python3 a.py"), {"a.py": f"print('Write {ROOT}/a')"}),
     skill("adapted", fenced("date -d today"), {}),
     plugin("planned", files={"README.md": "## Roadmap\n- `/planned:more`"}),
@@ -131,6 +136,13 @@ def test_an_entrys_path_to_hooks_blocks_only_if_they_are_lost_and_others_marketp
         ("LV1", "`./more.json`"),
         ("LV2", "`./hooks/hooks.json`"),
     ]
+
+
+def test_only_shipped_files_are_moved_to_the_skills_folder(repo):
+    at = "~/.claude/skills/kit-tool"
+    repo.write(plugged("kit", fenced(f"python3 {at}/a.py", f"date > {at}/state/last"), {"a.py": ""}))
+    (found,) = check(repo, "--all")[1]["kit-tool"]["suggestions"]
+    assert "+python3 ${CLAUDE_SKILL_DIR}/a.py" in found["patch"] and "-date" not in found["patch"]
 
 
 def test_a_name_that_the_host_refuses_goes_into_no_fix(repo):

@@ -177,6 +177,34 @@ CASES = {
         "LV2 host",
         f"{ROOT}/bin/convert.py b",
     ),
+    "defaulted-tool": (
+        plugged("defaulted", fenced("sh ${CLAUDE_PLUGIN_ROOT:-.}/bin/go"), beside={"bin/go": SAYS_OK}),
+        "LV2 host",
+        None,
+    ),
+    "copied-tool": (
+        plugged(
+            "copied",
+            "Copy `skills/copied-tool/scripts/` to the project.\n"
+            + fenced("python skills/copied-tool/scripts/convert.py a"),
+            {"scripts/convert.py": CONVERT},
+        ),
+        "LV2 path",
+        None,
+    ),
+    "inner": (
+        plugged(
+            "nesting",
+            "",
+            {
+                "inner/SKILL.md": "---\nname: inner\ndescription: Sorts.\n---\n"
+                + fenced("python skills/nesting-tool/inner/convert.py a"),
+                "inner/convert.py": CONVERT,
+            },
+        ),
+        "LV2 path",
+        None,
+    ),
     "loads-tool": (plugged("loads", "!`git log <folder>`"), "LV1 host", None),
     "calls-tool": (plugged("calls", "Invoke `calls:nobody`."), "LV2 reference", None),
     "corrupt": (plugged("corrupt", "", manifest="{,}"), "LV1 plugin", None),
@@ -305,7 +333,7 @@ SOUND = {
     | {"docs/mirrored/skill.md": skill("mirrored", "Sort.", {})["skills/mirrored/SKILL.md"]},
     "unused": {
         f"skills/{folder}/skill.md": "---\ndescription: Sorts.\n---\n"
-        for folder in ("archived/dated", "mirrored/templates")
+        for folder in ("archived/dated", "archive/old", "mirrored/templates")
     },
     "by-folder": plugged("kit", "Run `/kit:ship`.") | {".claude/commands/kit/ship.md": "Ship."},
     "exclaimed": skill("exclaimed", "End with `!` or with `<any>`.", {}),

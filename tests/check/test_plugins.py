@@ -117,7 +117,7 @@ def titles(repo):
 
 def test_a_marketplace_is_held_against_its_plugins_and_its_readme(repo):
     readme = "/plugin marketplace add team/kits\n/plugin install kit@kits\n/plugin install kti@agent-skills\n"
-    repo.write(marketplace("agent-skills", {"name": "kit", "version": "1"}) | {"README.md": readme})
+    repo.write(marketplace("agent-skills", {"name": "kit", "version": "10"}) | {"README.md": readme})
     manifest = {"version": "2", "repository": "https://github.com/team/kits"}
     repo.write(plugin("kit", manifest)).commit()
     others = [
@@ -125,9 +125,9 @@ def test_a_marketplace_is_held_against_its_plugins_and_its_readme(repo):
         "The name `agent-skills` is reserved",
         "`kit@kits` can't be installed: the marketplace's name is `agent-skills`",
     ]
-    assert titles(repo) == sorted([*others, "The marketplace gives `kit` version 1, and its manifest 2"])
+    assert titles(repo) == sorted([*others, "The marketplace gives `kit` version 10, and its manifest 2"])
 
-    repo.write(plugin("kit", manifest | {"version": "1"}))
+    repo.write(plugin("kit", manifest | {"version": "11"}))
 
     assert titles(repo) == others
 

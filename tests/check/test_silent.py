@@ -41,6 +41,8 @@ HOOKS = {
     "asked": ("UserPromptSubmit", READS(".user_prompt"), "reads `user_prompt`"),
     "session": ("Stop", 'id="${CLAUDE_SESSION_ID:-none}"', "reads `CLAUDE_SESSION_ID`"),
     "bare": ("PreToolUse", LATER('{"permissionDecision": "deny"}'), "prints `permissionDecision`"),
+    "unheard": ("SessionStart", """echo '{"additionalContext": "A"}'""", "LV1 The SessionStart hook"),
+    "offline": ("SessionStart", "echo 'npm error code E403' >&2; exit 1", ""),
     "remarked": ("PreToolUse", '# not {"permissionDecision": "deny"}', ""),
     "toothless": ("PreToolUse", GUARD(">&2", 1), "the tool runs all the same"),
     "mute": ("PreToolUse", GUARD("", 2), "isn't told why"),
