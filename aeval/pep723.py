@@ -5,7 +5,7 @@ import re
 _BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)+?)# ///[ \t]*$", re.MULTILINE)
 ANY_LIST = re.compile(r"(?s)# /// script(?:(?!# ///).)*?dependencies *= *\[((?:(?!# ///).)*?)\]\s*\n")
 """Captures the list even in a malformed block, which still shows what its author meant to declare."""
-LIST_START = re.compile(r"(?m)^# /// script\s(?:#.*\n)*?# dependencies *= *\[")
+LIST_START = re.compile(r"(?m)^# /// script\s(?:#.*\n){0,200}?# dependencies *= *\[")
 """Ends where a package can be inserted."""
 
 

@@ -32,7 +32,9 @@ _VARIABLE = re.compile(r"\$\{([\w.]++)(?::-([^{}]{0,300}))?\}")
 _AT_HAND = re.compile(r"node|python3|sh|bash|[^\s/]*+/\S*+|[\w-]++ .*+")
 """Launchers such as `npx` and `docker` would only show that the sandbox has no network."""
 _LOCKS = {"package-lock.json", "npm-shrinkwrap.json", "bun.lock", "bun.lockb", "node_modules"}
-_INSTALLS = re.compile(rb"""\b(npm|pnpm|yarn|bun|pip[3x]?|uv|poetry)\W{1,5}(-\S+ )?(install|ci|i|sync)\b""")
+_INSTALLS = re.compile(
+    rb"""\b(npm|pnpm|yarn|bun|pip[3x]?|uv|poetry)\W{1,5}(-\S{1,99} )?(install|ci|i|sync)\b"""
+)
 
 
 def started(subject: Subject) -> Iterator[Probe]:

@@ -19,7 +19,7 @@ from aeval.paths import is_within
 _DIRNAME = r"""\$\(dirname (?:-- )?"?\$(?:0|\{0\}|\{BASH_SOURCE(?:\[0\])?\})"?\)"""
 _IS_SHIPPED = re.compile(
     rf"(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})$"
-    r"|/(references|assets|templates|prompts|schemas)/.*\.(md|txt|html|css|xml|ya?ml|j2|tmpl|template)$"
+    r"|/(references|assets|templates|prompts|schemas)/.{0,300}\.(md|txt|html|css|xml|ya?ml|j2|tmpl|template)$"
 )
 _IS_BUILT = re.compile(r"(^|/)(dist|build|out|node_modules|\.?venv|generated)/")
 _NODE_ENDINGS = (

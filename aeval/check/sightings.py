@@ -14,9 +14,10 @@ from aeval.grade.symptoms import Symptom
 from aeval.records.result import Defect
 
 _PATH = re.compile(r"(?<![\w$<{}>)\]./~:*\\-])(?!(?<=\S[\"'])/)[\w$<{}>./~-]{3,300}+(?!`?\]\(|[*\[(])")
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED = "\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _UNSPACED_PROSE = re.compile(
-    rf"(?<![`/\w.-])[{_UNSPACED}]++(?=[a-z$.~])|(?:(?<=\.[a-z]{{2}})|(?<=\.[a-z]{{3}})|(?<=\.[a-z]{{4}}))[{_UNSPACED}]"
+    rf"(?<![`/\w.{_UNSPACED}-])[{_UNSPACED}]++(?=[a-z$.~])"
+    rf"|(?:(?<=\.[a-z]{{2}})|(?<=\.[a-z]{{3}})|(?<=\.[a-z]{{4}}))[{_UNSPACED}]"
 )
 """Chinese, Japanese and Korean words, which need no space before a path or after it."""
 _FOR_PEOPLE = re.compile(r"(?i)^readme|change ?log|history|(^|/)(assets|templates?|examples?)/|template\.")

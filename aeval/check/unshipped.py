@@ -22,7 +22,7 @@ _FILE = re.compile(
     r"(?:(\S{0,200}PLUGIN_ROOT\}?|.{0,200}skills/[\w-]+|[$<{~][^/]*)/)?"
     r"((?:\.\.?/)*[\w-][\w./-]*\.[a-zA-Z]\w{0,7})"
 )
-_SHARED = re.compile(r"/(references?|_?shared|templates|scripts)/.*\.(md|py|sh)$|/SKILL\.md$")
+_SHARED = re.compile(r"/(references?|_?shared|templates|scripts)/.{0,300}\.(md|py|sh)$|/SKILL\.md$")
 _MAY_BE_ABSENT = re.compile(
     r"(?i)\b(e\.g|examples?:|for example|such as|like|if (it |they )?(exists?|present|available)|optional"
     r"|planned|todo|future|coming|your|user's|project's|creat(e|es|ed|ing)|writes?|generate[sd]?|sav(e|es|ed)|add"

@@ -333,7 +333,7 @@ SOUND = {
     | {"docs/mirrored/skill.md": skill("mirrored", "Sort.", {})["skills/mirrored/SKILL.md"]},
     "unused": {
         f"skills/{folder}/skill.md": "---\ndescription: Sorts.\n---\n"
-        for folder in ("archived/dated", "archive/old", "mirrored/templates")
+        for folder in ("archived/dated", "archive/past", "mirrored/templates")
     },
     "by-folder": plugged("kit", "Run `/kit:ship`.") | {".claude/commands/kit/ship.md": "Ship."},
     "exclaimed": skill("exclaimed", "End with `!` or with `<any>`.", {}),

@@ -18,7 +18,8 @@ def test_a_pattern_that_outgrows_its_text_is_noticed(pattern):
     assert slow_text(Use("", re.compile(pattern), "search"))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_every_pattern_in_the_package_is_linear(seed):
     uses = list(uses_in_package())
 

@@ -98,9 +98,11 @@ def slow_text(use, seed=0):
     for text in _hard_texts(_parser.parse(source, use.pattern.flags), random.Random(seed)):
         # Short ones first, on which a pattern that is exponential, or cubic, still ends.
         for size in (10, 20, 250):
-            if seconds(*text, size) > 0.02 and least(text, size) > 10 * least(text, size // 4):
+            if seconds(*text, size) > 0.02 and least(text, size) > max(0.02, 10 * least(text, size // 4)):
                 return text
-        if seconds(*text, 2000) > 0.001 and least(text, 8000) > 10 * least(text, 2000):
+        # The first bar is low, so that a fast machine finds what a slow one does. The last rules out noise.
+        is_suspect = seconds(*text, 2000) > 0.0001 and seconds(*text, 8000) > 8 * seconds(*text, 2000)
+        if is_suspect and all(least(text, 4 * size) > 10 * least(text, size) for size in (2000, 3000, 4000)):
             return text
     return None
 

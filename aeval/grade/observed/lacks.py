@@ -67,7 +67,7 @@ _SET_BY_THE_SYSTEM = re.compile(r"(JAVA|ANDROID)_HOME|GOPATH|(LOCAL)?APPDATA|USE
 _LACK_OR_MISTAKE = {
     "a newer SQLite": re.compile(r"sqlite3\.OperationalError: no such (function|module)"),
     "GNU awk": re.compile(r"^m?awk: "),
-    "root's privileges": re.compile(r"\[Errno 1\]|EPERM|PermissionError: [^']*$"),
+    "root's privileges": re.compile(r"\[Errno 1\]|EPERM|PermissionError: [^']{0,300}$"),
 }
 _OF_A_REMOTE = re.compile(r"\b(remote|fetch|pull|push|origin|upstream)\b|@\{u")
 
