@@ -10,7 +10,7 @@ from aeval.paths import ancestors, is_within, relative
 # Each host has a hidden folder of its own, and looks for it in whichever package it works in.
 _IN_A_HOSTS_FOLDER = re.compile(r"(^|/)\.[\w-]+/([\w-]+/)?skills?(/|$)")
 OTHER_MANIFESTS = (".codex-plugin", ".cursor-plugin", ".github/plugin", "gemini-extension.json")
-_ARCHIVED = re.compile(r"(^|/)[._]?(archived?|deprecated)/")
+_SET_ASIDE = re.compile(r"(^|/)[._]?(archived?|deprecated|backups?|scratch|drafts?|tmp)/")
 _TO_BE_COPIED = re.compile(r"(templates?|assets)(/|$)")
 
 
@@ -20,7 +20,7 @@ def is_unused(catalogue: Catalogue, path: str) -> bool:
         return False
     outer = next((at for at in ancestors(path) if at in catalogue.manifests), None)
     is_a_template = outer and _TO_BE_COPIED.match(relative(path, outer))
-    if not (is_a_template or _ARCHIVED.search(path)):
+    if not (is_a_template or _SET_ASIDE.search(path)):
         return _is_spare_copy(catalogue, path)
     snapshot = catalogue.snapshot
     return path not in map(snapshot.resolve, filter(_IN_A_HOSTS_FOLDER.search, snapshot.links))

@@ -189,7 +189,8 @@ def _not_in_the_plugin(subject: Subject, entry: Documented, path: str) -> Findin
     is_built = re.search(r"(^|/)(dist|build|node_modules|\.?venv)/", path)
     sure = entry.file == subject.skill.manifest or subject.skill.is_plugin or bool(meant)
     if not subject.is_in_plugin(meant) or not meant:
-        return lowered(Finding([symptom], True, "It isn't in the plugin."), is_built or not sure)
+        is_excused = is_built or (reading.is_only_planned(entry) and there not in subject.losses.files)
+        return lowered(Finding([symptom], True, "It isn't in the plugin."), is_excused or not sure)
     new = relative(meant, subject.skill.plugin or ".")
     cure = rewritten(
         subject, rf"(?<={PLUGIN_ROOT})(\}}?\\?\"?/){re.escape(path)}(?![\w/-]|\.\w)", lambda old: old[1] + new
@@ -278,7 +279,8 @@ def _never_shipped(subject: Subject, entry: Documented, anchored: bool) -> Findi
         not namesake and _is_our_page(manual, entry.file) and (anchored or _is_among_ours(manual, entry))
     )
     sure = anchored or _is_a_step(subject, entry)
-    return lowered(_lost(subject, entry, sure, namesake and f"There is one at `{namesake}`."), not is_ours)
+    fault = _lost(subject, entry, sure, namesake and f"There is one at `{namesake}`.")
+    return lowered(fault, not is_ours or reading.is_only_planned(entry))
 
 
 def _above_the_skill(subject: Subject, entry: Documented, there: str, anchored: bool) -> Finding | None:

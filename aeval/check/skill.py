@@ -27,6 +27,8 @@ from aeval.suggest.description import describe, not_loading
 from aeval.suggest.fixes import Mender
 
 _NO_SKILL = "If this isn't meant as a skill, name its folder under `exclude` in aeval.yaml."
+_SERVED = re.compile(r"(^|/)(public|static|www|(web)?site|docs|\.well-known)(/|$)")
+_BY_ITS_URL = re.compile(r"https?://\S{1,300}/skill\.md")
 _LEFT_OUT = (
     "With no sandbox, its documented commands weren't run. Its frontmatter, links and paths were checked, "
     "but not whether its scripts start, take those options or lack a dependency."
@@ -128,13 +130,13 @@ def _subject(examination: Examination, target: Target, bundle: Bundle, reading: 
 
 
 def _may_be_no_skill(subject: Subject) -> bool:
-    """An index or a template's fragment: it never had frontmatter, and isn't where the skills are kept."""
+    """An index, a template's fragment or a site's `skill.md`: it never loaded, and isn't among the skills."""
     skill, base = subject.skill, subject.base()
-    if (
-        "skills" in skill.path.split("/")
-        or len(subject.skills) == 1
-        or (base and not base.main.skill.problem)
-    ):
+    if "skills" in skill.path.split("/") or (base and not base.main.skill.problem):
+        return False
+    if skill.manifest == "skill.md" and (_SERVED.search(skill.path) or _BY_ITS_URL.search(subject.readmes)):
+        return True
+    if len(subject.skills) == 1:
         return False
     return not re.search(r"(?mi)^(name|description):", subject.manual.text.partition("\n#")[0])
 

@@ -30,6 +30,10 @@ _EXPLAINS_PATHS = re.compile(
     r"|\b(adjust|replace|substitute)\b[^.\n]{0,40}\b(path|prefix|director)|(repo|repository|plugin) root"
 )
 _IF_THERE = re.compile(r"[ ,(]{1,3}(if|when) (it.s |it is |it )?(present|available|exists|there)\b")
+_NOT_YET = re.compile(
+    r"(?i)\b(not (yet )?(been )?(implemented|written|built)|to be (implemented|written)|coming soon"
+    r"|(planned|future) (feature|script|tool|work|enhancement)s?)\b|\((planned|future|todo)\)"
+)
 _WRITES = re.compile(
     r"\b(creat|writ|sav|generat|download|cop[yi]|scaffold|produc|emit)\w* "
     r"((?!using|with|by|via|run)[\w'-]+ ){0,5}\S*$",
@@ -90,6 +94,12 @@ def may_be_absent(entry: Documented) -> bool:
     if re.search(rf"""(\[|test) -[efrsx] ["']?{re.escape(entry.call.script.value)}""", block.text):
         return True
     return block.inline and bool(_IF_THERE.match(block.lead.partition(f"{block.text}`")[2]))
+
+
+def is_only_planned(entry: Documented) -> bool:
+    """Its heading, the sentence before it or a comment beside it says that it is yet to come."""
+    block = entry.block
+    return bool(_NOT_YET.search(" ".join([*block.headings[1:], block.lead, *re.findall("#.*", block.text)])))
 
 
 def is_in_a_sentence(entry: Documented) -> bool:

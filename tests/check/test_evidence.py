@@ -45,6 +45,7 @@ MINOR = {
     ),
     "chapter": skill("book", "", {"chapter/SKILL.md": "# One"}),
     "mention-tool": plugged("mention", "The rates in `references/guide.md` are old.", beside=GUIDE),
+    "later": skill("later", "Not yet implemented:\n" + fenced("python3 scripts/export.py")),
     "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
     "pointer": plugin(
         "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
@@ -136,6 +137,12 @@ def test_an_entrys_path_to_hooks_blocks_only_if_they_are_lost_and_others_marketp
         ("LV1", "`./more.json`"),
         ("LV2", "`./hooks/hooks.json`"),
     ]
+
+
+def test_a_page_that_a_site_serves_as_skill_md_does_not_block(repo):
+    repo.write({f"{at}/skill.md": page("name: a") for at in ("web/public", "tools/b")})
+    found = check(repo, "--all")[1]
+    assert [summary(found[name])[0][0] for name in ("public", "b")] == ["LV2", "LV1"]
 
 
 def test_only_shipped_files_are_moved_to_the_skills_folder(repo):
