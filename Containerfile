@@ -5,7 +5,7 @@ FROM $BASE
 # A checkout that is mounted here may belong to a user whom the image doesn't know.
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        bubblewrap ca-certificates curl git jq procps python3-venv unzip >/dev/null \
+        bubblewrap ca-certificates curl git git-lfs jq procps python3-venv unzip >/dev/null \
     && rm -rf /var/lib/apt/lists/* \
     && git config --system safe.directory '*'
 

@@ -152,6 +152,8 @@ def _once_for_each_kind(examination: Examination, skills: list[SkillResult]) -> 
 
 def _habit(advice: Suggestion) -> str:
     """An author writes every frontmatter and manifest, and every way to a skill's files, in one manner."""
+    if advice.level == "LV2" and advice.defect == "dependency" and not advice.patch:
+        return advice.title.partition(" imports ")[2]  # as from a module that they share
     is_habit = advice.defect == "frontmatter" or "holds only in" in advice.title
     is_habit |= "earlier versions refuse" in advice.evidence or "hides the skill" in advice.title
     return advice.pattern if is_habit and advice.level == "LV2" else ""

@@ -23,7 +23,7 @@ from aeval.hosts import (
     WITHOUT_OWN_OUTPUT,
     with_variables,
 )
-from aeval.records.layout import WORKSPACE
+from aeval.records.layout import TMP, WORKSPACE
 from aeval.text import one_line
 
 _SHELLS_COMPLAINT = re.compile(
@@ -34,6 +34,13 @@ _OUR_LACK = re.compile(
     r"|forbidden|proxy|\bE?403\b"
 )
 """The sandbox has no packages, a proxy that refuses every host, and only some of the plugin's files."""
+_NEW_HOME = f"{TMP}/new-user"
+"""Hooks fire from the first session, so their home has nothing that the plugin's commands set up."""
+_PREPARE = f"cd {WORKSPACE}; HOME={_NEW_HOME}; mkdir -p .data ~/.claude; touch .transcript.jsonl notes.txt"
+_OWN_FILE = rf"{_NEW_HOME}/(?!\.claude/)([\w./-]{{1,200}})"
+_IN_THE_HOME = re.compile(
+    rf"{_OWN_FILE}'?: (?:not found|.{{0,12}}No such|Directory non)|No such file.{{0,20}}{_OWN_FILE}"
+)
 _STDOUT = "<<stdout>>"
 _INPUT = {
     "session_id": "00000000-0000-4000-8000-000000000000",
@@ -61,7 +68,7 @@ _EVENT_INPUTS: dict[str, dict[str, object]] = {
 def started(subject: Subject) -> Iterator[Probe]:
     """As the host starts them: by `sh` in the user's project, with an everyday event on standard input."""
     variables = hook_variables(subject.skill)
-    for hook in hooks_of(subject):
+    for hook in sorted(hooks_of(subject), key=lambda hook: hook.event != "SessionStart"):
         fields, given = mapping_of(hook.node), _INPUT | _EVENT_INPUTS.get(hook.event, {})
         if hook.event in TOOL_EVENTS:
             tools = [each for each in _TOOL_INPUTS if each in hook.matcher or hook.matcher in {"", "*", ".*"}]
@@ -72,14 +79,16 @@ def started(subject: Subject) -> Iterator[Probe]:
             command = with_variables(hook.command, variables) if "args" in fields else hook.command
             run = shlex.join(["env", *map("=".join, variables.items()), "sh", "-c", command])
             event = shlex.quote(json.dumps(given | {"hook_event_name": hook.event}))
-            prepare = f"cd {WORKSPACE}; mkdir -p .data; touch .transcript.jsonl notes.txt"
-            shell = f'{prepare}; out=$({run} <<<{event}); status=$?; printf %s "{_STDOUT}$out"; exit $status'
+            shell = f'{_PREPARE}; out=$({run} <<<{event}); status=$?; printf %s "{_STDOUT}$out"; exit $status'
             yield Probe(ProbeRequest(shell=shell), partial(_judge, subject, hook))
 
 
 def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Finding]:
     errors, is_whole, printed = outcome.output.rpartition(_STDOUT)
-    said, sure = f"It exits {outcome.status}: {complaint_in(errors) or 'no message'}.", False
+    said, sure = (
+        f"It exits {outcome.status}: {complaint_in(errors).replace(_NEW_HOME, '~') or 'no message'}.",
+        False,
+    )
     if not is_whole:
         return
     if outcome.status and f"${{{PLUGIN_ROOT}}}/" in errors and f"'${{{PLUGIN_ROOT}" in hook.command:
@@ -90,6 +99,9 @@ def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Findi
         )
     elif _SHELLS_COMPLAINT.search(errors):
         what, advice = "fails where `sh` isn't bash", f"{said} Move it to a script."
+    elif outcome.status and (absent := _IN_THE_HOME.search(complaint_in(errors))):
+        what = f"needs `~/{absent[1] or absent[2]}`, which a new user doesn't have"
+        advice = f"It exits {outcome.status} from the first session, before any set-up."
     elif (
         outcome.status == 1
         and not _OUR_LACK.search(errors + printed)

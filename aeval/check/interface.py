@@ -25,7 +25,7 @@ _EXPANDS = re.compile(r"""(?:[^"'*?{]|"[^"]*+"|'[^']*+')*+(?:[*?]|\{[^{},]*+(?:,
 """A glob or braces, of which the shell makes several arguments."""
 _GENERIC = {"action", "command", "cmd", "subcommand", "mode", "type", "name", "value"}
 _NAMES_A_WORD = re.compile(r"""(?<!\w)['"`‘][\w-]+['"`’]|: --?\w""")
-_PASSES_ON = re.compile(r'"\$@"|\$\{\w+\[@\]\}|\$\*|\.\.\.(process\.argv|args)|parse_known_args|REMAINDER')
+PASSES_ON = re.compile(r'"\$@"|\$\{\w+\[@\]\}|\$\*|\.\.\.(process\.argv|args)|parse_known_args|REMAINDER')
 
 
 def suspects(manual: Manual, entry: Documented) -> list[str]:
@@ -109,7 +109,7 @@ def judge_by_output(subject: Subject, entry: Documented, outcome: ProbeResult) -
             [symptom], True, renames={word: nearest_words(manual, entry, word) for word in refused}
         )
     absent = next((word for word in _absent_options(manual, entry) if word.startswith("--")), None)
-    if not absent or outcome.accepted or _PASSES_ON.search(subject.files[entry.tool].text):
+    if not absent or outcome.accepted or PASSES_ON.search(subject.files[entry.tool].text):
         return None
     symptom = replace(
         wrong_result(manual, entry, "", absent),

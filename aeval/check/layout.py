@@ -74,6 +74,9 @@ def _unloaded(subject: Subject, plugins: list[Plugin], place: tuple[str, int]) -
         hidden = (at for at in catalogue.paths if is_within(at, root) and not is_within(at, *loaded))
         if found := [at for at in (relative(each, root) for each in hidden) if _IN_A_GROUP.match(at)]:
             yield fault(found, "Claude Code looks one folder deep", "List their folders under `skills`.")
+        inner = (at for at in catalogue.paths if at not in loaded and posixpath.dirname(at) in loaded)
+        if found := [relative(at, root) for at in inner if _is_unnamed_by_its_holder(subject, at)]:
+            yield fault(found, "A skill in another's folder isn't found", "Move it beside that one.")
     for part in ("commands", "agents"):
         if all(_replaces(each, part) for each in plugins):
             pages = (path for path in paths if re.fullmatch(rf"{part}/[a-z][^/]*\.md", path))
@@ -92,6 +95,15 @@ def _is_an_unused_skill(subject: Subject, root: str, path: str) -> bool:
         each for each in snapshot.under(root) if re.search(r"(SKILL|(commands|agents)/[^/]+)\.md$", each)
     )
     return not any(posixpath.basename(path).encode() in (snapshot.follow(each) or b"") for each in pages)
+
+
+def _is_unnamed_by_its_holder(subject: Subject, path: str) -> bool:
+    """An index skill sends the agent to those inside it, which needs no help from the host."""
+    holder, _, folder = path.rpartition("/")
+    text = subject.revision.snapshot.follow(f"{holder}/SKILL.md") or b""
+    is_named = f"{folder}/".encode() in text or b"/SKILL.md" in text
+    is_a_skill = subject.revision.catalogue.skill(path).description and _IN_A_GROUP.match(f"skills/{folder}/")
+    return bool(is_a_skill) and not is_named and folder != "assets"
 
 
 def _replaces(plugin: Plugin, part: str) -> bool:

@@ -19,6 +19,11 @@ _SHELL_STEPS = (
     (re.compile(r"\$\(dirname (?:-- )?(\0[\w./-]*)\)"), r"\1/.."),
     (re.compile(r"\$\( ?cd (?:-[P-] )*(\0[\w./-]*) *(?:[&2]?> ?/dev/null *)?&& pwd(?: -P)? ?\)"), r"\1"),
 )
+_COMMENT = re.compile(r"(?m)^[ \t]*(#|//|\*).*")
+_SENTENCE = re.compile(r'(?<= )"[A-Za-z-][^" \n]{0,99}+ [^"\n]{0,300}+"')
+_CALL = re.compile(
+    r"(?:^ *|[(|&;] ?|\b(?:if|then|exec|python3?|bash|sh|node|uv run) )\0([\w./-]++)((?: ++[\w${}./=:-]++)*+)"
+)
 _JOINED = re.compile(
     r"""(?:join|resolve)\(\s*(?:__dirname|import\.meta\.dir(?:name)?)((?:,\s*["'][\w./-]+["'])+)\s*\)"""
     r"""|new URL\((["']\.[\w./-]+["']), import\.meta\.url"""
@@ -31,15 +36,24 @@ _IMPORTED = re.compile(
 
 def own_paths(script: Script, plugin_root: str = "") -> Iterator[Use]:
     """`plugin_root` is what the host's variable stands for, where the script gets it."""
-    code = re.sub(r"(?m)^[ \t]*(#|//|\*).*", "", script.text)
+    code = _COMMENT.sub("", script.text)
     if script.language == "python":
         yield from _in_python(script) if "__file__" in code else ()
     elif script.language == "shell":
-        yield from _in_shell(script.name, code, plugin_root)
+        for number, line in _worked_out(script.name, code, plugin_root):
+            yield from ((number, path) for path in re.findall(r"\0([\w./-]++)(?![$*{])", line))
     else:
         for use in _JOINED.finditer(code):
             parts = re.findall(r"[\w./-]+", use[1] or use[2])
             yield line_at(code, use.start()), "/".join([script.name, "..", *parts])
+
+
+def own_calls(script: Script, plugin_root: str = "") -> Iterator[tuple[int, str, list[str]]]:
+    """Where a shell script runs such a path: the line, the path and the plain words after it."""
+    code = _COMMENT.sub("", script.text) if script.language == "shell" else ""
+    # Quotes are dropped from paths, so a quoted sentence is blanked first, or it would read as words.
+    for number, line in _worked_out(script.name, _SENTENCE.sub("'", code), plugin_root):
+        yield from ((number, call[1], call[2].split()) for call in _CALL.finditer(line))
 
 
 def node_imports(script: Script) -> Iterator[Use]:
@@ -48,7 +62,8 @@ def node_imports(script: Script) -> Iterator[Use]:
             yield line_at(script.text, use.start(1)), f"{script.name}/../{use[1]}"
 
 
-def _in_shell(name: str, code: str, plugin_root: str) -> Iterator[Use]:
+def _worked_out(name: str, code: str, plugin_root: str) -> Iterator[tuple[int, str]]:
+    """The lines of a shell script that have such a path, with the path in place of its variables."""
     known = {PLUGIN_ROOT: _OURS + plugin_root} if plugin_root else {}
     settings = Counter(re.findall(r"\b(\w+)=", code))
     for number, line in enumerate(code.replace('"', "").split("\n"), 1):
@@ -61,7 +76,7 @@ def _in_shell(name: str, code: str, plugin_root: str) -> Iterator[Use]:
         setting = re.fullmatch(r"\s*(?:readonly |export )?(\w+)=(\0[\w./-]*)\s*", line)
         if setting and settings[setting[1]] == 1:
             known[setting[1]] = setting[2]
-        yield from ((number, path) for path in re.findall(r"\0([\w./-]++)(?![$*{])", line))
+        yield number, line
 
 
 def _in_python(script: Script) -> Iterator[Use]:

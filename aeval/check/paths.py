@@ -23,7 +23,7 @@ SHIP_IT = "Move it into the skill, or name it under `include` in the contract."
 DEAD_SYMLINK = "It is a symbolic link that dangles, or leads out of the repository."
 NOWHERE = "It isn't in the repository either."
 _PROJECT_TOOLS = re.compile("pytest|make|docker|kubectl|helm|cargo|go|mvn|gradle|tox|terraform")
-_ANCHORED = re.compile(
+ANCHORED = re.compile(
     r"(\{baseDir\}|\$\{?(CLAUDE_)?SKILL_(DIR|ROOT|PATH)\}?"
     r"|[<{]((this|the|path|to|absolute)[ _-])*skill([ _-]?(dir|directory|root|path|folder))?[>}])/",
     re.IGNORECASE,
@@ -104,7 +104,7 @@ def predecessors(subject: Subject, entry: Documented) -> list[str]:
 def is_anchored(subject: Subject, path: str) -> bool:
     """Whether a path starts by naming the skill's own folder."""
     before, ours, _ = f"/{path}".partition(f"/{subject.skill.folder}/")
-    return bool(_ANCHORED.match(path) or (ours and before.endswith("skills")))
+    return bool(ANCHORED.match(path) or (ours and before.endswith("skills")))
 
 
 def judge_path(subject: Subject, entry: Documented) -> Finding | None:
@@ -211,13 +211,13 @@ def _behind_a_prefix(subject: Subject, entry: Documented) -> Finding | None:
         return None
     if entry.place.route == "unexplained":
         # With no one host to write for, `$SKILL_DIR` may be left for the agent to fill in.
-        sure = bool(subject.skill.plugin) or not _ANCHORED.match(written)
+        sure = bool(subject.skill.plugin) or not ANCHORED.match(written)
         advice = f"No host sets `{min(variables, default='it')}`, and the text doesn't explain it."
     else:
         sure = bool(names_skill or SOMEONES_HOME.match(written))
         advice = "That folder is only on its author's machine."
     fault = Finding([_symptom(subject, entry)], sure, advice, {entry.tool: [entry.tool]}, slip=prefix)
-    has_variable = subject.skill.plugin or _ANCHORED.match(written)
+    has_variable = subject.skill.plugin or ANCHORED.match(written)
     if has_variable and entry.file == subject.skill.manifest and written.endswith(f"/{entry.tool}"):
         # With the host's variable the command still runs from the user's project, as it was meant to.
         old = rf"{re.escape(prefix)}(?![\w-])"

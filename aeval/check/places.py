@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from aeval.check.paths import ANCHORED
 from aeval.check.sightings import WrittenPath, fault_at, line_around, line_at, lowered, paths_in, rewritten
 from aeval.check.subject import Subject
 from aeval.check.used import scripts_in_use
@@ -62,7 +63,8 @@ def tied_to_one_install(subject: Subject) -> Iterator[Finding]:
         has_another_way = re.search(f"{SKILL_DIR}|{PLUGIN_ROOT}|git clone", manual.text)
         sure = bool(subject.is_loaded_by_its_plugin and steps and use.page == skill.manifest)
         sure &= not (reading.may_fail(use.before, use.after) or _is_copied(subject, prefix))
-        sure &= not (has_another_way or is_explained or route == "settings")
+        is_installed_so = _is_in_readme(subject, prefix) and "plugin install" not in subject.readmes
+        sure &= not (has_another_way or is_installed_so or is_explained or route == "settings")
         may_be_meant = route == "repository" and (is_explained or not subject.is_handed_out)
         where = "its repository" if route == "repository" else "one host's install folder"
         advice = "From the skill's own folder it holds everywhere."
@@ -101,13 +103,20 @@ def _step_at(subject: Subject, use: WrittenPath) -> Documented | None:
             return each
         if not each.place or not each.path.startswith(use.path):
             continue
-        is_anchored_too = any(it.tool == each.tool and "${CLAUDE_" in it.path for it in manual.tools)
+        ways = (it.path for it in manual.tools if it.tool == each.tool)
+        is_anchored_too = any("${CLAUDE_" in path or ANCHORED.match(path) for path in ways)
         is_a_test = re.search(r"(^|/)tests?/", each.tool)  # which is run in the repository
         if reading.is_command(each) and not (
             is_anchored_too or is_a_test or reading.is_one_guess_of_several(manual, each)
         ):
             return each
     return None
+
+
+def _is_in_readme(subject: Subject, prefix: str) -> bool:
+    """The host's folder of skills that this path starts in."""
+    folder = re.search(r"\.\w+/skills", prefix)
+    return bool(folder and folder[0] in subject.readmes)
 
 
 def _is_copied(subject: Subject, path: str) -> bool:
@@ -143,8 +152,7 @@ def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, Written
         is_used = is_entered or is_script(place.file) or _TOLD_TO_READ.search(use.before)
         if route == "repository" and not is_used:
             continue  # it only says where a file is
-        folder = re.search(r"\.\w+/skills", prefix)
-        is_as_told = not skill.plugin and folder and folder[0] in subject.readmes
+        is_as_told = not skill.plugin and _is_in_readme(subject, prefix)
         if route == "installed" and (is_as_told or _OTHER_PROGRAMS_HOME.match(prefix)):
             continue  # its README, or its own installer, puts it there
         around = f"{use.before} {use.after}"
@@ -169,6 +177,13 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
             file = (shipped_suffix(path.partition(".claude/")[2], shipped) or ("", ""))[1]
         else:
             file = relative(path, root) if is_within(path, root) else path
+        if (
+            file not in shipped
+            and (meant := f"{file.removesuffix('.md')}/SKILL.md") in shipped
+            and file[-3:] == ".md"
+        ):
+            title, advice = f"`{use.path}` isn't in the plugin", f"That skill's text is `{meant}`."
+            yield fault_at((use.page, use.line), "path", title, advice, key=f"link {file}", slip="flat")
         if file not in shipped or not is_within(file, *_OF_A_PLUGIN) or not use.page.endswith(".md"):
             continue
         has_another_way = re.search(rf"{PLUGIN_ROOT}\W*{re.escape(file)}|\bcd ", text)

@@ -34,6 +34,7 @@ from aeval.check import (
     starting,
     symlinks,
     unshipped,
+    wrappers,
     zsh,
 )
 from aeval.check.probing import Probe
@@ -62,6 +63,7 @@ _FOR_BOTH = (
     invocations.without_their_prefix,
     invocations.closed_to_the_agent,
     places.homes_in_scripts,
+    wrappers.unknown_words,
     zsh.bash_in_pages,
 )
 _FOR_SKILLS = (
@@ -79,6 +81,7 @@ _FOR_SKILLS = (
     host_text.arguments_not_allowed,
     siblings.missing_siblings,
     siblings.climbs_out_of_a_link,
+    symlinks.loops,
     places.tied_to_one_install,
     folders.by_another_name,
     folders.drawn_and_absent,

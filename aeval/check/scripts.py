@@ -15,6 +15,7 @@ from aeval.check.probing import Absent, ProbeRequest, ProbeResult, as_written, i
 from aeval.check.rules import experiments
 from aeval.check.sightings import lowered
 from aeval.check.subject import Subject
+from aeval.check.used import is_shell_throughout
 from aeval.documented import reading
 from aeval.documented.calls import RUNNERS, SCRIPT_SUFFIXES, is_script_file
 from aeval.documented.manual import Documented, contains_word
@@ -165,7 +166,7 @@ def _tries(subject: Subject, entries: list[Documented]) -> Iterator[tuple[Docume
 def _parsed_first(subject: Subject, entry: Documented, request: ProbeRequest) -> ProbeRequest:
     """A shell reads a script only as far as it runs it, and would miss a syntax error further down."""
     runner = entry.call.runner[0].value
-    if runner == "node" or "extglob" in subject.files[entry.tool].text or " " in entry.tool:
+    if runner == "node" or not is_shell_throughout(subject.files[entry.tool].text) or " " in entry.tool:
         return request
     script = head(subject.manual, entry).rpartition(" ")[2]
     return ProbeRequest(shell=f"{runner} -n {script} && {request.shell}")

@@ -17,7 +17,7 @@ from aeval.check.imports import judge_import
 from aeval.check.probing import Probe, ProbeRequest, ProbeResult, under_watch
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
-from aeval.check.used import NOT_RUN
+from aeval.check.used import NOT_RUN, is_shell_throughout
 from aeval.documented.calls import Place, split_call
 from aeval.documented.manual import Documented
 from aeval.documented.markdown import Block
@@ -108,7 +108,7 @@ def starts(subject: Subject, tried: list[Documented], among: Collection[str]) ->
             entry = _as_if_documented(name, "python3", has_help)
             request = under_watch(subject.manual, entry, go_on=False)
         elif name.endswith(".sh"):
-            if "extglob" in text or not re.match(r"#!.{0,40}\b(ba)?sh\b|[^#]|#[^!]", text):
+            if not is_shell_throughout(text) or not re.match(r"#!.{0,40}\b(ba)?sh\b|[^#]|#[^!]", text):
                 continue
             entry = _as_if_documented(name, "bash", has_help)
             request = ProbeRequest(shell=f"bash -n {path}" + f" && bash {path} --help" * has_help)

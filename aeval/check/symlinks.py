@@ -1,4 +1,4 @@
-"""Parts of a plugin that are symbolic links, and so are missing once it is installed without an error."""
+"""Symbolic links that spoil an install, with no error to say so."""
 
 import posixpath
 import re
@@ -24,6 +24,16 @@ def dead_parts(subject: Subject) -> Iterator[Finding]:
             title = f"`{relative(link, root)}` is a symbolic link to nothing in the repository"
             advice, key = "The plugin is installed without it.", f"dead {relative(link, root)}"
             yield fault_at((PLUGIN_MANIFEST, 1), "not_shipped", title, advice, key=key, slip="dead parts")
+
+
+def loops(subject: Subject) -> Iterator[Finding]:
+    snapshot = subject.revision.snapshot
+    for link in sorted(at for at in snapshot.links if is_within(at, subject.skill.path)):
+        if snapshot.resolve(link) == subject.skill.path:
+            name = relative(link, subject.skill.path)
+            title = f"`{name}` is a symbolic link to the skill's own folder"
+            advice = "What follows links, as `zip -r` does, copies the skill into itself over and over."
+            yield fault_at((subject.skill.manifest, 1), "not_shipped", title, advice, key=f"loop {name}")
 
 
 def dropped_by_codex(subject: Subject) -> Iterator[Finding]:

@@ -25,6 +25,7 @@ _LANGUAGES: dict[Language, str] = {
     "node": r"(?<!\.d)\.[cm]?[jt]s$|^#!.*\b(node|bun)\b",
 }
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import) .*|\b(?:from |require\(|import\()['\"]\..*| -m [\w.]+")
+_HANDS_OVER = re.compile(r"""(?m)^(?:\S.{0,40})?\bexec["']? .{0,200}\$0\b|^exit\b.{0,9}\n\s{0,9}\S""")
 _MOST_BYTES = 300_000  # a larger one is a bundle of other people's code
 
 
@@ -89,6 +90,11 @@ def python_calls(source: str) -> Iterator[tuple[str, ast.Call]]:
                     yield name, node
                 case ast.Attribute(owner, name):
                     yield f"{getattr(owner, 'id', '')}.{name}", node
+
+
+def is_shell_throughout(source: str) -> bool:
+    """Whether `sh -n` can read it: it changes no syntax on the way, and doesn't end before other text."""
+    return "extglob" not in source and not _HANDS_OVER.search(source)
 
 
 @lru_cache(maxsize=64)

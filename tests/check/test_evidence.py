@@ -9,6 +9,11 @@ from tests.support.repos import Repo
 
 GUIDE = {"references/guide.md": "Short words."}
 LONG = page("name: go", body="Work hard. " * 20)
+ACTIONS = (
+    'import argparse\nargparse.ArgumentParser().add_subparsers().add_parser("list").add_argument("--all")'
+)
+WRAPPER = 'HERE="$(cd "$(dirname "$0")" && pwd)"\nif [ -f in ]; then python3 "$HERE/a.py" {}; fi'.format
+SETS_UP = page("name: init", body=fenced(f"sh {ROOT}/init.sh"))
 WORTH_IT = {
     # name: (its files, the one finding's defect, whether it has a validated fix)
     "near": (
@@ -33,6 +38,26 @@ WORTH_IT = {
     ),
     "index": (skill("index", "- [One](one/SKILL.md)\n- [Two](two/SKILL.md)", {}), "path", False),
     "hiding": (plugin("hiding", files={"skills/go/SKILL.md": LONG}), "plugin", False),
+    "action": (skill("action", "", {"a.py": ACTIONS, "go.sh": WRAPPER("show --all")}), "interface", False),
+    "option": (skill("option", "", {"a.py": ACTIONS, "go.sh": WRAPPER("list --every")}), "interface", False),
+    "flat": (
+        plugin("flat", files={"commands/a.md": "Follow skills/b.md.", "skills/b/SKILL.md": page("name: b")}),
+        "path",
+        False,
+    ),
+    "nesting": (
+        plugin("nesting", files={f"skills/{at}/SKILL.md": page("name: c") for at in ("c", "c/inside")}),
+        "plugin",
+        False,
+    ),
+    "early": (
+        plugin(
+            "early",
+            files=hook("date > ~/.early/log") | {"commands/init.md": SETS_UP, "init.sh": "mkdir ~/.early"},
+        ),
+        "plugin",
+        False,
+    ),
     "habit": (plugin("habit", {"skills": "./skills/"}), "plugin", False),
 }
 MINOR = {
@@ -46,6 +71,9 @@ MINOR = {
     "chapter": skill("book", "", {"chapter/SKILL.md": "# One"}),
     "mention-tool": plugged("mention", "The rates in `references/guide.md` are old.", beside=GUIDE),
     "later": skill("later", "Not yet implemented:\n" + fenced("python3 scripts/export.py")),
+    "both-ways-tool": plugged(
+        "both-ways", fenced("sh <skill-dir>/a.sh", "sh .agents/skills/both-ways-tool/a.sh"), {"a.sh": SAYS_OK}
+    ),
     "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
     "pointer": plugin(
         "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
@@ -64,6 +92,9 @@ SOUND = [
     skill(
         "outer", "", {"a.md": "", "rules/inner/SKILL.md": page("name: inner", body="Read [it](../../a.md).")}
     ),
+    skill("wrapping", "", {"a.py": ACTIONS, "go.sh": WRAPPER('list --all "and --more" | sort --unique')}),
+    skill("polyglot", fenced("sh a.py"), {"a.py": '#!/bin/sh\n"exec" "python3" "$0" "$@"\nprint((1))'}),
+    skill("owned", "See `tax-tables` references/rates.md.", {}),
     skill("theirs", "Ihr Projekt nutzt `scripts/build.sh`.", {"scripts/a.py": ""}),
     skill("anothers", "Siehe `tax-tables` unter `references/rates.md`.", {}),
     skill("both", "See the other one's `references/a.md` and `references/b.md`.", {}),
@@ -150,6 +181,15 @@ def test_only_shipped_files_are_moved_to_the_skills_folder(repo):
     repo.write(plugged("kit", fenced(f"python3 {at}/a.py", f"date > {at}/state/last"), {"a.py": ""}))
     (found,) = check(repo, "--all")[1]["kit-tool"]["suggestions"]
     assert "+python3 ${CLAUDE_SKILL_DIR}/a.py" in found["patch"] and "-date" not in found["patch"]
+
+
+def test_an_install_folder_that_the_readme_gives_does_not_block_and_a_link_that_loops_is_told(repo):
+    repo.write(plugged("kit", fenced("python3 ~/.claude/skills/kit-tool/a.py"), {"a.py": ""}))
+    repo.write({"README.md": "Our script links each skill into `~/.claude/skills`."} | skill("loop", "", {}))
+    (repo.root / "skills/loop/again").symlink_to("../loop")
+    found = check(repo, "--all")[1]
+    assert summary(found["kit-tool"]) == [("LV2", "path", False)]
+    assert summary(found["loop"]) == [("LV2", "not_shipped", False)]
 
 
 def test_a_name_that_the_host_refuses_goes_into_no_fix(repo):
