@@ -16,6 +16,8 @@ from aeval.text import one_line
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _FIELD = re.compile(r"([\w-]+): ++(.+)")
+_ESCAPED = {'"': '\\"', "'": "''"}
+_APOSTROPHE = re.compile(r"(?<=[A-Za-z])'(?=[A-Za-z])")
 _STRICTER = "Hosts load it, but stricter installers and older versions don't."
 
 
@@ -155,8 +157,19 @@ def _flaws_in(block: str, fields: dict[str, Node]) -> Iterator[Flaw]:
 def _salvaged(block: str, key: str) -> str:
     """What the author plainly meant, from frontmatter that isn't YAML."""
     match = re.search(rf"^{key}:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t]+.*)*)", block, re.MULTILINE | re.I)
-    value = " ".join(match[1].split()) if match else ""
-    return value[1:-1] if value[:1] in ("'", '"') and value.endswith(value[0]) else value
+    return _unwrapped(" ".join(match[1].split())) if match else ""
+
+
+def _unwrapped(value: str) -> str:
+    """Without the quotes around the whole of it. Those of `"a" or "b"` are part of the text."""
+    quote, inner = value[:1], value[1:-1]
+    if quote not in _ESCAPED or not value[1:].endswith(quote):
+        return value
+    # The first quote inside tells: it either opens a quotation, or closes the one that the value starts with.
+    first = re.search(quote, _APOSTROPHE.sub("_", inner.replace(_ESCAPED[quote], "__")))
+    if first and not re.match(r"[\s(\[=].\S", f" {inner}"[first.start() :]):
+        return value
+    return inner.replace(_ESCAPED[quote], quote)
 
 
 def mend_frontmatter(data: bytes) -> bytes:
@@ -170,8 +183,8 @@ def mend_frontmatter(data: bytes) -> bytes:
         line = lines[at] = re.sub(r"(?i)^description:", "description:", lines[at])
         is_whole = not lines[at + 1].startswith((" ", "\t"))
         if (field := _FIELD.fullmatch(line.rstrip())) and is_whole and _needs_quotes(field[1], field[2]):
-            value = field[2][1:-1] if re.fullmatch(r"""(["']).*\1""", field[2]) else field[2]
-            lines[at] = f"{field[1]}: {json.dumps(value, ensure_ascii=False)}" + "\r" * line.endswith("\r")
+            value = json.dumps(_unwrapped(field[2]), ensure_ascii=False)
+            lines[at] = f"{field[1]}: {value}" + "\r" * line.endswith("\r")
     return "\n".join(lines).encode("utf-8", "surrogateescape")
 
 

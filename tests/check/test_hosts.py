@@ -36,6 +36,16 @@ def hooks(command):
 # name: (files, the finding's level and defect, a line that its validated fix adds)
 CASES = {
     "colon": (headed("colon", "description: Sorts. Use when: asked"), "LV2 frontmatter", '"Sorts. Use when'),
+    "quoting": (
+        headed("quoting", 'description: "deploy" or "ship": say "go"'),
+        "LV1 frontmatter",
+        r'description: "\"deploy\" or \"ship\": say \"go\""',
+    ),
+    "wrapped": (
+        headed("wrapped", """description: 'It''s Bob's 'go' tool'"""),
+        "LV1 frontmatter",
+        '''description: "It's Bob's 'go' tool"''',
+    ),
     "marked": (headed("marked", "description: Sorts.", start="\ufeff---"), "LV2 frontmatter", "---"),
     "late": (headed("late", "description: Sorts.", start="\n---"), "LV1 frontmatter", ""),
     "capital": (headed("capital", "Description: Sorts."), "LV1 frontmatter", "description: Sorts."),
