@@ -56,5 +56,9 @@ def find_mutings(
 
 
 def _trial_of(case: Case) -> tuple[object, ...]:
-    """What a case runs, on what, and which tests judge it. Less of any can hide a failure."""
-    return case.follow, case.commands, case.values, case.files, case.setup, case.env, case.check_files
+    """What a case runs, on what, against which fakes, and which tests judge it. Less can hide a failure."""
+    fakes = {
+        (fake.kind, fake.name): [replace(entry, source="", line=1) for entry in fake.entries]
+        for fake in case.fakes
+    }
+    return case.follow, case.commands, case.values, case.files, case.setup, case.env, case.check_files, fakes

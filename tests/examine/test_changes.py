@@ -98,6 +98,26 @@ def test_removed_and_altered_assertions_are_listed(branch):
     )
 
 
+def test_a_case_with_no_id_is_known_by_what_it_asks_and_checks(branch):
+    def contract(*cases):
+        listed = "".join(f"- {{prompt: {prompt}, assertions: [{check}]}}\n" for prompt, check in cases)
+        return {"skills/a/eval.config": f"evals:\n{listed}"}
+
+    branch.git("switch", "-q", "main")
+    branch.write(
+        contract(("Go", "Polite"), ("Go", "Short"), ("Sort the rows", "Sorted"), ("Sum it", "Exact"))
+    )
+    branch.commit()
+    branch.git("switch", "-qc", "later")
+    branch.write(
+        contract(("Go", "Short"), ("Sort all the rows", "Sorted"), ("Hi", "Kind"), ("Draw", "Exact"))
+    )
+    assert examined(branch).targets[0].assertion_changes == (
+        AssertionChange("1", "Polite"),
+        AssertionChange("4", "Exact"),
+    )
+
+
 def test_deleting_a_contract_removes_all_its_assertions(branch):
     (branch.root / "skills/a/eval.config").unlink()
     assert [change.after for change in examined(branch).targets[0].assertion_changes] == [None] * 3

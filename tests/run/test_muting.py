@@ -48,6 +48,37 @@ def test_each_way_of_muting_a_regression_is_allowed_and_named(repo):
     assert "This change mutes 5 tests that pass on the base" in outcome.stdout
 
 
+def test_a_new_case_in_a_deleted_ones_position_and_a_loosened_fake_hide_nothing(repo):
+    def write(name, *cases, script):
+        add_skill(repo, *cases, name=name, files={"scripts/tally.py": script})
+
+    def faked(**entry):
+        return case(fakes={"commands": {"gh": [entry]}})
+
+    asks = f"import subprocess; subprocess.run(['gh', 'ACTION'], check=True)\n{SCRIPT}"
+    write("tally", case(""), script=SCRIPT)
+    for name in ("loosened", "updated"):
+        write(name, faked(args="list"), script=asks.replace("ACTION", "list"))
+    repo.commit()
+    repo.git("checkout", "-qb", "work")
+    logs = case("", [{"type": "file_exists", "path": "log"}], prompt="Leave a log behind.")
+    write("tally", logs, script=MISCOUNTS["scripts/tally.py"] + "open('log', 'w')\n")
+    write("loosened", faked(pattern="."), script=asks.replace("ACTION", "lsit"))
+    write("updated", faked(args="ls"), script=asks.replace("ACTION", "ls"))
+    outcome = run_all(repo, select=())
+
+    assert outcome.exit == 0, outcome
+    assert {
+        name: [each["title"].partition(".")[0] for each in result["suggestions"]]
+        for name, result in outcome.skills.items()
+    } == {
+        "tally": ["Case `1` is deleted"],
+        "loosened": ["Case `c` no longer checks all that it did"],
+        "updated": [],
+    }
+    assert "This change mutes 2 tests" in outcome.stdout
+
+
 def test_leaving_agents_cases_out_does_not_hide_a_case_that_lost_its_follow(repo):
     on_a_branch(repo, case("unfollowed"))
     add_skill(repo, case("unfollowed", follow=[]), files=MISCOUNTS)

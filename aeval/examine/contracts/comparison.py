@@ -1,7 +1,9 @@
 """Which assertions a change removed or altered, so that reviewers see a contract being weakened."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
 
 from aeval.examine.contracts.assertions import describe
 from aeval.records.contract import Assertion, Case
@@ -9,6 +11,7 @@ from aeval.records.result import AssertionChange
 
 ALIKE = 0.5
 MOST_COMPARED = 30
+_POSITION = re.compile(r"(trigger-)?\d++(-.*\.(json|ya?ml))?")
 
 
 def compare_assertions(before: Sequence[Case], after: Sequence[Case]) -> tuple[AssertionChange, ...]:
@@ -32,18 +35,41 @@ def compare_assertions(before: Sequence[Case], after: Sequence[Case]) -> tuple[A
 
 
 def paired(before: Sequence[Case], after: Sequence[Case]) -> list[tuple[Case, Case | None]]:
-    """Each old case with its new self, if any: by id and prompt, then by prompt, then by id.
+    """Each old case with its new self, if any: by its prompt, then by its id, then by likeness.
 
-    The id alone comes last, since one that is a position shifts when a case is added above.
+    An id that is a number is only a position, which the next case takes when one is deleted.
     """
     left, pairs = dict(enumerate(after)), {}
-    for fields in (("id", "prompt"), ("prompt",), ("id",)):
-        index = {tuple(getattr(case, field) for field in fields): number for number, case in left.items()}
+    keys: tuple[Callable[[Case], Hashable], ...] = (
+        lambda case: (_name(case), case.prompt, *_claims(case)),
+        lambda case: (case.id, case.prompt),
+        lambda case: case.prompt,
+        _name,
+    )
+    for key in keys:
+        index: dict[Hashable, list[int]] = {}
+        for number, case in reversed(left.items()):
+            index.setdefault(key(case), []).append(number)
         for number, case in enumerate(before):
-            key = tuple(getattr(case, field) for field in fields)
-            if number not in pairs and key in index:
-                pairs[number] = left.pop(index.pop(key))
+            if number not in pairs and key(case) and (same := index.get(key(case))):
+                pairs[number] = left.pop(same.pop())
+    for number, case in enumerate(before):
+        if number not in pairs and not _name(case):
+            alike = (at for at in islice(left, MOST_COMPARED) if _is_reworded(case, left[at]))
+            if (at := next(alike, None)) is not None:
+                pairs[number] = left.pop(at)
     return [(case, pairs.get(number)) for number, case in enumerate(before)]
+
+
+def _name(case: Case) -> str:
+    return "" if _POSITION.fullmatch(case.id) else case.id
+
+
+def _is_reworded(old: Case, new: Case) -> bool:
+    """It asks for much the same, and still checks something that it did."""
+    ours, theirs = (case.prompt.lower().split()[:100] for case in (old, new))
+    is_checked_alike = not old.assertions or not _claims(old).keys().isdisjoint(_claims(new))
+    return is_checked_alike and SequenceMatcher(None, ours, theirs).ratio() >= ALIKE
 
 
 def _claims(case: Case) -> dict[str, None]:
