@@ -2,11 +2,17 @@
 
 import difflib
 from collections.abc import Iterator
+from functools import lru_cache
 
+from aeval.alignment import Alignment
 from aeval.patches import Edit, FilePatch, lines_of
 from aeval.records.skill import File, Tree
 
 _MAX_PAIRED = 2_500
+"""Pairs of an old and a new line that are compared in one file."""
+_MOST_COMPARED = 300
+_MOST_PARTS = 1_000
+"""A file with more changes was generated anew, and is taken whole."""
 
 
 def tree_differences(before: Tree, after: Tree) -> list[FilePatch]:
@@ -35,9 +41,22 @@ def differences(file: str, before: File | None, after: File | None) -> Iterator[
         mode = after.executable if after and not before else None
         yield FilePatch(file, [Edit(1, tuple(old), tuple(new))], before is None, after is None, mode)
         return
-    for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=len(old) > 2000).get_opcodes():
-        if tag != "equal":
-            yield from (FilePatch(file, [edit]) for edit in _split(i + 1, old[i:j], new[k:m]))
+    edits = list(_edits(old, new))
+    if len(edits) > _MOST_PARTS:
+        yield FilePatch(file, edits)
+    else:
+        yield from (FilePatch(file, [edit]) for edit in edits)
+
+
+def _edits(old: list[str], new: list[str]) -> Iterator[Edit]:
+    left = _MAX_PAIRED
+    for tag, i, j, k, m in Alignment(old, new).get_opcodes():
+        pairs = (j - i) * (m - k) if j - i != m - k else 0
+        if pairs >= left:
+            yield Edit(i + 1, tuple(old[i:j]), tuple(new[k:m]))
+        elif tag != "equal":
+            left -= pairs
+            yield from _split(i + 1, old[i:j], new[k:m])
 
 
 def _split(start: int, old: list[str], new: list[str]) -> Iterator[Edit]:
@@ -47,13 +66,8 @@ def _split(start: int, old: list[str], new: list[str]) -> Iterator[Edit]:
             Edit(start + at, (a,), (b,)) for at, (a, b) in enumerate(zip(old, new, strict=True)) if a != b
         )
         return
-    pairs = (
-        [(i, j) for i in range(len(old)) for j in range(len(new))]
-        if len(old) * len(new) < _MAX_PAIRED
-        else []
-    )
     ratio, i, j = max(
-        ((difflib.SequenceMatcher(None, old[i], new[j]).ratio(), i, j) for i, j in pairs), default=(0, 0, 0)
+        ((_likeness(a, b), i, j) for i, a in enumerate(old) for j, b in enumerate(new)), default=(0, 0, 0)
     )
     if ratio < 0.6:
         yield Edit(start, tuple(old), tuple(new))
@@ -61,6 +75,11 @@ def _split(start: int, old: list[str], new: list[str]) -> Iterator[Edit]:
     yield from _split(start, old[:i], new[:j])
     yield Edit(start + i, (old[i],), (new[j],))
     yield from _split(start + i + 1, old[i + 1 :], new[j + 1 :])
+
+
+@lru_cache(maxsize=_MAX_PAIRED)  # each part of a split compares the same lines again
+def _likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one[:_MOST_COMPARED], other[:_MOST_COMPARED]).ratio()
 
 
 def share_of_common_lines(one: bytes, other: bytes) -> float:

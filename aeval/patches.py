@@ -1,6 +1,5 @@
 """Patches: the difference between two trees, as text that `git apply` accepts and as line edits."""
 
-import difflib
 import posixpath
 import re
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from aeval.alignment import Alignment
 from aeval.records.skill import File, Tree
 from aeval.unified import Hunk, ended, read_hunks, sections, split_header, split_lines
 
@@ -66,7 +66,19 @@ def _file_diff(path: str, old: File | None, new: File | None) -> Iterator[str]:
         return
     tab = "\t" if " " in path else ""
     names = (f"a/{path}{tab}" if old else "/dev/null", f"b/{path}{tab}" if new else "/dev/null")
-    yield from map(ended, difflib.unified_diff(lines_of(old), lines_of(new), *names))
+    if hunks := list(_hunks(lines_of(old), lines_of(new))):
+        yield from ("--- {}\n+++ {}\n".format(*names), *hunks)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    def span(start: int, end: int) -> str:
+        return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+    for group in Alignment(old, new).get_grouped_opcodes():
+        yield f"@@ -{span(group[0][1], group[-1][2])} +{span(group[0][3], group[-1][4])} @@\n"
+        for tag, i, j, k, m in group:
+            sides = [(" ", old[i:j])] if tag == "equal" else [("-", old[i:j]), ("+", new[k:m])]
+            yield from (ended(sign + line) for sign, lines in sides for line in lines)
 
 
 def parse_patch(patch: str) -> list[FilePatch]:

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from aeval.alignment import Alignment
 from aeval.documented.manual import Documented, Manual
 from aeval.fixes import Fix
 from aeval.patches import Edit
@@ -70,7 +70,7 @@ def _pairs(edit: Edit) -> Iterator[tuple[str, str]]:
     """A word that only moves isn't replaced."""
     old, new = (_words("".join(each)) for each in (edit.old, edit.new))
     lost, gained = Counter(old) - Counter(new), Counter(new) - Counter(old)
-    for tag, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    for tag, i, j, k, m in Alignment(old, new).get_opcodes():
         if tag != "equal":
             gone, come = [w for w in old[i:j] if w in lost], [w for w in new[k:m] if w in gained]
             yield from zip_longest(gone, come, fillvalue="")

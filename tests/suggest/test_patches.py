@@ -1,4 +1,7 @@
+import difflib
+import json
 import subprocess
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -38,6 +41,40 @@ def test_git_and_our_own_reader_both_get_the_new_tree_from_a_patch(tmp_path_fact
 @given(files, files)
 def test_the_smallest_parts_of_a_difference_add_up_to_it(before, after):
     assert apply_patch({"f": before}, tree_differences({"f": before}, {"f": after})) == {"f": after}
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(files, files, files, files)
+def test_long_files_differ_only_where_they_were_changed(one, two, three, four):
+    same = b"\n" + b"same\n" * 300
+    before, after = ({"f": File(a.data + same + b.data)} for a, b in ((one, two), (three, four)))
+    parts, patch = tree_differences(before, after), make_patch(before, after, ".")
+
+    assert apply_patch(before, parts) == apply_patch(before, parse_patch(patch)) == after
+    assert not any("same\n" in edit.old for part in parts for edit in part.edits)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(*[st.lists(st.sampled_from(["a\n", "b\n", "c\n"]), max_size=30)] * 2)
+def test_hunks_have_the_usual_form(old, new):
+    patch = make_patch(*({"f": File("".join(each).encode())} for each in (old, new)), ".")
+    assert patch.partition("\n")[2] == "".join(difflib.unified_diff(old, new, "a/f", "b/f"))
+
+
+@pytest.mark.parametrize("indent", [1, None])
+def test_a_regenerated_lock_file_is_compared_in_seconds(indent):
+    def lock(major):
+        packages = {
+            f"p{n}": {"version": f"{major}.{n % 150}", "license": f"L{n % 120}"} for n in range(10_000)
+        }
+        return {"lock.json": File((json.dumps(packages, indent=indent) + "\n" * major).encode())}
+
+    before, after, start = lock(1), lock(2), time.process_time()
+    [part], patch = tree_differences(before, after)[:1], make_patch(before, after, ".")
+
+    assert time.process_time() - start < 10
+    assert len(part.edits) == (10_001 if indent else 1)
+    assert apply_patch(before, parse_patch(patch)) == after
 
 
 @pytest.mark.parametrize(
