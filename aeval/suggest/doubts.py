@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from aeval.documented.manual import Manual
@@ -23,6 +24,11 @@ _LOCKS = {
     "pyproject.toml": ("uv.lock", "poetry.lock"),
 }
 """The files that have to change with each list."""
+_FILE = r"[`*]{0,3}([\w./-]{1,200}\.[a-z]{1,5})\b[`*]{0,3}"
+_THE_USERS = re.compile(
+    rf"(?i)\b(?:your|their|(?:user|project|repo|repository)(?:['’]s|s['’])) (?:[\w-]{{1,20}} )?{_FILE}"
+    rf"|(?<![\w./-]){_FILE} (?:in|of|at) (?:the|your|their) (?:user|project|repo|current|working|home)"
+)
 _CHECK_NOTHING = {"", ":", "true", "echo", "printf", "cat", "head", "tail", "tee", "ls", "exit", "cd", "rm"}
 
 
@@ -33,6 +39,17 @@ def contrary(manual: Manual, fix: Fix) -> str:
     )
     pairs = ((old, new) for old, new in names if old and new and is_contrary(old, new))
     return next((f"`{new}` means the opposite of `{old}`, or another unit." for old, new in pairs), "")
+
+
+def renames_a_namesake(manual: Manual, fix: Fix) -> str:
+    """No reproduction reads a sentence, so none shows whose file it speaks of."""
+    pages = [part for part in fix if part.path in manual.page_names]
+    before, after = (
+        Counter(map("".join, _THE_USERS.findall(side(pages)))) for side in (removed_by, added_by)
+    )
+    return next(
+        (f"It also renames `{name}` where the text may mean the user's." for name in before - after), ""
+    )
 
 
 def unexplained_word(

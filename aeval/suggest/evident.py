@@ -4,7 +4,7 @@ import heapq
 import itertools
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from aeval.differences import tree_differences
@@ -18,6 +18,7 @@ from aeval.grade.symptoms import Symptom, unknown_words
 from aeval.paths import stem
 from aeval.records.layout import WORKSPACE
 from aeval.records.skill import File
+from aeval.shrink import shrink
 from aeval.suggest import rewording
 from aeval.suggest.meaning import is_slip
 from aeval.suggest.rewording import reworded
@@ -39,14 +40,14 @@ def certain(manual: Manual, symptom: Symptom) -> Fix:
     return tree_differences(files, files | {symptom.file: new})
 
 
-def nearest(manual: Manual, finding: Finding) -> Iterator[Fix]:
+def nearest(manual: Manual, finding: Finding, works: Callable[[Fix], bool]) -> Iterator[Fix]:
     """The likeliest valid action, option, file or interpreter."""
     symptom = finding.symptom
     entry = symptom.entry
     if not entry or not entry.place:
         return
     if symptom.defect == "interface" and symptom.file not in manual.pages:
-        yield from _nearest_in_code(manual, symptom)
+        yield from _nearest_in_code(manual, symptom, works)
     elif symptom.defect == "interface":
         yield from _nearest_words(manual, finding)
     elif symptom.defect == "path" and not entry.place.found:
@@ -74,7 +75,7 @@ def _unmade_folder(manual: Manual, symptom: Symptom) -> str:
     return folder if all(map(any, zip(in_text, in_code, strict=True))) else ""
 
 
-def _nearest_in_code(manual: Manual, symptom: Symptom) -> Iterator[Fix]:
+def _nearest_in_code(manual: Manual, symptom: Symptom, works: Callable[[Fix], bool]) -> Iterator[Fix]:
     """For a wrong name in a wrapper or in configuration: the names that the refusal itself offers."""
     files, old = manual.package.files, symptom.subject
     offered = {
@@ -84,7 +85,9 @@ def _nearest_in_code(manual: Manual, symptom: Symptom) -> Iterator[Fix]:
     }
     for new in sorted(offered, key=lambda word: (-similarity(old, word), word))[:4] if old else ():
         text = re.sub(rf"(?<![\w-]){re.escape(old)}(?![\w-])", new, files[symptom.file].text)
-        yield with_texts(files, {symptom.file: text})
+        fix = with_texts(files, {symptom.file: text})
+        # On another line the word may be another program's, as in `git push`.
+        yield (shrink(fix, works) or []) if len(fix) > 1 else fix
 
 
 def _nearest_files(manual: Manual, path: str) -> list[str]:

@@ -110,8 +110,8 @@ class Mender(Struct, kw_only=True, dict=True):
         if finding.proven:
             yield Candidate(evident.certain(manual, symptom))
             if symptom.subject and symptom.defect in {"path", "not_shipped", "dependency"}:
-                yield Candidate(self._history.finished_rename(symptom.subject))
-            yield from (Candidate(fix, is_a_guess=True) for fix in evident.nearest(manual, finding))
+                yield Candidate(self._history.finished_rename(symptom.subject, works))
+            yield from (Candidate(fix, is_a_guess=True) for fix in evident.nearest(manual, finding, works))
         yield from map(Candidate, finding.cures if is_an_edit else [])
         if finding.experiment and finding.cases:
             yield Candidate(self._history.reverted(works))
@@ -196,6 +196,7 @@ class Mender(Struct, kw_only=True, dict=True):
         doubt = (
             finding.doubt
             or doubts.contrary(manual, fix)
+            or doubts.renames_a_namesake(manual, fix)
             or doubts.removes_too_much(manual, history, finding, fix)
             or doubts.invents(history, fix)
             or doubts.breaks_a_lock(manual, history, fix)

@@ -2,19 +2,21 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 from aeval.differences import share_of_common_lines, tree_differences
 from aeval.documented.manual import Documented, Manual, contains_word
 from aeval.examine.examination import Examination
-from aeval.fixes import Fix, added_by, removed_by, with_texts
+from aeval.fixes import Fix, added_by, removed_by
 from aeval.patches import Edit, FilePatch
 from aeval.paths import ancestors, relative, stem
 from aeval.records.skill import Bundle, Tree
 from aeval.shrink import shrink
 from aeval.suggest.renames import differs_only_in
 from aeval.suggest.replacements import Replacement
+from aeval.suggest.uses import renaming, uses_of
 
 MAX_REVERTED_PARTS = 200
 _NO_PART_OF_THE_JOB = re.compile(r"eval\.config$|evals/|agents/openai\.yaml$|README|CHANGELOG")
@@ -23,7 +25,7 @@ _NO_PART_OF_THE_JOB = re.compile(r"eval\.config$|evals/|agents/openai\.yaml$|REA
 class History:
     def __init__(self, manual: Manual, base: Callable[[], Bundle | None], examination: Examination) -> None:
         self._files, self._base, self._examination = manual.package.files, base, examination
-        self._pages, self._path = manual.page_names, manual.package.skill.path
+        self._manual, self._pages, self._path = manual, manual.page_names, manual.package.skill.path
 
     @cached_property
     def _earlier(self) -> Tree:
@@ -137,23 +139,21 @@ class History:
 
     def reverted(self, works: Callable[[Fix], bool]) -> Fix:
         """The fewest lines that have to be taken back. A renamed file never comes back as a second copy."""
-        parts = self._whole_revert
+        edits = Counter(part.path for part in self._whole_revert for _ in part.edits)
+        # A regenerated file stays as it is, and doesn't keep a slip beside it from being found.
+        parts = [part for part in self._whole_revert if edits[part.path] <= MAX_REVERTED_PARTS]
         if not parts or len(parts) > MAX_REVERTED_PARTS or not works(parts):
             return []
         fewest = shrink(parts, works) or []
         return [] if any(part.created and self._new_name(part.path) for part in fewest) else fewest
 
-    def finished_rename(self, missing: str) -> Fix:
-        """If the file or module that is `missing` was renamed, its new name wherever the old one is left."""
+    def finished_rename(self, missing: str, works: Callable[[Fix], bool]) -> Fix:
+        """If the file or module that is `missing` was renamed, its new name wherever that file is meant."""
         name = posixpath.basename(missing)
         for old in self._gone:
             if name in (posixpath.basename(old), stem(old)) and (new := self._new_name(old)):
-                texts = {
-                    path: _renamed(file.text, old, new, by_name=name != stem(old) or "." not in old)
-                    for path, file in self._files.items()
-                    if stem(old).encode() in file.data
-                }
-                return with_texts(self._files, texts)
+                uses = uses_of(self._manual, old, new, by_name=name != stem(old) or "." not in old)
+                return renaming(self._manual, list(uses), works)
         return []
 
     def _new_name(self, old: str) -> str | None:
@@ -197,28 +197,3 @@ def _squeezed(text: str) -> str:
 
 def _lines_of(edit: Edit) -> range:
     return range(edit.start, edit.start + len(edit.old))
-
-
-def _renamed(text: str, old: str, new: str, *, by_name: bool) -> str:
-    """Rewrites the uses of a renamed file: by its path, as a module and, if asked, by its name alone."""
-
-    def rewritten(use: re.Match[str]) -> str:
-        # An address, a file in some other folder and a file that is written only share the name.
-        written = re.sub(
-            r"^(.{0,200}[$})][^/]{0,200}/|.{0,200}skills/[^/]+/|/)?(\.\.?/)*", "", use[2] + use[3]
-        )
-        if use[1] or use[4] or "://" in use[2] or not f"/{old}".endswith(f"/{written}"):
-            return use[0]
-        if written == old and "/" in old:
-            return use[0].removesuffix(old) + new
-        return use[2] + posixpath.basename(new) if by_name else use[0]
-
-    path = rf"(?<![\w${{}}~./:-])((?:[\w${{}}~.:-]*+/)*+)({re.escape(posixpath.basename(old))})(?![\w-]|\.\w)"
-    text = re.sub(rf"""((?<![=-])> ?["']?)?{path}(["'], ?["'][wax])?""", rewritten, text)
-    if not old.endswith(".py"):
-        return text
-    was, now = re.escape(stem(old)), stem(new)
-    text = re.sub(rf"(?m)^([ \t]*from \.?){was}(?= import )", lambda use: use[1] + now, text)
-    return re.sub(
-        rf"(?m)^([ \t]*import ){was}(?=[ \t\r]*$)", lambda use: f"{use[1]}{now} as {stem(old)}", text
-    )

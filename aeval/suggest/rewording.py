@@ -1,17 +1,24 @@
 """Fixes to a skill's text: its documented commands made to say what works."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 
 from aeval.documented.manual import Documented, Manual, Written
 from aeval.documented.markdown import Block
-from aeval.documented.reading import is_command
+from aeval.documented.reading import is_a_namesake, is_command
 from aeval.documented.rendering import Splice, spliced
 from aeval.fixes import Fix, with_texts
 
 Change = tuple[Block, int, int, str]
 """Replaces a span of a block's text."""
+_WELL_KNOWN = {
+    *("git", "gh", "glab", "docker", "podman", "kubectl", "helm", "terraform", "aws", "gcloud", "az"),
+    *("npm", "npx", "pnpm", "yarn", "pip", "uv", "conda", "cargo", "brew", "apt", "pytest"),
+    *("curl", "wget", "ssh", "scp", "rsync", "rm", "cp", "mv", "tar", "grep", "ffmpeg", "pandoc"),
+}
+"""Programs that a sentence may speak of though the skill shows no command of theirs."""
 
 
 def reworded(manual: Manual, changes: Iterable[Change]) -> Fix:
@@ -33,7 +40,7 @@ def renamed_word(manual: Manual, entry: Documented, old: str, new: str) -> Itera
     """A word that the script doesn't know is wrong wherever the text has it for that script."""
     everywhere = not manual.knows(old)
     uses = (
-        [other for other in manual.tools if other.tool == entry.tool]
+        [other for other in _tools(manual, entry) if other.tool == entry.tool]
         if everywhere and entry.place
         else [entry]
     )
@@ -45,13 +52,36 @@ def renamed_word(manual: Manual, entry: Documented, old: str, new: str) -> Itera
                     yield other.block, word.start + use.start(), word.start + use.end(), new
     mention = rf"{re.escape(old)}($|[ =])" if old.startswith("-") else rf"{re.escape(old)}$"
     for block in manual.blocks if everywhere else ():
-        if block.inline and re.match(mention, block.text):
+        if block.inline and re.match(mention, block.text) and _is_about(manual, block, entry.tool):
             yield block, 0, len(old), new
+
+
+def _is_about(manual: Manual, span: Block, tool: str) -> bool:
+    """Its paragraph and heading name no other program, and no other's commands stand nearer to it."""
+    around = f"{span.heading} {span.lead}"
+    programs = {posixpath.basename(each.tool) for each in manual.commands}
+    named = {*re.findall(r"\w++(?:[.-]\w++)*+", around)}
+    named = (named & programs) | ({*map(str.lower, named)} & _WELL_KNOWN)
+    if named:
+        return named == {posixpath.basename(tool)}
+    section = [
+        each for each in manual.commands if (each.file, each.block.headings) == (span.file, span.headings)
+    ]
+    introduced = [each for each in section if each.block.lead == span.lead]
+    fenced = [each for each in section if not each.block.inline]
+    above = [each.block for each in fenced if each.line < span.line]
+    nearest = introduced or [each for each in fenced if above and each.block is above[-1]] or section
+    return not nearest or any(each.tool == tool for each in nearest)
+
+
+def _tools(manual: Manual, entry: Documented) -> list[Documented]:
+    """Less the commands that run another project's script of the same name."""
+    return [other for other in manual.tools if other is entry or not is_a_namesake(manual, other)]
 
 
 def renamed_script(manual: Manual, entry: Documented, file: str) -> Iterator[Change]:
     written = entry.call.script.value
-    for other in manual.tools:
+    for other in _tools(manual, entry):
         same_words = other.place == entry.place and other.call.script.value == written
         if same_words or (other.leads_nowhere and other.tool == entry.tool):
             yield other.block, other.call.script.start, other.call.script.end, _way_to(manual, file, other)
@@ -79,7 +109,7 @@ def other_runner(manual: Manual, entry: Documented, runner: str) -> Iterator[Cha
         if {runner, written[0]} != {"sh", "bash"}:
             return  # `-n` or `-I` would be lost, or mean something else
         runner = " ".join([runner, *(word.raw for word in entry.call.runner[1:])])
-    for other in manual.tools:
+    for other in _tools(manual, entry):
         is_alike = other.tool == entry.tool and [word.value for word in other.call.runner] == written
         if is_alike and (other is entry or is_command(other)):
             yield other.block, other.call.start, other.call.script.start, f"{runner} ".lstrip()

@@ -24,9 +24,11 @@ def test_only_the_line_of_the_change_that_broke_the_skill_is_taken_back(tmp_path
         "tally",
         script=SCRIPT.replace("in rows]", "in rwos]") + "# A new remark.\n",
         text="A new paragraph.",
+        files={"regenerated.txt": "".join(f"{n % 150}\nnew\n" for n in range(10_000))},
         **FOLLOW,
     )
-    repo, found = run_all(tmp_path, changed, base=skill("tally", **FOLLOW))
+    generated = {"regenerated.txt": "".join(f"{n % 150}\nold\n" for n in range(10_000))}
+    repo, found = run_all(tmp_path, changed, base=skill("tally", files=generated, **FOLLOW))
 
     [suggestion] = blocking(found["tally"])
     assert (suggestion["line"], suggestion["validated"]) == (10, True)
