@@ -22,6 +22,11 @@ _TOLD_NOT_TO = re.compile(
 )
 _THE_PAST = re.compile(r"\W*(change ?log|(version|revision) history|deprecated( \w+)?)\W*", re.IGNORECASE)
 _BUT_DO = re.compile(r"\b(instead|if|without|until|unless|before)\b", re.IGNORECASE)
+_ONLY_SOMETIMES = re.compile(
+    r"\brun(ning)? (this|these|the following)( \w+)? (on|in|against|while|during|when|twice|more than)\b",
+    re.IGNORECASE,
+)
+"""As in "Don't run this on production data", which says where to run a sound command."""
 _REJECTED_BEFORE = re.compile(
     r"\b(instead of|rather than|not|never|the old|formerly|used to be)\W*$|^\W*(formerly|previously)\b"
     r"|\bno longer\b|\b(old|older|earlier|previous) (versions?|releases?) (used|had|called|ran|needed)\b",
@@ -51,6 +56,17 @@ def is_discouraged(block: Block, command: Command) -> bool:
     return bool(_REJECTED_BEFORE.search(clause) or _REJECTED_AFTER.match(after)) or _warns(clause)
 
 
+def is_labelled_wrong(block: Block, command: Command) -> bool:
+    """By a label such as "Wrong:", which leaves less doubt than a sentence of warning does."""
+    labels = filter(None, map(_LABELLED_BAD.match, (_title_of(block), _comment_on(block, command))))
+    return any(map(_THE_PAST.fullmatch, block.headings)) or any(
+        # "Old-format files:" is no label, and a sign may only stress a warning.
+        not re.match(r"\w-\w", label.string[label.end() - 2 :])
+        and (label[2] or not _TOLD_NOT_TO.search(label.string))
+        for label in labels
+    )
+
+
 def _turns_to_good(block: Block, command: Command) -> bool:
     line_end = f"{block.text}\n".index("\n", command.end)
     return any(map(_LABELLED_GOOD.search, re.findall(r"(?m)(?:^|\s)#(.*)", block.text[:line_end])))
@@ -70,4 +86,5 @@ def _title_of(block: Block) -> str:
 
 
 def _warns(label: str) -> bool:
-    return bool(_LABELLED_BAD.match(label) or (_TOLD_NOT_TO.search(label) and not _BUT_DO.search(label)))
+    is_a_caution = _BUT_DO.search(label) or _ONLY_SOMETIMES.search(label)
+    return bool(_LABELLED_BAD.match(label) or (_TOLD_NOT_TO.search(label) and not is_a_caution))

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from aeval.documented.calls import Call
+from aeval.documented.counterexamples import is_labelled_wrong
 from aeval.documented.manual import PYTHON_LANGUAGES, SHELL_LANGUAGES, Documented, Manual
 from aeval.documented.markdown import Block
 from aeval.documented.rendering import filled, runnable, skill_folder
@@ -15,7 +16,7 @@ from aeval.records.contract import Case
 
 
 def followed_blocks(manual: Manual, case: Case) -> list[Block]:
-    """Raises UsageError where the contract names a heading that isn't there or has nothing to run."""
+    """Raises UsageError where a followed heading isn't there, has nothing to run, or leaves that in doubt."""
     blocks: list[Block] = []
     for heading in case.follow:
         under = [block for block in manual.blocks if _plain(heading) in map(_plain, block.headings)]
@@ -91,17 +92,31 @@ def _first_placeholder(text: str) -> str:
 def _can_run(manual: Manual, block: Block) -> bool:
     entries = _commands_in(manual, block)
     if block.language in {"", "text"}:  # as often sample output as commands
-        return any(entry.place and not entry.discouraged for entry in entries)
-    if entries and all(entry.discouraged for entry in entries):
+        entries = [entry for entry in entries if entry.place]
+        return bool(entries) and not _is_a_counterexample(manual, entries)
+    return block.language in SHELL_LANGUAGES | PYTHON_LANGUAGES and not _is_a_counterexample(manual, entries)
+
+
+def _is_a_counterexample(manual: Manual, entries: list[Documented]) -> bool:
+    """Only a label settles it. On a guess, running a block may do harm, and skipping it may pass a crash."""
+    if not entries or not all(entry.discouraged for entry in entries):
         return False
-    return block.language in SHELL_LANGUAGES | PYTHON_LANGUAGES
+    block = entries[0].block
+    if all(is_labelled_wrong(block, entry.command) for entry in entries):
+        return True
+    raise UsageError(
+        f"{manual.package.skill.in_repository(block.file)}:{block.line} is followed, but the text seems to "
+        'warn against running it. If it shows what not to do, label it "Wrong:". If it is to be run, '
+        "reword the warning, or give the case `commands` in place of `follow`."
+    )
 
 
 def _is_all_commands(manual: Manual, block: Block) -> bool:
     """For a block with no language. Sample output and diagrams don't give options to programs."""
     entries = _commands_in(manual, block)
-    are_programs = all(re.fullmatch(r"[a-z][\w.-]*", each.tool) and not each.discouraged for each in entries)
-    return are_programs and any(re.search(r" --?[a-z]", each.text) for each in entries)
+    are_programs = all(re.fullmatch(r"[a-z][\w.-]*", each.tool) for each in entries)
+    has_options = any(re.search(r" --?[a-z]", each.text) for each in entries)
+    return are_programs and has_options and not _is_a_counterexample(manual, entries)
 
 
 def _plain(heading: str) -> str:

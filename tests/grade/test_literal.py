@@ -47,6 +47,11 @@ def then(runner, file, code, redirection=""):
     }
 
 
+def beside(lead, code="1 / 0\n", language="bash"):
+    """A second block under the followed heading, after these words."""
+    return {"text": f"{lead}\n\n```{language}\npython scripts/end.py\n```", "files": {"scripts/end.py": code}}
+
+
 def sourcing(library, script):
     return then("bash", "end.sh", script) | {"files": {"scripts/end.sh": script, "scripts/lib.sh": library}}
 
@@ -161,6 +166,16 @@ VARIATIONS = {
     ),
     "no-fixture": ({"values": ABSENT}, "fail", "contract", None),
     "no-value": ({"values": {"<file>": "sales.csv"}}, "error", "contract", None),
+    "cautioned": (beside("Do not run this on production data:"), *CRASH),
+    "cautioned-and-sound": (beside("Never run this against a live server:", "", ""), "pass", None, None),
+    "warned-against": (
+        beside("🚫 Don't use it during office hours:", language=""),
+        "error",
+        "contract",
+        None,
+    ),
+    "like-a-label": (beside("Old-format files:"), "error", "contract", None),
+    "counterexample": (beside("**Wrong:**"), "pass", None, None),
     "no-heading": ({"follow": "Usage"}, "error", "contract", None),
 }
 
@@ -192,6 +207,7 @@ def test_a_fallback_that_is_always_taken_is_advice(results):
 
 def test_a_contracts_mistake_says_how_to_mend_it(results):
     assert 'values: {"<result>": ...}' in results["no-value"]["cases"][0]["reason"]
+    assert 'label it "Wrong:"' in results["warned-against"]["cases"][0]["reason"]
     assert 'Did you mean "Use"?' in results["no-heading"]["cases"][0]["reason"]
     assert "Give the case that file with `files`" in results["no-fixture"]["cases"][0]["reason"]
     assert "If that result is right, mend the assertion" in results["wrong"]["suggestions"][0]["evidence"]
