@@ -9,10 +9,9 @@ from aeval.config.autonomy import AutonomyConfig, read_autonomy
 from aeval.config.documents import load_document
 from aeval.config.models import check_option, read_prices
 from aeval.config.nodes import Node, nearest, plain_key, unknown_key
-from aeval.config.options import OPTIONS, one_of, read_option
+from aeval.config.options import OPTIONS, read_option
 from aeval.errors import UsageError
 from aeval.hosts import Host, Platform
-from aeval.records.settings import THINKING_LEVELS
 
 CONFIG_FILES = ("aeval.yaml", "aeval.yml")
 CONTRACT_KEYS = (
@@ -69,8 +68,6 @@ def _option(key: str, node: Node) -> str | int:
     text, where = node.text().strip(), f"{node.file}:{node.key_line}: `{key}`"
     if (key, text.lower()) == ("sandbox", "none"):
         raise UsageError(f"{where} can't turn the sandbox off. Use --sandbox none or AEVAL_SANDBOX.")
-    if key == "thinking":
-        return one_of(THINKING_LEVELS, text, where)
     try:
         check_option(key, text)
     except UsageError as error:

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable
 
+from aeval.config.quoting import may_be_secret
 from aeval.errors import UsageError
 from aeval.records.settings import Grants
 
@@ -24,37 +25,47 @@ def parse_host(text: str) -> str | None:
 
 
 def read_grants(flags: Iterable[str]) -> Grants:
-    words = " ".join([os.environ.get("AEVAL_ALLOW", ""), *flags]).replace(",", " ").split()
+    """A word may be a secret that was given in place of its name, so messages only say where it is."""
+    places: dict[str, str] = {}
+    for origin, text in (("AEVAL_ALLOW", os.environ.get("AEVAL_ALLOW", "")), ("--allow", " ".join(flags))):
+        for number, word in enumerate(text.replace(",", " ").split(), 1):
+            places.setdefault(word, f"word {number} of {origin}")
     variables, sources, hosts, devices = {}, [], [], set()
-    for word in dict.fromkeys(words):
+    for word, place in places.items():
         name, renamed, source = word.partition("=")
         if word in ("gpu", "docker"):
             devices.add(word)
         elif VARIABLE.fullmatch(name) and word != "localhost":
-            if value := _secret(name, source if renamed else name):
+            if value := _secret(name, source if renamed else name, place):
                 variables[name] = value
                 sources.append(source or name)
         elif host := parse_host(word):
             hosts.append(host)
         else:
-            forms = "NAME, NAME=OTHER_VARIABLE, HOST[:PORT], gpu or docker"
-            raise UsageError(f"Can't grant {name!r}. --allow and AEVAL_ALLOW take {forms}.")
+            raise _refusal(place)
     return Grants(variables, tuple(hosts), "gpu" in devices, "docker" in devices, tuple(sources))
 
 
-def _secret(name: str, source: str) -> str | None:
+def _refusal(place: str) -> UsageError:
+    return UsageError(
+        f"Can't grant {place}, which isn't shown since it may be a secret. Give NAME, NAME=OTHER_VARIABLE, "
+        "HOST[:PORT], gpu or docker: a variable's name, with no `$`, and never its value."
+    )
+
+
+def _secret(name: str, source: str, place: str) -> str | None:
     if _OURS.fullmatch(source):
         raise UsageError(
             f"{source} is aeval's own and never enters the sandbox. Put a separate one for skills in "
             f"another variable, and grant that: --allow {name}=SKILL_{source}."
         )
-    # What follows `=` is never shown: by mistake it may be the secret itself.
     if not VARIABLE.fullmatch(source):
-        raise UsageError(f"In --allow {name}=…, name a variable after `=`; don't give the value.")
+        raise _refusal(place)
     value = os.environ.get(source)
     if not value:
         # Not an error: a fork's pipeline has no secrets, and skills that don't need this one still run.
-        which = name if source == name else f"The variable named after `{name}=`"
+        is_a_name = source == name and name.isupper() and not may_be_secret(name)
+        which = name if is_a_name else f"The variable named by {place}"
         print(
             f"aeval: {which} is allowed but isn't set. Set it to test skills that need it.", file=sys.stderr
         )

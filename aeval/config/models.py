@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from aeval.config.quoting import may_be_secret, quoted
 from aeval.errors import UsageError
 from aeval.records.messages import CALLER, Tokens
 
@@ -44,7 +45,8 @@ def parse_model(model: str) -> tuple[str, str]:
     """Its provider and its name there."""
     provider, _, name = model.partition("/")
     if provider not in PROVIDERS or not name:
-        raise UsageError(f"{model!r} isn't a model. {_how_to_write(name or model)}")
+        remedy = _how_to_write("" if may_be_secret(model) else name or model)
+        raise UsageError(f"{quoted(model)} isn't a model. {remedy}")
     return provider, name
 
 
@@ -66,7 +68,9 @@ def parse_budget(text: str) -> tuple[float, bool]:
         return float("".join(match.groups(""))), True
     if match := _TOKENS.fullmatch(plain):
         return float(match[1]) * _SCALES[match[2]], False
-    raise UsageError(f"--budget {text!r} isn't an amount. Give dollars (2.50, 5usd) or tokens (500k, 2M).")
+    raise UsageError(
+        f"--budget {quoted(text)} isn't an amount. Give dollars (2.50, 5usd) or tokens (500k, 2M)."
+    )
 
 
 def read_prices(configured: dict[str, Any]) -> dict[str, Price]:

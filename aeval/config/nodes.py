@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from aeval.config.quoting import quoted
 from aeval.errors import UsageError
 from aeval.text import one_line
 
@@ -41,7 +42,7 @@ class Node:
         subject = f"`{one_line(self.key, 60)}`" if self.key else "this"
         found = "a list" if isinstance(self.value, list) else "keys and values"
         if isinstance(self.value, str):
-            found = "empty" if self.null else repr(one_line(self.value, 60))
+            found = "empty" if self.null else quoted(self.value)
         # It looks like a space, and YAML takes `key:<that>value` for one word.
         remedy = " Replace the non-breaking space after the colon." if ":\xa0" in self.value else ""
         return self.error(f"{subject} must be {what}, not {found}.{remedy}")

@@ -1,5 +1,6 @@
 import pytest
 
+from aeval.config.models import check_option
 from aeval.errors import UsageError
 from aeval.records.settings import Grants
 from tests.support.examining import settings_of
@@ -62,6 +63,30 @@ def test_grants_come_from_flags_and_the_variable_but_never_from_what_a_file_asks
     grants = settings_of(repo, variables, allow=["OPENAI_API_KEY=MINE", "localhost"]).grants
     variables, hosts = {"TOKEN": "1", "OPENAI_API_KEY": "2"}, ("example.com:443", "localhost")
     assert grants == Grants(variables, hosts, gpu=True, sources=("TOKEN", "MINE"))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "postgres://app:Canary9@db.example/orders",
+        "Server=db;Pwd=Canary9",
+        "key_Canary9Lm2Zp4Rt8Vw1",
+        "CANARY9LM2ZP4RT8VW1K",
+        "Canary9Lm2Zp4Rt8Vw1K==",
+    ],
+)
+def test_a_secret_given_in_a_settings_place_is_never_shown(repo, capsys, value):
+    for name in ("ALLOW", "SANDBOX", "JOBS", "THINKING"):
+        try:
+            settings_of(repo, {f"AEVAL_{name}": value})
+        except UsageError as error:
+            print(error)
+        said = "".join(capsys.readouterr())
+        assert f"AEVAL_{name}" in said and "canary" not in said.lower()
+    for name in ("model", "budget"):
+        with pytest.raises(UsageError, match="may be a secret") as raised:
+            check_option(name, value)
+        assert "canary" not in str(raised.value).lower()
 
 
 def test_an_unset_variable_is_named_and_a_value_given_by_mistake_is_not(repo, capsys):
