@@ -34,6 +34,9 @@ _SHORTEST = 8
 _PIECE, _STEP = 10, 5
 _TELLING = _PIECE + _STEP - 1
 """A run this long holds a piece that starts at some step, and is no coincidence."""
+_CUT = re.compile(r" ?[\[(<]?(?:\.{3,}+|…|\*{3,}+)[\])>]? ?|\[\d{1,9} chars\]")
+"""What pytest, unittest and their like put in place of the part that they leave out."""
+_LONGEST_END = 256
 
 Span = tuple[int, int]
 
@@ -51,13 +54,25 @@ class Spellings:
         self._encoded = _Forms(
             bare for form in encoded if len(form) >= _SHORTEST and len(bare := _GAP.sub("", form)) > 5
         )
+        self._heads, self._tails = _Ends(few), _Ends([secret[::-1] for secret in few])
         # Of all that looks random. Between its lines there may be line numbers or times.
         self._pieces = {form[at : at + _PIECE] for form in random for at in range(len(form) - _PIECE + 1)}
 
     def escaped(self, text: str, layers: int = _LAYERS) -> Iterator[Span]:
         yield from self._whole.find(text)
+        yield from self._shortened(text)
         if layers and (inner := _Rewritten(text, _ESCAPE, _character)).text != text:
             yield from map(inner.source, self.escaped(inner.text, layers - 1))
+
+    def _shortened(self, text: str) -> Iterator[Span]:
+        for start, end in (cut.span() for cut in _CUT.finditer(text)):
+            head = self._heads.ending(text[max(0, start - _LONGEST_END) : start])
+            tail = self._tails.ending(text[end : end + _LONGEST_END][::-1])
+            together = head and tail and len(head + tail) >= _SHORTEST
+            if together or head in self._heads.telling:
+                yield start - len(head), start
+            if together or tail in self._tails.telling:
+                yield end, end + len(tail)
 
     def encoded_or_wrapped(self, text: str) -> Iterator[Span]:
         bare = _Rewritten(text, _GAP, lambda _: "")
@@ -87,6 +102,28 @@ class _Rewritten:
             old[first] if first % 2 else old[first] + start - new[first],
             old[last + 1] if last % 2 else old[last] + end - new[last],
         )
+
+
+class _Ends:
+    """The ways in which these secrets begin, from three characters on."""
+
+    def __init__(self, secrets: list[str]) -> None:
+        cuts = [(each[:at], each[at]) for each in secrets for at in range(3, min(len(each), _LONGEST_END))]
+        self._all = {kept for kept, _ in cuts}
+        self._lengths: dict[str, set[int]] = {}
+        for kept in self._all:
+            self._lengths.setdefault(kept[-3:], set()).add(len(kept))
+        # A page may well say "postgres://..." or "sk-ant-...", but it doesn't break off inside a word.
+        self.telling = {
+            kept
+            for kept, lost in cuts
+            if len(kept) >= (_SHORTEST if (kept[-1] + lost).isalnum() else _TELLING)
+        }
+
+    def ending(self, text: str) -> str:
+        """The longest of them that the text ends in."""
+        ends = (text[-length:] for length in self._lengths.get(text[-3:], ()))
+        return max(filter(self._all.__contains__, ends), key=len, default="")
 
 
 class _Forms:

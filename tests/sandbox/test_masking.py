@@ -79,6 +79,23 @@ def test_a_password_that_hides_nothing_garbles_nothing():
     assert mask(text := "postgres on 5432 wants a password", granted) == text
 
 
+@pytest.mark.parametrize("secret", ["dummyQ7x9Lm2Zp4Rt8Vw1Kc5Hn3Bd6", "tide's-fall&rise/over=the-Canary"])
+@pytest.mark.parametrize("cut", ["...", "…", " [...] ", "[17 chars]", "****"])
+def test_what_is_left_of_a_shortened_value_is_masked(secret, cut):
+    for head, tail in ((12, 13), (5, 4)):
+        for escaped in (str, html.escape):
+            shown = f"assert '{escaped(secret[:head])}{cut}{escaped(secret[-tail:])}' == 'x'"
+            assert mask(shown, [secret]) == f"assert '{MASK}{cut}{MASK}' == 'x'"
+    assert mask(f"{secret[:9]}{cut}", [secret]) == MASK + cut
+    assert mask(f"{cut}{secret[-9:]}", [secret]) == cut + MASK
+
+
+def test_a_page_may_show_how_a_value_begins():
+    granted = ["sk-any-api03-Q7x9Lm2Zp4Rt8Vw1", "postgres://app:Tide9fall@db/orders"]
+    text = "Set sk-any-api03-... and postgres://... Waiting for postgres... ...orders"
+    assert mask(text, granted) == text
+
+
 def test_thousands_of_secrets_are_all_masked():
     secrets = [f"key/{number:06}" for number in range(2000)]
     assert mask(" ".join(quote(each, safe="") for each in secrets), secrets).split() == [MASK] * 2000
