@@ -17,17 +17,19 @@ from msgspec.structs import replace
 from aeval.errors import Unavailable, UsageError
 from aeval.hosts import PLUGIN_ROOT, SKILL_DIR
 from aeval.install.dates import set_dates
-from aeval.install.declarations import DependencyError, all_declared, declarations, listed
+from aeval.install.declarations import DependencyError, all_declared, declarations, listed, surroundings
 from aeval.install.dependencies import Dependencies, Installed
 from aeval.install.fakes import Faker, mcp_servers, still_needed
 from aeval.install.grants import granted_hosts
 from aeval.install.indexes import CONSTRAINTS, Indexes
+from aeval.install.lfs import not_fetched, pointers
 from aeval.install.machine import SITE_PACKAGES, Loan, Toolbox, link, private_paths, search_path
 from aeval.install.plugins import plugin_commands, plugin_files, plugin_servers
 from aeval.install.workspace import (
     EMPTY,
     GIT_IDENTITY,
     REPOSITORY,
+    host_folders,
     installed_packages,
     lay_out,
     under,
@@ -147,6 +149,8 @@ class Installer:
         grants = self._settings.grants
         contract = still_needed(contract, case, grants)
         hosts = granted_hosts(contract, grants)
+        if unfetched := pointers(case.files):
+            raise Unavailable(f"Case {case.id}: {not_fetched(unfetched[0])}")
         packages = installed_packages(bundle) if with_skill else []
         tree = lay_out(
             packages,
@@ -155,8 +159,9 @@ class Installer:
             claude=self._settings.runtime == "claude-code",
             rooted=any("{root}" in value for value in case.env.values()),
         )
-        tree = (plugin_files(bundle) if with_skill else {}) | tree
-        installed = self._install_dependencies(packages if with_dependencies else [], contract, case, hosts)
+        tree = (plugin_files(bundle) if with_skill else {}) | host_folders(bundle.main.skill) | tree
+        declaring = packages if with_dependencies else []
+        installed = self._install_dependencies(declaring, bundle, contract, case, hosts)
         tree |= {place: link(f"{layer}/node_modules") for place, layer in installed.node.items()}
         tree |= self._faker.files(case.fakes)
         programs = self._required_programs(contract.requires, installed)
@@ -204,12 +209,13 @@ class Installer:
         )
 
     def _install_dependencies(
-        self, packages: list[Package], contract: Contract, case: Case, hosts: tuple[str, ...]
+        self, packages: list[Package], bundle: Bundle, contract: Contract, case: Case, hosts: tuple[str, ...]
     ) -> Installed:
         """Only what the main skill itself declares can be its fault."""
-        own = declarations(packages[0]) if packages else []
+        around = surroundings(bundle) if packages else {}
+        own = {each.source: each for each in declarations(packages[0], around)} if packages else {}
         try:
-            python, node = all_declared(packages, contract.requires)
+            python, node = all_declared(packages, contract.requires, around)
             if node:
                 self._programs(("node", "npm"), required=True)
             layers = self._dependencies.python(python, hosts)
@@ -219,7 +225,9 @@ class Installer:
                 layers, {place: self._dependencies.layer([each], hosts) for place, each in node.items()}
             )
         except DependencyError as error:
-            if any(error.path == declared.source for declared in own):
+            if declared := own.get(error.path):
+                if declared.lack:
+                    raise Unavailable(f"{declared.lack} {error}") from None
                 raise
             owner = f"A companion's {error.path}" if error.path else "The contract's `requires`"
             raise Unavailable(f"{owner}: {error.message}") from None

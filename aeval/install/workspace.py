@@ -2,10 +2,11 @@
 
 import posixpath
 
+from aeval.hosts import HOSTS, Host
 from aeval.install.machine import link
 from aeval.paths import is_within
 from aeval.records.layout import ARTIFACTS, SKILLS, TRIAL
-from aeval.records.skill import Bundle, File, Package, Tree
+from aeval.records.skill import Bundle, File, Package, Skill, Tree
 
 REPOSITORY = f"{TRIAL}/repository"
 """`{root}`: the contract's `include` files, laid out as in the repository."""
@@ -14,6 +15,7 @@ EMPTY = File(b"")
 GIT_IDENTITY = File(
     b"[user]\n\tname = aeval\n\temail = aeval@example.invalid\n[init]\n\tdefaultBranch = main\n"
 )
+_HOST_FOLDERS: dict[Host, str] = {"claude-code": ".claude", "codex": ".codex"}
 
 
 def under(folder: str, tree: Tree) -> Tree:
@@ -26,6 +28,15 @@ def installed_packages(bundle: Bundle) -> list[Package]:
     for package in (bundle.main, *bundle.companions):
         by_folder.setdefault(package.skill.folder, package)
     return list(by_folder.values())
+
+
+def host_folders(skill: Skill) -> Tree:
+    """Every user of a host has its folder. A skill can count on that unless it must work on another too."""
+    return {
+        f"home/{folder}/.": EMPTY
+        for host, folder in _HOST_FOLDERS.items()
+        if not skill.audience.is_let_down(HOSTS.keys() - {host})
+    }
 
 
 def lay_out(packages: list[Package], include: Tree, fixtures: Tree, *, claude: bool, rooted: bool) -> Tree:

@@ -32,6 +32,12 @@ def test_the_workflows_know_the_source_and_the_default_branch_and_overwrite_noth
     assert 'branches: ["release/2"]' in (repo.root / ".github/workflows/aeval-post.yml").read_text()
 
 
+def test_the_job_that_tests_skills_fetches_their_large_files(repo):
+    invoke(repo.root, "init", "--forge", "github")
+    jobs = yaml.safe_load((repo.root / ".github/workflows/aeval.yml").read_text())["jobs"]
+    assert jobs["test"]["steps"][0]["with"]["lfs"] is True
+
+
 def test_init_says_what_it_guessed_and_which_skills_would_be_red_from_the_start(repo):
     def skill(name, contract):
         manifest = f"---\nname: {name}\ndescription: Greets.\n---\n"

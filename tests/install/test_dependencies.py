@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from aeval.errors import Unavailable, UsageError
-from aeval.install.declarations import DependencyError
+from aeval.install.declarations import DependencyError, declarations
 from aeval.install.indexes import Indexes
 from aeval.records.contract import Assertion, Case, Contract, Requires
 from aeval.records.skill import Bundle, File
+from tests.support import runs
 from tests.support.trials import CONFINED, EVERY, on, package, wheel
 
 WHEELS = dict(
@@ -157,6 +158,49 @@ def test_a_folder_of_wheels_in_the_home_works_with_no_index(trials, tmp_path, mo
     assert trials.open(files=files, case=case).sh("python -c 'import beta, pytest'").exit_code == 0
 
 
+def test_a_list_may_lead_to_others_in_its_plugin_or_among_included_files(repo, tmp_path):
+    repo.write(WHEELS, tmp_path / "wheels")
+    lists = {"requirements.txt": "-c constraints.txt\nalpha\n", "constraints.txt": "alpha==1.0\n"}
+    own = {
+        "requirements.txt": "-r ../../requirements.txt\n",
+        "scripts/tally.py": f"import alpha; assert alpha.VERSION == '1.0'\n{runs.SCRIPT}",
+    }
+    runs.add_skill(repo, name="shipped", files=own).write(
+        lists | {".claude-plugin/plugin.json": '{"name": "kit"}'}, "plugin"
+    )
+    (repo.root / "skills").rename(repo.root / "plugin/skills")
+    runs.add_skill(repo.write(lists), name="included", files=own, include=list(lists))
+    runs.add_skill(repo, name="alone", files=own)
+
+    done = runs.run_all(repo, env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")})
+
+    verdicts = {name: each["verdict"] for name, each in done.skills.items() if each["cases"]}
+    assert verdicts == {"shipped": "pass", "included": "pass", "alone": "fail"}, done
+
+
+def test_a_wheel_that_git_lfs_has_yet_to_fetch_is_not_the_skills_fault(trials):
+    name, _ = wheel("alpha")
+    files = {"requirements.txt": f"./{name}\n", name: "version https://git-lfs.github.com/spec/v1\n"}
+    with pytest.raises(Unavailable, match="git lfs pull"):
+        trials.install(files=files)
+
+
+@pytest.mark.parametrize("version", ["1", "file:lib"])
+def test_an_npmrc_gives_only_the_settings_that_choose_packages(version):
+    kept = ["legacy-peer-deps = true", "force", "omit[]=dev"]
+    dropped = [
+        "registry=http://127.0.0.1:9/",
+        "//127.0.0.1:9/:_authToken=${NPM_TOKEN}",
+        "force=${NPM_TOKEN}",
+        "script-shell=sh",
+        "node-options=--require=./x.js",
+    ]
+    npmrc = "\r\n".join([*dropped, *kept]) + " ; why"
+    files = {"package.json": json.dumps({"dependencies": {"left": version}}), ".npmrc": npmrc}
+    [declared] = declarations(package(files), {})
+    assert declared.files[declared.entry.replace("package.json", ".npmrc")].text.splitlines() == kept
+
+
 def test_scripts_that_pin_different_versions_are_not_at_fault(trials, index):
     files = {f"{version}.py": SCRIPT.format(f"alpha=={version}", "alpha") for version in ("1.0", "2.0")}
     assert trials.open(files=files).sh("python $CLAUDE_SKILL_DIR/1.0.py").output == "ran\n"
@@ -223,6 +267,7 @@ def test_node_packages_come_from_a_private_registry(trials, tmp_path, mode):
     def respond(request):
         name = request.path.split("/")[2]
         manifest = {"name": name, "version": "1.0.0"}
+        manifest |= {"peerDependencies": {"left": "^2"}} if name == "picky" else {}
         if request.headers["Authorization"] != "Bearer npm-token" or name == "nothing":
             return 404, "application/json", b"{}"
         if request.path.endswith(".tgz"):
@@ -249,3 +294,11 @@ def test_node_packages_come_from_a_private_registry(trials, tmp_path, mode):
     with pytest.raises(DependencyError) as raised:
         trials.install(mode, {"package.json": '{"dependencies": {\n"left": "1",\n"nothing": "1"}}'})
     assert raised.value.line == 3
+
+    at_odds = {"package.json": '{"dependencies": {"left": "1", "picky": "1"}}'}
+    with pytest.raises(DependencyError):
+        trials.install(mode, at_odds)
+    sandbox = trials.open(mode, at_odds | {".npmrc": "legacy-peer-deps=true\nregistry=http://127.0.0.1:9/\n"})
+    assert sandbox.sh("node -e 'require(\"picky\")'").output == "picky\n"
+    with pytest.raises(Unavailable, match="names a registry"):
+        trials.install(mode, at_odds | {".npmrc": "@team:registry=http://127.0.0.1:9/\n"})

@@ -52,6 +52,8 @@ WHICH = "import shutil, subprocess, sys\nfound = shutil.which('absentee')\n"
 NEWER = '# /// script\n# requires-python = ">=3.99"\n# ///\n'
 REMOTE = "import subprocess\nsubprocess.check_output(['git', 'remote', 'get-url', 'origin'])"
 COMMITTED = {"setup": ["git init -q; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m x"]}
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 12345\n"
+LOADS = "import json, pathlib\njson.load(next(pathlib.Path(__file__).parents[1].glob('models/*')).open())"
 LONG = "for n in range(9000): print('ERROR' if n == 4500 else 'all is well with this row')"
 
 
@@ -82,6 +84,11 @@ QUICK = {
         lacks("file_contains", path="o", text="NaN"),
         DEFECT,
     ),
+    "lfs": ("py", LOADS, {}, OUTSIDE),
+    "lfs-unused": ("py", "1 / 0", {}, DEFECT),
+    "lfs-fixture": ("py", "1 / 0", {"files": [{"path": "in.txt", "content": POINTER}]}, OUTSIDE),
+    "two-mounts": ("py", "import os\nopen('/tmp/x', 'w')\nos.replace('/tmp/x', 'out')", {}, OUTSIDE),
+    "hosts-folder": ("sh", "set -e; touch ~/.claude/log ~/.codex/log; echo ok!", {}, ("pass", None)),
     "no-checker": ("py", "", lacks("command_succeeds", command="absentee 2>&- | grep x"), OUTSIDE),
 }
 MORE = {
@@ -136,6 +143,7 @@ def test_a_lack_is_told_from_a_defect(repo, variations):
         files |= {"package.json": '{"engines": {"node": "^98 || >=99"}}'} if name == "old-node" else {}
         files["SKILL.md"] += "\nRun it in a git repository.\n" * (name == "no-hooks")
         files |= {".nvmrc": "98\n"} if name == "pinned" else {}
+        files |= {"models/small.json": POINTER} if name in ("lfs", "lfs-unused") else {}
         add_skill(repo, case(**{"assertions": [SAYS_OK]} | keys), name=name, files=files)
 
     done = run_all(repo)
@@ -143,6 +151,8 @@ def test_a_lack_is_told_from_a_defect(repo, variations):
     assert ended(done.skills) == {name: each[-1] for name, each in variations.items()}, done
     for name in variations.keys() & {"raises", "silent", "no-checker", "none", "spawns"}:
         assert "`absentee` isn't installed" in done.skills[name]["cases"][0]["reason"]
+    for name in variations.keys() & {"lfs", "lfs-fixture"}:
+        assert "git lfs pull" in done.skills[name]["cases"][0]["reason"]
     checked = json.loads(repo.aeval("check", "--all", "--json").stdout)["skills"]
     assert {each["name"] for each in checked if each["verdict"] == "fail"} <= {"too-old-and-wrong"}
 

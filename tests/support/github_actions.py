@@ -16,7 +16,7 @@ from tests.support.repos import clean_environment
 # The inputs that each takes, and what it does. Any other input is a mistake that GitHub only warns of.
 _STAND_INS = {
     "checkout": (
-        "ref fetch-depth persist-credentials",
+        "ref fetch-depth lfs persist-credentials",
         """
         [ "$persist_credentials" = false ]
         git init -q . && git remote add origin "$BARE"

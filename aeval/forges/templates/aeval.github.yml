@@ -27,6 +27,7 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
+          lfs: true # needs git-lfs, in a container too; delete it if no skill has a file in Git LFS
           persist-credentials: false
       # Install what your skills need here.
       - uses: ./.github/actions/aeval # zizmor: ignore[self-repository] older runners lack `$/`

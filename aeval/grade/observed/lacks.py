@@ -7,15 +7,18 @@ import shutil
 import sys
 from contextlib import suppress
 
+from aeval.documented.calls import is_script_file
 from aeval.documented.manual import Manual, contains_word
 from aeval.grade.observed.complaints import (
     NO_INPUT_CAUSES,
+    USAGE,
     complaint_in,
     missing_module,
     missing_path,
     variables_named,
 )
 from aeval.grade.observed.scripts import path_run_by, within_skill
+from aeval.install.lfs import not_fetched, pointers
 from aeval.paths import stem
 from aeval.records.transcript import Process, Step
 from aeval.sandbox import files
@@ -112,6 +115,28 @@ def absent_interpreter(step: Step, manual: Manual) -> str:
         if named and not shutil.which(named[1]):
             return not_installed(named[1])
     return ""
+
+
+def unfetched(output: str, manual: Manual) -> str:
+    """A pointer in place of a file that may have been read. A parser's error seldom names its file."""
+    bundle = manual.bundle
+    trees = [each.files for each in (bundle.main, *bundle.companions)] + [bundle.plugin_files, bundle.include]
+    if not (paths := [path for tree in trees for path in pointers(tree)]):
+        return ""
+    found = [path for path in paths if contains_word(output, posixpath.basename(path))]
+    complaint = complaint_in(output)
+    if not (found or NO_INPUT_CAUSES.search(complaint) or USAGE.search(complaint)):
+        shared = (file.text for path, file in bundle.plugin_files.items() if is_script_file(path, file))
+        code = "\n".join([manual.code, *shared])
+        commands = "\n".join(block.text for block in manual.blocks)
+        found = [
+            path
+            for path in paths
+            if contains_word(commands, posixpath.basename(path))
+            # Code may build the name, or read all of a folder.
+            or any(name and contains_word(code, name) for name in (stem(path), *path.split("/")[-2:]))
+        ]
+    return not_fetched(found[0]) if found else ""
 
 
 def system_lack(output: str, manual: Manual) -> str:

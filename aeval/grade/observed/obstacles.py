@@ -14,6 +14,7 @@ from aeval.grade.observed.lacks import (
     is_outside_program,
     not_installed,
     system_lack,
+    unfetched,
     unstarted,
 )
 from aeval.grade.observed.versions import too_old
@@ -61,7 +62,14 @@ def obstacle_in(step: Step, manual: Manual, policy: Policy) -> str:
 
 
 def lack_in(output: str, manual: Manual) -> str:
-    """A part of the system that isn't there, or a package that the text names and nothing installed."""
+    """What the system or the checkout lacks, or a package that the text names and nothing installed."""
+    if pointer := unfetched(output, manual):
+        return pointer
+    if "cross-device link" in complaint_in(output).lower():
+        return (
+            "The sandbox mounts /tmp apart from the workspace, so nothing can be renamed or linked between "
+            f"them ({complaint_in(output)}). Use $TMPDIR, or a move that can copy, such as `shutil.move`."
+        )
     program = missing_program(output)
     if program and "\r" not in output and is_outside_program(program, manual):
         return not_installed(program)
