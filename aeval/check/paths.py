@@ -113,6 +113,8 @@ def judge_path(subject: Subject, entry: Documented) -> Finding | None:
     route = entry.place.route
     if not reading.is_command(entry) or subject.is_in_marketplace_clone(entry.path):
         return None
+    if reading.is_a_namesake(subject.manual, entry):
+        return None
     is_a_guess = reading.is_one_guess_of_several(subject.manual, entry) or reading.may_be_absent(entry)
     if is_a_guess and not subject.had(entry.tool):
         return None

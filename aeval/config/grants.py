@@ -46,6 +46,21 @@ def read_grants(flags: Iterable[str]) -> Grants:
     return Grants(variables, tuple(hosts), "gpu" in devices, "docker" in devices, tuple(sources))
 
 
+def without_values(grants: str) -> str:
+    """For showing what was typed. A word that names no variable or host may be a secret."""
+
+    def shown(word: re.Match[str]) -> str:
+        source = word[0].partition("=")[2] or word[0]
+        is_known = source in os.environ or source in ("gpu", "docker", "localhost") or "." in source
+        return word[0] if is_known or _looks_like_a_name(word[0]) else "NAME"
+
+    return re.sub(r"[^\s,]+", shown, grants)
+
+
+def _looks_like_a_name(word: str) -> bool:
+    return word.isupper() and not may_be_secret(word)
+
+
 def _refusal(place: str) -> UsageError:
     return UsageError(
         f"Can't grant {place}, which isn't shown since it may be a secret. Give NAME, NAME=OTHER_VARIABLE, "
@@ -64,7 +79,7 @@ def _secret(name: str, source: str, place: str) -> str | None:
     value = os.environ.get(source)
     if not value:
         # Not an error: a fork's pipeline has no secrets, and skills that don't need this one still run.
-        is_a_name = source == name and name.isupper() and not may_be_secret(name)
+        is_a_name = source == name and _looks_like_a_name(name)
         which = name if is_a_name else f"The variable named by {place}"
         print(
             f"aeval: {which} is allowed but isn't set. Set it to test skills that need it.", file=sys.stderr

@@ -1,12 +1,14 @@
 """Turns a change, or the user's paths, into skills with their cases fixed."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from aeval.config.nodes import nearest, plain_key
+from aeval.config.quoting import quoted
 from aeval.errors import UsageError
 from aeval.examine.catalogue import CONTRACT, fold
 from aeval.examine.changes import find_renames
@@ -117,7 +119,8 @@ def skills_at(revision: Revision, given: str) -> list[str]:
     if not os.path.lexists(full):
         if alike := [folder for folder in catalogue.paths if fold(folder) == fold(path)]:
             return alike
-        raise UsageError(f"{given} doesn't exist. {nearest(path, catalogue.paths)}")
+        shown = quoted(given) if re.search("[@=]", given) else given  # as a value that follows `--allow NAME`
+        raise UsageError(f"{shown} doesn't exist. {nearest(path, catalogue.paths)}")
     for folder in (path, os.path.dirname(path) if is_manifest(path) else path):
         if folder in catalogue.manifests:
             return [folder]

@@ -4,13 +4,13 @@ what an agent does, or a grader notices, this time."""
 import hashlib
 import threading
 from contextlib import suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aeval.alignment import Alignment
 from aeval.documented.manual import Manual
 from aeval.fixes import Fix, added_by, mended
 from aeval.grade.findings import Finding, places_of, show
@@ -191,5 +191,5 @@ def _with_fixtures(reproduction: Reproduction, case: Case) -> Reproduction:
 
 def _lines_now(then: str, now: str) -> dict[int, int]:
     """The new number of each line that is still there."""
-    blocks = SequenceMatcher(None, split_lines(then), split_lines(now)).get_matching_blocks()
+    blocks = Alignment(split_lines(then), split_lines(now)).get_matching_blocks()
     return {old + step + 1: new + step + 1 for old, new, size in blocks for step in range(size)}

@@ -3,10 +3,12 @@
 import os
 import shlex
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from aeval.config.ci import ForgeName, in_ci, read_variables
+from aeval.config.grants import without_values
 from aeval.records.contract import NEEDS_AGENT
 from aeval.records.result import Result, SkillResult
 from aeval.report.console import GREY, styled
@@ -25,7 +27,7 @@ class NextStep(NamedTuple):
 def after_run(result: Result, folder: Path) -> NextStep | None:
     where = _where(folder)
     # `aeval merge` shows a result too, and typing that again would test nothing.
-    again = sys.argv[1:] if sys.argv[1:2] == [result.command] else _rerun(result)
+    again = _as_given() if sys.argv[1:2] == [result.command] else _rerun(result)
     if result.by_caller and "--detach" not in again:
         again = [*again, "--detach"]
     if result.interrupted:
@@ -48,6 +50,12 @@ def after_run(result: Result, folder: Path) -> NextStep | None:
     if bare and result.command == "run":
         return NextStep(["init", bare.path], "drafts a contract, so that the skill is really run")
     return None
+
+
+def _as_given() -> list[str]:
+    """The arguments of this command, but for a secret given to `--allow` in place of its name."""
+    words = [part for word in sys.argv for part in (word.split("=", 1) if word[:8] == "--allow=" else [word])]
+    return [without_values(word) if before == "--allow" else word for before, word in pairwise(words)]
 
 
 def after_apply(result: Result, folder: Path) -> NextStep:

@@ -95,3 +95,15 @@ def test_an_unset_variable_is_named_and_a_value_given_by_mistake_is_not(repo, ca
         settings_of(repo, allow=["TOKEN=hunter-2"])
     said = capsys.readouterr().err + str(raised.value)
     assert "ABSENT is allowed but isn't set" in said and "hunter" not in said
+
+
+@pytest.mark.parametrize(
+    "words", [["--allow=TOKEN=canary1"], ["--allow", "A,ghp_canary1"], ["--allow", "A", "db://u:canary1@h/x"]]
+)
+def test_a_secret_given_to_allow_is_not_in_the_next_step_or_an_error(repo, words):
+    repo.write({"skills/a/SKILL.md": "---\ndescription: [\n"}).commit()
+
+    done = repo.aeval("run", "--all", *words)
+
+    assert "Next: aeval run" in done.stdout or "doesn't exist" in done.stderr
+    assert "canary" not in done.stdout + done.stderr

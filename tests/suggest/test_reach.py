@@ -95,3 +95,13 @@ def test_a_rename_in_a_sentence_about_the_users_file_is_not_validated(renamed):
     [suggestion] = renamed.result()["skills"][0]["suggestions"]
     assert not suggestion["validated"]
     assert "may mean the user's" in suggestion["not_validated"]
+
+
+def test_another_projects_script_of_a_renamed_ones_name_is_not_blamed(repo):
+    text = "```bash\ncd ~/project\npython3 build.py\n```"
+    repo.write(skill("tool", text=text, files={"build.py": "print(1)"})).commit()
+    repo.git("switch", "-qc", "change")
+    repo.git("mv", "skills/tool/build.py", "skills/tool/make.py")
+
+    assert repo.aeval("check").returncode == 0
+    assert repo.result()["skills"][0]["suggestions"] == []
