@@ -121,7 +121,8 @@ def _command_outcome(assertion: Assertion, done: Completed) -> Outcome:
     if assertion.kind == "pytest" and done.exit_code in _NO_VERDICT:
         message = f"pytest ran no test of {assertion.path} to its end ({evidence}). Mend that file."
         return Outcome("error", message, "contract")
-    if assertion.negate and done.exit_code == 2 and missing_path(done.output):  # as from grep
+    # With 2, grep says that it couldn't search, but ls that the file isn't there, which was its question.
+    if assertion.negate and done.exit_code == 2 and missing_path(done.output) and done.output[:4] != "ls: ":
         return Outcome("error", f"The check couldn't read its file ({evidence}).", "contract")
     # Only a check that ran to its end and said no can satisfy a negation.
     return Outcome("fail", evidence) if cut_short else Outcome.of(assertion, succeeded, evidence)

@@ -121,7 +121,7 @@ MORE = {
     "never-ran": ("sh", "command -v absentee || exit 1", lacks("file_exists", path="junk"), OUTSIDE),
     "inverted": ("py", "", checks("! absentee | grep x"), OUTSIDE),
     "falls-back": ("py", "", checks("absentee || true"), ("pass", None)),
-    "no-hooks": ("py", "open('.git/hooks/pre-commit', 'w')", {}, FIXTURE),
+    "no-hooks": ("py", "open('.git/hooks/pre-commit', 'w')", {}, ("fail", "contract")),
     "no-jdk": ("sh", 'set -u; echo "$JAVA_HOME"', {}, OUTSIDE),
     "coloured": ("sh", r"printf 'ERROR\033[0m: no'", lacks("output_contains", text="ERROR: "), DEFECT),
     "nothing-to-grep": ("py", "", lacks("command_succeeds", command="grep x absent"), FIXTURE),
