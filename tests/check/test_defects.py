@@ -145,7 +145,7 @@ CASES = {
     "syntax": (RUN, script("print 'old'\n"), ("LV1", "interpreter", False), "SyntaxError"),
     "shell-syntax": (
         fenced("bash run.sh"),
-        {"run.sh": "exit 0\nif true\n"},
+        {"run.sh": "[ -f in ] || exit 0\nif true\n"},
         ("LV1", "crash", False),
         "syntax",
     ),

@@ -205,7 +205,7 @@ CASES = {
     "inner": (
         plugged(
             "nesting",
-            "",
+            "See `inner/SKILL.md`.",
             {
                 "inner/SKILL.md": "---\nname: inner\ndescription: Sorts.\n---\n"
                 + fenced("python skills/nesting-tool/inner/convert.py a"),
