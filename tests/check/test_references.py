@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.checking import check, fenced, skill, summary
 
 AGENT = "---\nname: {}\ndescription: Reviews.\n---\nRead each file.\nThen report.\nBe brief.\n"
@@ -78,6 +80,7 @@ def test_a_name_that_the_change_did_away_with_blocks_and_gets_the_new_one(repo):
     assert "For the branch, use `tax-tables`" in texts
 
 
+@pytest.mark.slow
 def test_a_change_to_a_plugins_parts_selects_its_skills(repo):
     entries = [{"name": name, "source": f"./{name}"} for name in ("one", "two")]
     market = {"name": "kits", "owner": {"name": "Team"}, "plugins": entries}

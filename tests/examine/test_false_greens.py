@@ -249,6 +249,7 @@ def test_cases_that_would_go_unread_are_an_error(repo, files, said):
     assert done.returncode == 2 and said in done.stdout
 
 
+@pytest.mark.slow
 def test_a_refused_merge_leaves_no_green_result_or_report(repo):
     repo.write(skill("a")).commit()
     repo.aeval("check", "--all", "--shard", "1/2", "--out", ".aeval/half")

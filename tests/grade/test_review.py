@@ -356,6 +356,7 @@ def pushes(repo):
         yield Pushes(repo, model)
 
 
+@pytest.mark.slow
 def test_a_finding_stands_until_it_is_mended_and_a_repeat_costs_no_call(pushes):
     [first] = blocking(pushes.run(notices=True))
     assert "grep -x 'total 243'" in pushes.done.stdout
@@ -371,6 +372,7 @@ def test_a_finding_stands_until_it_is_mended_and_a_repeat_costs_no_call(pushes):
     assert (mended["verdict"], mended["mended"]) == ("pass", [first["fingerprint"]])
 
 
+@pytest.mark.slow
 def test_a_kept_check_does_not_accuse_a_mended_skill_whose_output_has_moved_on(pushes):
     assert blocking(pushes.run(notices=True))
     assert pushes.run(script=SCRIPT.replace("print(args.action,", "print('Sum:',"))["verdict"] == "pass"
@@ -403,6 +405,7 @@ def test_a_defect_that_the_base_has_too_is_advice_and_an_author_can_set_one_asid
     )
 
 
+@pytest.mark.slow
 def test_a_comment_that_sets_aside_the_changes_own_defect_is_told_to_reviewers(pushes):
     ignored = OFF_BY_ONE.replace("numbers = ", "# aeval: ignore It is a header.\nnumbers = ")
     pushes.repo.write(skill("tally", **SOUND)).commit()

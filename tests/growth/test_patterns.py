@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.patterns import Use, slow_text, uses_in_package
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "pattern", [r"(\S+): not found", r"(?m)^\s+at ", r"if .*fails", r"(a+)+$", r"x(.*?)\s*$"]
@@ -18,7 +20,6 @@ def test_a_pattern_that_outgrows_its_text_is_noticed(pattern):
     assert slow_text(Use("", re.compile(pattern), "search"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_every_pattern_in_the_package_is_linear(seed):
     uses = list(uses_in_package())

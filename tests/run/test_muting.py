@@ -21,6 +21,7 @@ def muted(outcome):
     return [each["title"] for each in outcome.skill["suggestions"] if each["defect"] == "muted"]
 
 
+@pytest.mark.slow
 def test_each_way_of_muting_a_regression_is_allowed_and_named(repo):
     cases = [case(name) for name in ("known", "deleted", "tagged", "unfollowed", "weakened", "updated")]
     on_a_branch(repo, STARTS, *cases, case("never", [COUNTED | {"text": "9 words"}]))

@@ -35,6 +35,7 @@ def no_engine(tmp_path_factory):
     return path_without(tmp_path_factory.mktemp("bin"), "docker", "podman")
 
 
+@pytest.mark.slow
 def test_with_no_sandbox_check_reports_what_needs_nothing_run_and_claims_no_more(repo, no_engine, tmp_path):
     trace = {"scripts/convert.py": f"open({str(tmp_path / 'ran')!r}, 'w')\n"}
     command = fenced("python scripts/convert.py in.txt")

@@ -93,6 +93,7 @@ def test_bubblewrap_is_chosen_only_where_it_works(on_machine, machine, chosen):
     assert done.stdout == f"{chosen}\n", done.stderr
 
 
+@pytest.mark.slow
 def test_without_landlock_the_grader_still_reads_only_what_it_is_given(on_machine):
     test = "tests/sandbox/test_files.py::test_a_reading_process_can_do_nothing_else"
     done = on_machine("no-landlock", "-m", "pytest", "-q", "-p", "no:cacheprovider", test)

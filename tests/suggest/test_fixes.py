@@ -19,6 +19,7 @@ RIGHT = "$ TALLY total sales.csv --out artifacts/r.json"
 FOLLOW = {"follow": "Use", "values": {"<file>": "sales.csv", "<result>": "artifacts/r.json"}}
 
 
+@pytest.mark.slow
 def test_only_the_line_of_the_change_that_broke_the_skill_is_taken_back(tmp_path):
     changed = skill(
         "tally",
@@ -81,6 +82,7 @@ def test_a_models_proposal_is_the_last_resort_and_is_validated_like_any_other(tm
     assert not any("243" in chat.prompt for chat in repo.requests)
 
 
+@pytest.mark.slow
 def test_a_file_keeps_its_byte_order_mark_and_line_endings(tmp_path):
     files = skill("tally", command=COMMAND.replace("total", "totl"), text="Café.", **FOLLOW)
     name = "skills/tally/SKILL.md"
@@ -91,6 +93,7 @@ def test_a_file_keeps_its_byte_order_mark_and_line_endings(tmp_path):
     assert (repo.root / name).read_bytes() == saved.replace(b"totl", b"total")
 
 
+@pytest.mark.slow
 def test_a_fix_never_adds_a_file_that_is_there_but_ignored_by_git(tmp_path):
     script = "import os; open(os.path.dirname(__file__) + '/local.txt')\n" + SCRIPT
     files = skill("tally", script=script, files={".gitignore": "local.txt\n", "scripts/local.txt": "x\n"})
@@ -268,6 +271,7 @@ def test_a_guess_at_a_name_in_configuration_gives_way_to_what_the_agent_showed(t
     assert [changed_lines(each)[1] for each in blocking(found["tally"])] == ["+total"]
 
 
+@pytest.mark.slow
 def test_an_agents_removal_or_avoidance_of_a_failing_check_is_not_validated(tmp_path):
     checked = SCRIPT.replace("header, *", "def verify():\n    len(args)\nverify()\nheader, *")
     edits = {
