@@ -34,7 +34,8 @@ _NPM = re.compile(r"\b(?:npm|pnpm|yarn|bun) (?:install|add|i)\b([^\n`#;&|]*)")
 _OWN_ENVIRONMENT = re.compile(
     r"\b(docker (run|exec)|(conda|mamba) (activate|run|env)|uv sync|poetry (install|run)|bin/activate"
     r"|venv/bin/python|pre-?installed|install (-e |\.)"
-    r"|(in|inside|within) (the|a|an) ([\w-]+ ){0,2}(container|environment|venv))",
+    r"|(in|inside|within) (the|a|an) ([\w-]+ ){0,2}(container|environment|venv))"
+    r"|/mnt/(skills|user-data)/",  # claude.ai's container, which has many packages
     re.IGNORECASE,
 )
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u1fff\u3040-\ud7af]")  # Greek and Cyrillic to Chinese and Korean

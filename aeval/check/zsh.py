@@ -16,12 +16,13 @@ _TESTED_LOOP = (
     r"\b(for \w+ in [^\n;(`*]{0,200}+\*\.[^\n;(`]{0,200}+)[;\n]"
     r"\s{0,40}do\s{1,40}(?:if )?\[[\[ !]{1,4}-[defx] "
 )
+_OVER_A_VARIABLE = r"\b(for \w+ in \$(?!ARGUMENTS)\{?[A-Za-z_]\w*+\}?)[;\n]"  # the host fills that one in
 _DIFFERENCES = {
     re.compile(_START + _SETS("status")): "`status` is read-only in zsh",
     re.compile(_START + _SETS("path")): "In zsh, setting `path` replaces `PATH`",
     re.compile(rf"{_START}(compgen|mapfile|readarray|shopt|read(?: -r)? -r?a)r? "): "Only bash has that",
     re.compile(r"(\$\{(?:!\w+|\w+(?:,,|\^\^?)\}|(?:BASH_REMATCH|PIPESTATUS)\[))"): "Only bash has that",
-    re.compile(r"\b(for \w+ in \$\{?[A-Za-z_]\w*+\}?)[;\n]"): "zsh doesn't split a variable into words",
+    re.compile(_OVER_A_VARIABLE): "zsh doesn't split a variable into words",
     re.compile(r"(?<= )(--(?:include|exclude)=\*\S*)"): f"{_NO_MATCH}, so quote it",
     re.compile(_TESTED_LOOP): f"{_NO_MATCH}, before the loop's own test",
 }

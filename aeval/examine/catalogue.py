@@ -123,9 +123,14 @@ class Catalogue:
             if path in self.snapshot.links and self._is_mere_link(path):
                 continue
             # In another letter case, it may be a page about skills.
-            if name == "SKILL.md" or self._frontmatter(path).description:
+            if name == "SKILL.md" or (
+                self._frontmatter(path).description and not self._is_in_a_skill(folder)
+            ):
                 found.setdefault(folder or ".", name)
         return found
+
+    def _is_in_a_skill(self, folder: str) -> bool:
+        return any(f"{outer}/SKILL.md" in self.snapshot.entries for outer in ancestors(folder))
 
     def _is_mere_link(self, path: str) -> bool:
         """Dangling, or only another way to a skill that is listed under its own folder."""

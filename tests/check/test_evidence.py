@@ -74,6 +74,7 @@ MINOR = {
     "both-ways-tool": plugged(
         "both-ways", fenced("sh <skill-dir>/a.sh", "sh .agents/skills/both-ways-tool/a.sh"), {"a.sh": SAYS_OK}
     ),
+    "hosted": skill("hosted", fenced("python3 a.py /mnt/user-data/uploads/a"), {"a.py": "import numpy"}),
     "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
     "pointer": plugin(
         "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
@@ -94,6 +95,8 @@ SOUND = [
     ),
     skill("wrapping", "", {"a.py": ACTIONS, "go.sh": WRAPPER('list --all "and --more" | sort --unique')}),
     skill("polyglot", fenced("sh a.py"), {"a.py": '#!/bin/sh\n"exec" "python3" "$0" "$@"\nprint((1))'}),
+    plugged("teaching", "", {"templates/skill.md": page("name: yours")}),
+    skill("looping", fenced("for each in $ARGUMENTS; do echo $each; done"), {}),
     skill("owned", "See `tax-tables` references/rates.md.", {}),
     skill("theirs", "Ihr Projekt nutzt `scripts/build.sh`.", {"scripts/a.py": ""}),
     skill("anothers", "Siehe `tax-tables` unter `references/rates.md`.", {}),
