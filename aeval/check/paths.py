@@ -104,7 +104,9 @@ def predecessors(subject: Subject, entry: Documented) -> list[str]:
 def is_anchored(subject: Subject, path: str) -> bool:
     """Whether a path starts by naming the skill's own folder."""
     before, ours, _ = f"/{path}".partition(f"/{subject.skill.folder}/")
-    return bool(ANCHORED.match(path) or (ours and before.endswith("skills")))
+    # A folder of one plain word may be the project's, and any may be that of a clone.
+    is_bare = not before and "-" in ours and "/scripts/" in path and "git clone" not in subject.manual.text
+    return bool(ANCHORED.match(path) or (ours and before.endswith("skills")) or is_bare)
 
 
 def judge_path(subject: Subject, entry: Documented) -> Finding | None:

@@ -33,6 +33,11 @@ _SLIPS = (
         "pastes JSON into Python's source, where a quote or a backslash in it breaks it",
         "Pass it on standard input, or in the environment.",
     ),
+    (
+        r"""(stat -f ["']?%[^|\n]{0,200}\|\| *stat (?:-c|--))""",
+        "tries `stat -f` first, which on Linux prints lines about the file system before it fails",
+        "They end up in the value. Try `stat -c` first.",
+    ),
 )
 
 

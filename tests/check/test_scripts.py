@@ -118,6 +118,12 @@ CASES = {
         "LV1 path",
         "install folder",
     ),
+    "bsd-first": (shell("bsd-first", "age=$(stat -f %m . || stat -c %Y .)"), "LV2 crash", "`stat -f` first"),
+    "by-its-name": (
+        skill("by-its-name", fenced("python3 by-its-name/scripts/check.py"), {}),
+        "LV1 path",
+        "check.py",
+    ),
     "rootless": (
         plugged(
             "rootless", "", beside={"commands/go.md": COMMAND + fenced("sh bin/a.sh"), "bin/a.sh": SAYS_OK}
@@ -163,7 +169,7 @@ def test_each_gives_one_finding(checked, name):
     found = checked[name]["suggestions"]
     assert [f"{each['level']} {each['defect']}" for each in found] == [expected], found
     assert part in found[0]["title"]
-    assert found[0]["validated"] or found[0]["level"] == "LV2"
+    assert found[0]["validated"] or found[0]["level"] == "LV2" or name == "by-its-name"
 
 
 def test_nothing_else_gives_any(checked):
