@@ -10,7 +10,7 @@ from aeval.paths import ancestors, is_within, relative
 # Each host has a hidden folder of its own, and looks for it in whichever package it works in.
 _IN_A_HOSTS_FOLDER = re.compile(r"(^|/)\.[\w-]+/([\w-]+/)?skills?(/|$)")
 OTHER_MANIFESTS = (".codex-plugin", ".cursor-plugin", ".github/plugin", "gemini-extension.json")
-_SET_ASIDE = re.compile(r"(^|/)[._]?(archived?|deprecated|backups?|scratch|drafts?|tmp)/")
+_SET_ASIDE = re.compile(r"(^|/)[._]?(archived?|deprecated|backups?|scratch|drafts?|tmp)/|^_?template$")
 _TO_BE_COPIED = re.compile(r"(templates?|assets)(/|$)")
 
 

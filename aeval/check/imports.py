@@ -34,6 +34,7 @@ def judge_import(subject: Subject, declared: Declared, entry: Documented, absent
     if _is_the_readers(subject, entry, module):
         return None
     shipped = any(f"/{name}.py" in f"/{file}" or f"/{name}/" in f"/{file}" for file in subject.files)
+    shipped &= not (f"/{name}/" in f"/{entry.tool}" and declared.covers(module))  # as in `examples/flask/`
     removed = subject.had(posixpath.join(posixpath.dirname(entry.tool), f"{name}.py"))
     elsewhere = _in_repository(subject, declared, entry, module)
     local = module[0] in "./" or removed or (package_for(name) not in LIGHT and bool(shipped or elsewhere))

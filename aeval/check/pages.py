@@ -45,24 +45,32 @@ def unloadable_pages(subject: Subject) -> Iterator[Finding]:
             yield fault_at(
                 (name, 1), "host", title, "Move most of it to other files.", key=f"{name}: size", sure=True
             )
-        if kind == "skill":
-            continue
-        front = read_frontmatter(file.data)
-        for flaw in (each for each in front.flaws if each.kind in {"not YAML", "late start", "no end"}):
-            if "claude-code" not in flaw.broken_on:
-                continue  # nothing else reads it
-            yield fault_at(
-                (name, flaw.line),
-                "frontmatter",
-                f"Claude Code ignores the frontmatter of `{name}`",
-                flaw.cause,
-                key=f"{name}: frontmatter",
-                sure=kind == "agent",  # a command still runs
-                cure=frontmatter_fix(name, file),
-                slip=f"unread {kind}",
-            )
         if kind == "agent":
-            yield from _unusable_agent(name, file.text, front.fields)
+            yield from _unusable_agent(name, file.text, read_frontmatter(file.data).fields)
+    yield from (*_unread(subject, "command"), *_unread(subject, "agent"))
+
+
+def _unread(subject: Subject, kind: str) -> Iterator[Finding]:
+    """Those of a kind become one finding, so each has the fix for all. Only Claude Code reads them."""
+    flaws = {
+        name: flaw
+        for name, each in _pages(subject).items()
+        if each == kind
+        for flaw in reversed(read_frontmatter(subject.files[name].data).flaws)
+        if flaw.kind in {"not YAML", "late start", "no end"} and "claude-code" in flaw.broken_on
+    }
+    cure = [part for name in flaws for part in frontmatter_fix(name, subject.files[name])]
+    for name, flaw in flaws.items():
+        yield fault_at(
+            (name, flaw.line),
+            "frontmatter",
+            f"Claude Code ignores the frontmatter of `{name}`",
+            flaw.cause,
+            key=f"{name}: frontmatter",
+            sure=kind == "agent",  # a command still runs
+            cure=cure,
+            slip=f"unread {kind}",
+        )
 
 
 def ignored_keys(subject: Subject) -> Iterator[Finding]:

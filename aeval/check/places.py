@@ -99,6 +99,8 @@ def _step_at(subject: Subject, use: WrittenPath) -> Documented | None:
     for each in manual.commands:
         if each.file != use.page or each.discouraged or reading.is_not_for_users(each):
             continue
+        if each.block.text.startswith("#!"):
+            continue  # a script for the reader to adapt and save, such as a git hook
         if each.tool == "cd" and each.line == use.line:
             return each
         if not each.place or not each.path.startswith(use.path):
@@ -125,10 +127,12 @@ def _is_copied(subject: Subject, path: str) -> bool:
 
 
 def _from_the_skill(subject: Subject, prefix: re.Match[str]) -> str:
-    """Not in a snippet of settings, where nothing fills the variable in, nor for what isn't shipped."""
-    is_a_setting = _A_SETTING.search(line_around(prefix.string, prefix.start()))
+    """Not for what isn't shipped, nor in a file to be saved elsewhere, where nothing fills it in."""
+    text, at = prefix.string, prefix.start()
+    fence = text[max(at - 3000, 0) : at].rpartition("```")[2]
+    is_saved = _A_SETTING.search(line_around(text, at)) or re.match(r"ya?ml\s|\w*\r?\n#!", fence)
     rest = prefix[1].rstrip("./")
-    return prefix[0] if is_a_setting or (rest and rest not in subject.manual.paths) else f"${{{SKILL_DIR}}}"
+    return prefix[0] if is_saved or (rest and rest not in subject.manual.paths) else f"${{{SKILL_DIR}}}"
 
 
 def _own_files_by_a_prefix(subject: Subject) -> Iterator[tuple[str, str, WrittenPath]]:

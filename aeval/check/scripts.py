@@ -30,7 +30,7 @@ from aeval.grade.symptoms import diagnose
 from aeval.install.installer import Installer
 
 _OTHER_RUNNERS = {"bash", "sh", "node"}
-_TO_BE_COPIED = re.compile(r"(^|/)(assets|templates?)/")
+_TO_BE_COPIED = re.compile(r"(^|/)(assets|templates?|plans)/")
 _SCRIPT_PATH = re.compile(
     rf"(?<![\w$<{{}}>./~-])[\w$<{{}}>./~-]+(?:{'|'.join(map(re.escape, SCRIPT_SUFFIXES))})\b"
 )
@@ -47,7 +47,7 @@ def script_faults(
     entries = manual.tools if _may_name_scripts(subject) else []
     entries = [entry for entry in entries if only is None or entry.tool in only]
     entries = [entry for entry in entries if not reading.is_not_for_users(entry)]
-    # What a page holds for its reader to copy is run elsewhere, once it is filled in.
+    # What a page holds for its reader to copy is run elsewhere, once it is filled in, and a plan never.
     entries = [entry for entry in entries if not _TO_BE_COPIED.search(entry.file)]
     faults = [fault for entry in entries if (fault := judge_path(subject, entry))]
     lost = [fault for fault in faults if fault.proven]

@@ -53,10 +53,17 @@ def certain_errors(subject: Subject) -> Iterator[Finding]:
 def _ends_at_one(code: str) -> Iterator[tuple[int, str, str]]:
     """`((n++))` has the value that `n` had, and 0 is a failure."""
     for use in _COUNTS_UP.finditer(code) if _EXITS_ON_ERROR.search(code) and "set +e" not in code else ():
-        if re.search(rf"\b{use[2]}=0\b", code) and "&&" not in use[0]:
+        if re.search(rf"\b{use[2]}=0\b", code) and "&&" not in use[0] and not _is_tested(code, use.start()):
             advice = f"From bash 4.1, `{use[1]}` fails at 0. Write `{use[2]}=$(({use[2]} + 1))`."
             yield use.start(1), "ends at its first count, because of `set -e`", advice
             return
+
+
+def _is_tested(code: str, at: int) -> bool:
+    """`set -e` is off in a function that is called as a condition."""
+    body = code[max(at - 20_000, 0) : at].rpartition("\n}")[2]
+    inside = re.search(r"(?m)^(?:function )?(\w+)\(\) ?\{$", body)
+    return bool(inside and re.search(rf"\bif (! )?{inside[1]}\b|\b{inside[1]}\b[^\n|]{{0,99}}\|\|", code))
 
 
 def _two_zeros(code: str) -> Iterator[tuple[int, str, str]]:

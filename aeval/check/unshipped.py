@@ -29,7 +29,7 @@ _MAY_BE_ABSENT = re.compile(
     r"|formerly|previously|renamed|removed|moved|no longer|used to)\b"
 )
 _ANOTHERS = re.compile(
-    r"(?:['’]s |`[a-z]\w*+[-:][\w:-]++`[^`|:→—-]{1,9})(?:`[^` ]{1,99}`(?:,|,? and|,? or) ){0,4}`?$"
+    r"(?:['’]s |\bits |`[a-z]\w*+[-:][\w:-]++`[^`|:→—-]{1,9})(?:`[^` ]{1,99}`(?:,|,? and|,? or) ){0,4}`?$"
 )
 """What comes before a file of another skill's: that one's name, in any language, and more of its files."""
 _SEE = re.compile(r"(?i)\b(see|refer to|consult)\W{1,5}$")

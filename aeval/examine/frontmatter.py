@@ -179,13 +179,28 @@ def mend_frontmatter(data: bytes) -> bytes:
     if not end or lines[0].strip() != "---":
         return data
     lines[end] = lines[end].replace("...", "---")
+    end += _indent_examples(lines, end)
     for at in range(1, end):
         line = lines[at] = re.sub(r"(?i)^description:", "description:", lines[at])
         is_whole = not lines[at + 1].startswith((" ", "\t"))
         if (field := _FIELD.fullmatch(line.rstrip())) and is_whole and _needs_quotes(field[1], field[2]):
             value = json.dumps(_unwrapped(field[2]), ensure_ascii=False)
             lines[at] = f"{field[1]}: {value}" + "\r" * line.endswith("\r")
-    return "\n".join(lines).encode("utf-8", "surrogateescape")
+    mended = "\n".join(lines).encode("utf-8", "surrogateescape")
+    return data if any(flaw.kind == "not YAML" for flaw in read_frontmatter(mended).flaws) else mended
+
+
+def _indent_examples(lines: list[str], end: int) -> int:
+    """Makes one block of a description and the bare `<example>`s below it. Returns the lines added."""
+    first = next((at for at in range(end) if re.match(r"description: [^|>\"']", lines[at])), end)
+    last = max((at for at in range(first, end) if lines[at].startswith("</example>")), default=0)
+    below = (line for line in lines[first + 1 : last] if line.strip())
+    if not next(below, "").startswith(("<example>", "Example")):
+        return 0
+    text = [lines[first].removeprefix("description: "), *lines[first + 1 : last + 1]]
+    opening = "description: |" + "\r" * lines[first].endswith("\r")
+    lines[first : last + 1] = [opening, *(f"  {line}" if line.strip() else line for line in text)]
+    return 1
 
 
 def _needs_quotes(key: str, value: str) -> bool:

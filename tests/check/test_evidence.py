@@ -13,6 +13,7 @@ ACTIONS = (
     'import argparse\nargparse.ArgumentParser().add_subparsers().add_parser("list").add_argument("--all")'
 )
 WRAPPER = 'HERE="$(cd "$(dirname "$0")" && pwd)"\nif [ -f in ]; then python3 "$HERE/a.py" {}; fi'.format
+EXAMPLES = page('\n<example>\nContext: B\nuser: "C" D\n</example>\n', "model: opus")
 SETS_UP = page("name: init", body=fenced(f"sh {ROOT}/init.sh"))
 WORTH_IT = {
     # name: (its files, the one finding's defect, whether it has a validated fix)
@@ -58,6 +59,11 @@ WORTH_IT = {
         "plugin",
         False,
     ),
+    "examples": (
+        plugin("examples", files={"commands/a.md": EXAMPLES, "commands/b.md": EXAMPLES}),
+        "frontmatter",
+        True,
+    ),
     "habit": (plugin("habit", {"skills": "./skills/"}), "plugin", False),
 }
 MINOR = {
@@ -75,6 +81,9 @@ MINOR = {
         "both-ways", fenced("sh <skill-dir>/a.sh", "sh .agents/skills/both-ways-tool/a.sh"), {"a.sh": SAYS_OK}
     ),
     "hosted": skill("hosted", fenced("python3 a.py /mnt/user-data/uploads/a"), {"a.py": "import numpy"}),
+    "hooked-tool": plugged(
+        "hooked", fenced("#!/bin/sh", "sh .claude/skills/hooked-tool/a.sh"), {"a.sh": SAYS_OK}
+    ),
     "unix": skill("unix", "See `go.py`.", {"go.py": "import fcntl"}),
     "pointer": plugin(
         "pointer", files={"commands/go.md": LONG + "More.", "skills/go/SKILL.md": page("name: go")}
@@ -97,6 +106,13 @@ SOUND = [
     skill("polyglot", fenced("sh a.py"), {"a.py": '#!/bin/sh\n"exec" "python3" "$0" "$@"\nprint((1))'}),
     plugged("teaching", "", {"templates/skill.md": page("name: yours")}),
     skill("looping", fenced("for each in $ARGUMENTS; do echo $each; done"), {}),
+    skill("planning", "See [a](plans/a.md).", {"plans/a.md": fenced("sh scripts/b.sh"), "scripts/a.sh": ""}),
+    skill(
+        "framework",
+        fenced("python3 examples/flask/app.py"),
+        {"examples/flask/app.py": "import flask", "examples/flask/requirements.txt": "flask"},
+    ),
+    skill("counting", "See `a.sh`.", {"a.sh": "set -e\nn=0\ncount() {\n  ((n++))\n}\nif count; then :; fi"}),
     skill("owned", "See `tax-tables` references/rates.md.", {}),
     skill("theirs", "Ihr Projekt nutzt `scripts/build.sh`.", {"scripts/a.py": ""}),
     skill("anothers", "Siehe `tax-tables` unter `references/rates.md`.", {}),
