@@ -12,17 +12,24 @@ _BY_FORM = re.compile(
     r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
 )
 _VALUE = r"""[^\s"'\\,;&=$<({\[][^\s"'\\,;&]"""
-_IS = r"""\\?["']? [ ]?[:=][ ]? \\?["']?"""
+_IS = r"""\\?["']? [ \t]{0,40}+ (?::=|=>|[:=]) [ \t]{0,40}+ \\?["']?"""
 _NO_CODE = r"(?![\w.]{1,100}+[(\[])"
 _HAS_A_DIGIT = r"(?=\S{0,100}\d)"
+_LOOKS_RANDOM = rf"(?: {_HAS_A_DIGIT} | (?=[a-z+/]{{16}}) )"
+_PASSWORD = r"(?: pass(?:word|wd|phrase) | secret | (?<=[_.-])(?:pass|pwd?) | (?-i:(?<=[a-z])Pass|PGPASS) )"
+_KEY = r"(?: token | credentials? | (?:api|access|secret|private|account)[_-]?key )"
+_ANY_KEY = r"(?: (?<=[_.-])key | (?-i:KEY|(?<=[a-z])Key) )"
+# As in SECRET_KEY_BASE, unless the rest of the name says that the value is only about a secret.
+_REST = r"(?: [_-](?!(?:file|path|dir|name|type|count|length|limit)\b)[a-z\d]{1,30}+ ){0,4}+ \d{0,3}+"
 _BY_PLACE = re.compile(
     rf"""(?ix)
     (?: authorization {_IS} (?:[a-z]+[ ])? | \bbearer[ ] {_HAS_A_DIGIT} ) (?P<header>{_VALUE}{{7,}})
     | ://[^\s/:@]{{0,100}}: (?P<url>[^\s/@]{{1,500}}) @
     | \bcurl\b [^\n]{{0,300}}? [ ](?:-u|--user)[ ] ["']? [^\s:]{{1,100}}: (?P<user>{_VALUE}+)
-    | (?: (?:password|passwd|passphrase|secret) {_IS} | --password[ ] ) {_NO_CODE} (?P<word>{_VALUE}{{3,}})
-    | (?: token|credentials?|(?:api|access|secret|private|account)[_-]?key ) (?: {_IS} | [ ] )
-      {_NO_CODE} {_HAS_A_DIGIT} (?P<key>{_VALUE}{{7,}})
+    | (?=(?-i:[A-Z]{{2}})) (?:{_PASSWORD}|{_KEY}|{_ANY_KEY}) {_REST} = \\?["']?  # as in a .env file
+      (?P<variable> (?<=["']) [^"'\\\n$<{{][^"'\\\n]{{3,500}}+ | {_NO_CODE} {_VALUE}{{3,}} )
+    | (?: {_PASSWORD} {_REST} {_IS} | --password[ ] ) {_NO_CODE} (?P<word>{_VALUE}{{3,}})
+    | (?: (?:{_KEY}|{_ANY_KEY}) {_REST} {_IS} | {_KEY}[ ] ) {_NO_CODE} {_LOOKS_RANDOM} (?P<key>{_VALUE}{{7,}})
     """
 )
 

@@ -184,6 +184,9 @@ def test_the_caller_can_be_the_grader(repo):
         "curl -s -u me:@ x",
         "psql postgres://me:@@db/x",
         "tool --token @",
+        *(f"{name}=@" for name in ("AZURE_OPENAI_KEY", "SECRET_KEY_BASE", "GITHUB_TOKEN_CI", "DB_PASS")),
+        *("api_token   = @", "encryption_key: @", '"signingKey": "@"', "'db_pwd' => '@'", "token2 := @"),
+        *("MYSQL_PWD='two words @'", "APP_KEY=Zq8x"),
         "-----BEGIN RSA PRIVATE KEY-----\n@\n-----END RSA PRIVATE KEY-----",
         "use sk-ant-@@ here",
     ],
@@ -194,4 +197,5 @@ def test_what_looks_like_a_credential_is_masked(written):
 
 def test_code_that_only_names_a_credential_stays():
     code = "token = os.environ['T1']; def add(token: Token)\npip install tiktoken==0.5.1; PASSWORD=$OURS"
+    code += "\nPWD=/work bypass=True sorted(key=by_size2) sort_key = name KEY_FILE=id.pem MAX_TOKENS=4096"
     assert without_credentials(code) == code
