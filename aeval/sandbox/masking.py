@@ -36,6 +36,7 @@ _SECRET_PARTS = [
         r"(?i)(?P<vague>^[^\s:/]+:(?=[^\s:/]+$)|\b(?:bearer|basic) )(?P<part>[^\s\"']+)",
     )
 ]
+_ADDRESS = re.compile(r"""https?://[^\s/?"']{1,500}+/?(?P<path>[^\s?#"']*+)\??(?P<query>[^\s#"']*+)""")
 _STOCK = {"password", "pass", "secret", "admin", "root", "test", "example", "true", "false", "null", "none"}
 
 
@@ -108,9 +109,21 @@ def _parts(secret: str) -> Iterator[str]:
     """What a program may print alone: a line of a key, or the password in a URL, a DSN or JSON."""
     yield from (part for line in secret.splitlines() if len(part := line.strip()) >= 8)
     for text in dict.fromkeys((secret, unescaped(secret))):
+        yield from _of_addresses(text)
         for match in (match for pattern in _SECRET_PARTS for match in pattern.finditer(text)):
             part, others = match["part"], f"{text[: match.start('part')]} {text[match.end('part') :]}"
             # The password of postgres://postgres:postgres@db hides nothing, and is a word that outputs need.
             known = part.lower() in _STOCK or (part.islower() and part.isalpha() and part in others)
             if not known and (len(part) >= 8 or not match.groupdict().get("vague")):
                 yield from (part, unescaped(part))
+
+
+def _of_addresses(text: str) -> Iterator[str]:
+    """A webhook's secret is all that follows its host, which a request carries apart from the host."""
+    for path, query in _ADDRESS.findall(text):
+        values = (each.rpartition("=")[2] for each in query.split("&"))
+        yield from (part for part in (path.rstrip("/"), query) if len(part) >= 7)
+        # An answer may repeat one piece. A short or plain word is one that outputs need.
+        for piece in (*path.split("/"), *values):
+            if len(piece) >= (7 if re.search(r"\d", piece) else 16):
+                yield piece

@@ -74,6 +74,12 @@ def test_the_secret_part_of_a_value_is_masked_alone_and_the_rest_is_not(granted)
     assert MASK in mask(base64.b64encode(b"reader:Tide&fall9").decode(), [granted])
 
 
+def test_what_follows_the_host_of_an_address_is_masked_alone():
+    granted = ["https://a.example/hooks/catch/1234567/3bq7x9k/", "https://b.example/tidings?code=dummy7z"]
+    text = "/hooks/catch/1234567/3bq7x9k/ /tidings?code=dummy7z 3bq7x9k dummy7z a.example hooks"
+    assert mask(text, granted) == f"/{MASK}/ /{MASK}?{MASK} {MASK} {MASK} a.example hooks"
+
+
 def test_a_password_that_hides_nothing_garbles_nothing():
     granted = ["postgres://postgres:postgres@db/test", "mysql://root:password@db", "localhost:5432"]
     assert mask(text := "postgres on 5432 wants a password", granted) == text
