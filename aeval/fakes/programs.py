@@ -1,7 +1,7 @@
 """Faked programs, and the command behind a faked MCP server: small scripts that ask us what to do.
 
 A script sends fields that each end in NUL. To a program we send shell text, after a line with its length.
-The scripts use only what is built into bash, so they start in milliseconds and add no process to a step.
+The scripts use only what is built into bash, so they start in milliseconds and seldom add a process.
 """
 
 import socket
@@ -18,6 +18,12 @@ from aeval.records.fakes import Entry, Fake
 _CAT = "command -p cat"
 _SEND_INPUT = f"[ -t 0 ] || {_CAT} >&3; printf '\\0%s\\0' end-of-input >&3"
 _END_OF_INPUT = b"\0end-of-input\0"
+# A pipe that the caller doesn't share has no other reader, and to leave it would kill its writer. It is
+# emptied in the background, since the writer may keep it open until we have ended.
+_DRAIN = (
+    "[ -p /dev/fd/0 ] && [ -e /proc/$PPID/fd/0 ] && ! [ /dev/fd/0 -ef /proc/$PPID/fd/0 ] && "
+    f"{{ command -p head -c {MOST_BYTES} <&0 >/dev/null 2>&1 3>&- & }}; "
+)
 # The real one is the next on the PATH.
 _PASS_ON = f"""\
 IFS=:; for real in $PATH; do
@@ -67,7 +73,8 @@ def _script(entry: Entry) -> bytes:
         return b"printf %b '" + escaped + b"'"
 
     run = f"( eval {quote(entry.run)} ) 3>&- || exit; " if entry.run else ""
-    return run.encode() + b"%s; %s >&2; exit %d" % (printed(entry.body), printed(entry.stderr), entry.status)
+    answer = b"%s; %s >&2; exit %d" % (printed(entry.body), printed(entry.stderr), entry.status)
+    return (run + _DRAIN).encode() + answer
 
 
 def _send(line: BufferedRWPair, script: bytes) -> None:

@@ -5,8 +5,10 @@ from collections import Counter
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from aeval.fakes.matching import FakeRequest, fits, nearest
+from aeval.fakes.made_up import FILLER
+from aeval.fakes.matching import ANYTHING, FakeRequest, fits, nearest
 from aeval.records.fakes import Entry, Fake
 from aeval.records.transcript import FakeCall, FakeKind
 
@@ -54,7 +56,7 @@ class Switchboard:
                 if self._used[id(entry)] != entry.times and fits(entry, request):
                     self._used[id(entry)] += 1
                     self._calls.append(FakeCall(fake.kind, fake.name, request.text, True))
-                    return entry
+                    return _filled(entry)
             if not may_pass:
                 closest = nearest(fake.entries, request)
                 self._calls.append(FakeCall(fake.kind, fake.name, request.text, False, closest))
@@ -71,6 +73,13 @@ class Switchboard:
         with self._lock:
             calls, self._calls = self._calls, []
         return calls
+
+
+def _filled(entry: Entry) -> Entry:
+    """The mask's own brackets would spoil JSON, and curl takes them for a range."""
+    body, stderr = (each.replace(ANYTHING.encode(), FILLER.encode()) for each in (entry.body, entry.stderr))
+    headers = {name: value.replace(ANYTHING, FILLER) for name, value in entry.headers.items()}
+    return replace(entry, body=body, stderr=stderr, headers=headers)
 
 
 def is_outage(status: int) -> bool:

@@ -7,7 +7,7 @@ from aeval.grade.observed.obstacles import blocked, obstacle_in
 from aeval.grade.observed.scripts import last_runs
 from aeval.grade.rules.edited import edits
 from aeval.grade.rules.followed import crashed_step, fell_back, unprovided
-from aeval.grade.stand_ins import note_absent_programs
+from aeval.grade.stand_ins import note_lacks
 from aeval.records.result import Cause
 from aeval.records.transcript import Step
 
@@ -18,7 +18,7 @@ def hindrance(attempt: Attempt, *, vouched_for: bool) -> tuple[Cause, str] | Non
     failed = any(result.verdict == "fail" for result in attempt.results)
     crashed = crashed_step(attempt) if attempt.literal else None
     if failed and attempt.runs and attempt.runs[-1].worked:  # it may have skipped its work
-        note_absent_programs(attempt, [attempt.runs[-1].step])
+        note_lacks(attempt, [attempt.runs[-1].step])
     if failed or (crashed and not fell_back(attempt, crashed)):
         for step in (
             (each for each in steps if _may_matter(attempt, each)) if failed else filter(None, [crashed])
@@ -53,7 +53,7 @@ def _blinding(attempt: Attempt) -> str:
     if negated and all(negated):
         stuck = [step for step in followed if step.exit_code or missing_program(step.output)]
         stuck += [run.step for run in last_runs(attempt.runs).values() if run.failed]
-    note_absent_programs(attempt, stuck)
+    note_lacks(attempt, stuck)
     for step in stuck:
         if obstacle := obstacle_in(step, attempt.manual, attempt.installation.policy):
             return obstacle

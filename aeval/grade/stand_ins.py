@@ -1,8 +1,8 @@
-"""Proves that a step went wrong for want of an outside program, however its script found that out.
+"""Shows that a step went wrong for want of a program or a real credential, however its script found out.
 
 `shutil.which` and `command -v` start nothing, so the sandbox doesn't see them. Instead the steps run again
 with an empty program under every name that they may have looked for. If that changes the ending, one was
-wanted.
+wanted. Likewise, they run again with other values in place of the made-up credentials.
 """
 
 import posixpath
@@ -11,12 +11,20 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from aeval.documented.manual import contains_word
+from aeval.fakes.made_up import FILLER, made_up_in, may_not_suit
 from aeval.grade.attempt import Attempt
 from aeval.grade.findings import promise_of
-from aeval.grade.observed.complaints import EXCEPTION, NO_INPUT_CAUSES, USAGE, complaint_in, names_for
+from aeval.grade.observed.complaints import (
+    EXCEPTION,
+    NO_INPUT_CAUSES,
+    USAGE,
+    complaint_in,
+    missing_path,
+    names_for,
+)
 from aeval.grade.observed.lacks import is_outside_program, not_installed
 from aeval.grade.observed.obstacles import obstacle_in
-from aeval.grade.proving.prover import ending_of
+from aeval.grade.proving.prover import Prepare, ending_of
 from aeval.install.installer import Installation
 from aeval.records.layout import TRIAL
 from aeval.records.skill import File
@@ -30,7 +38,7 @@ _NAME = re.compile(r"(?<![\w.+-])(?:[a-z7][\w+-]{1,30}|Rscript)(?![\w+-])")
 _ON_PURPOSE = re.compile(r"(?m)(^|: |\) )[ \t]{0,99}(raise|throw|assert)\b|NoneType|RuntimeError")
 
 
-def note_absent_programs(attempt: Attempt, steps: Iterable[Step]) -> None:
+def note_lacks(attempt: Attempt, steps: Iterable[Step]) -> None:
     """Sets `lacks` on those of the steps that wanted one, and has later replays do the same."""
     policy = attempt.installation.policy
     doubtful = {
@@ -41,6 +49,8 @@ def note_absent_programs(attempt: Attempt, steps: Iterable[Step]) -> None:
     for ending, step in list(doubtful.items())[:_MOST_STEPS]:
         if names := _wanted(attempt, step):
             step.lacks = attempt.prover.lacks[ending] = not_installed(names[0])
+        elif name := _unsuitable(attempt, step):
+            step.lacks = attempt.prover.lacks[ending] = may_not_suit([name])
 
 
 def _wanted(attempt: Attempt, step: Step) -> list[str] | None:
@@ -48,7 +58,7 @@ def _wanted(attempt: Attempt, step: Step) -> list[str] | None:
     on_purpose = _ON_PURPOSE.search(step.output)
     if (NO_INPUT_CAUSES.search(complaint) and not on_purpose) or USAGE.search(complaint):
         return None
-    manual, steps = attempt.manual, attempt.transcript.steps
+    manual = attempt.manual
     tried = (posixpath.basename(each.program) for each in step.processes if not each.started)
     words = dict.fromkeys([*tried, *_NAME.findall(f"{said}\n{step.command}\n{manual.code}")])
     names = [name for name in list(words)[:_MOST_NAMES] if is_outside_program(name, manual)]
@@ -57,17 +67,51 @@ def _wanted(attempt: Attempt, step: Step) -> list[str] | None:
     has_failed = step.exit_code or any(run.failed for run in attempt.runs if run.step is step)
     if not has_failed or (EXCEPTION.match(complaint) and not on_purpose):
         names = spoken
-    replay = attempt.replay(promise_of(manual, None), steps[: step.number])
 
     @cache
     def differs(*given: str) -> bool:
-        seen = attempt.prover.run(replay, attempt.bundle, prepare=partial(_stand_in, given)).steps
-        same = seen[step.number - 1 : step.number] if attempt.literal else seen[-1:]
-        return any(ending_of(each) != ending_of(step) for each in same)
+        return _ends_otherwise(attempt, step, partial(_stand_in, given))
 
     if not names or not differs(*names) or differs():
         return None
     return shrink(spoken if spoken and differs(*spoken) else names, lambda some: differs(*some))
+
+
+def _unsuitable(attempt: Attempt, step: Step) -> str:
+    """The made-up credential on whose value the step's ending depends.
+
+    No value that we could try is a valid key. So until a fake is called, it is enough that one was read.
+    """
+    complaint = complaint_in(step.output)
+    if NO_INPUT_CAUSES.search(complaint) or USAGE.search(complaint) or missing_path(complaint):
+        return ""
+    has_failed = any(run.failed for run in attempt.runs if run.step is step) or EXCEPTION.match(complaint)
+    if step.calls and not (has_failed or step.exit_code):  # it may only have repeated the value
+        return ""
+    others = [FILLER, "https://made-up.invalid/", *([None] if has_failed and not step.calls else [])]
+    names = list(made_up_in(attempt.installation.policy.env))
+
+    def differs(name: str, value: str | None) -> bool:
+        return _ends_otherwise(attempt, step, partial(_set, name, value), calls=len(step.calls))
+
+    name = next((name for name in names if any(differs(name, value) for value in others)), "")
+    return "" if not name or _ends_otherwise(attempt, step, None) else name
+
+
+def _ends_otherwise(attempt: Attempt, step: Step, prepare: Prepare | None, calls: int = 0) -> bool:
+    """Unless fewer than `calls` are answered, which shows only that it went wrong sooner."""
+    replay = attempt.replay(promise_of(attempt.manual, None), attempt.transcript.steps[: step.number])
+    seen = attempt.prover.run(replay, attempt.bundle, prepare=prepare).steps
+    return any(
+        ending_of(each) != ending_of(step) and sum(call.matched for call in each.calls) >= calls
+        for each in (seen[step.number - 1 : step.number] if attempt.literal else seen[-1:])
+    )
+
+
+def _set(name: str, value: str | None, installation: Installation) -> None:
+    del installation.policy.env[name]
+    if value:
+        installation.policy.env[name] = value
 
 
 def _stand_in(names: Iterable[str], installation: Installation) -> None:

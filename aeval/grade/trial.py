@@ -19,7 +19,7 @@ from aeval.grade.observed.obstacles import blocked
 from aeval.grade.outcome import Outcome, cause_of, unmet
 from aeval.grade.review.reviewer import Reviewer
 from aeval.grade.rules.followed import crashed_step, explain_failure
-from aeval.grade.stand_ins import note_absent_programs
+from aeval.grade.stand_ins import note_lacks
 from aeval.grade.symptoms import Symptom
 from aeval.install.declarations import DependencyError
 from aeval.models.gateway import Conversation
@@ -127,7 +127,7 @@ def _on_what_happened(attempt: Attempt, execution: Execution, reviewer: Reviewer
     try:
         if not attempt.succeeded or not attempt.literal or crashed_step(attempt):
             followed = [step for step in transcript.steps if attempt.literal and step.exit_code]
-            note_absent_programs(attempt, [run.step for run in attempt.runs if run.failed] + followed)
+            note_lacks(attempt, [run.step for run in attempt.runs if run.failed] + followed)
         first = examine_first_attempt(attempt, reviewer, gate)
     except AevalError as error:
         trial = _as_it_ended(attempt)

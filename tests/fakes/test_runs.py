@@ -15,7 +15,7 @@ from aeval.documented.markdown import read_page
 from tests.support.agent_clis import DIALECTS
 from tests.support.model_server import ModelServer, call, run
 from tests.support.repos import PROJECT
-from tests.support.runs import COUNTED, SCRIPT, TALLY, add_skill, case, manifest, run_all
+from tests.support.runs import COUNTED, SCRIPT, SKILL, TALLY, add_skill, case, manifest, run_all
 
 slow = pytest.mark.slow
 GUIDE = read_page("service.md", (PROJECT / "docs/guides/service.md").read_text())
@@ -66,6 +66,40 @@ def test_a_defect_behind_a_fake_is_proven_and_its_fix_validated(repo):
     repo.commit()
     done = run_all(repo.write({"skills/tally/SKILL.md": manifest("python3 scripts/tally.py cuont in.txt")}))
     assert (done.exit, done.levels, done.skill["suggestions"][0]["validated"]) == (1, ["LV1"], True), done
+
+
+@slow
+def test_what_aeval_made_up_is_not_held_against_the_skill(repo):
+    start = "import json, os, urllib.request as r\nkey = os.environ['HOOK']\n"
+    fetch = "r.urlopen('http://a.example.com/').read()"
+    refusing = {
+        "url": "r.urlopen(key)",
+        "number": f"{fetch}; int(key)",
+        "json": f"{fetch}; json.loads(key)",
+        "key": "assert key.startswith('-----BEGIN')",
+        "masked": f"raise ValueError({fetch})",
+    }
+    broken = {"name": "kye", "path": "open('absent')", "later": f"{fetch}; [][0]"}
+    scripts = refusing | broken | {"given": "int(key)"}
+    cases = [
+        commands(
+            f"python3 {SKILL}/scripts/{id}_.py",
+            id=id,
+            assertions=[],
+            env={"HOOK": "7"} if id == "given" else {},
+        )
+        for id in scripts
+    ]
+    cases.append(
+        commands("set -o pipefail; post() { gh; true; }; seq 99999 | post", id="pipe", assertions=[])
+    )
+    files = {f"scripts/{id}_.py": start + text for id, text in scripts.items()}
+    fakes = {"http": {"a.example.com": [{"body": "[masked]"}]}, "commands": {"gh": [{}]}}
+    done = run_all(add_skill(repo, *cases, files=files, fakes=fakes, credentials=["HOOK"]))
+    excused = dict.fromkeys([*refusing, "pipe"], "error")
+    assert done.verdicts == excused | dict.fromkeys(broken, "fail") | {"given": "pass"}, done
+    remedies = {"masked": "`[masked]`", "pipe": "`stdin: true`"}
+    assert all(remedies.get(id, "`HOOK`") in done.cases[id]["reason"] for id in excused), done
 
 
 @slow
@@ -137,6 +171,45 @@ def test_a_recording_holds_no_credential_and_serves_a_run_with_no_grant(repo, tm
     ]
     again = run_all(repo)
     assert again.exit == 0, again
+
+
+@slow
+@pytest.mark.parametrize("by_agent", [False, True])
+def test_a_recording_is_kept_only_if_it_would_not_fail_the_skill(repo, by_agent):
+    class Service(BaseHTTPRequestHandler):
+        def do_GET(self):
+            link = f"http://{self.headers['host']}/file?token=DUMMY1dummy2"
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"chat": 583920174, "link": link}).encode())
+
+    read = "python3 -c 'import json, sys; print(json.load(sys.stdin)[\"link\"])'"
+    env, recording = {"CHAT": "583920174"}, repo.root / "skills/tally/evals/recorded/c.yaml"
+
+    def record(script, **top):
+        keys = {"assertions": [{"output_contains": "chat"}]}
+        command = f"bash -e {SKILL}/scripts/get.sh"
+        task = case(follow=[], **keys) if by_agent else commands(command, **keys)
+        add_skill(repo, task, files={"scripts/get.sh": script}, network=[host], credentials=list(env), **top)
+        grants = [word for name in (host, *env) for word in ("--allow", name)]
+        with ModelServer([run(command), lambda chat: chat.last]) as model:
+            options = ("--record", "--grader", "none", "--fresh", *grants)
+            return run_all(repo, *options, env=env, server=model if by_agent else None)
+
+    with HTTPServer(("127.0.0.1", 0), Service) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"localhost:{server.server_port}"
+        env["HOOK"] = f"http://{host}/catch/3bq7x9k/"
+        done = record(f"curl -so got {host}; cat got", requires={"commands": ["curl"]})
+        assert (done.exit, recording.exists(), "when it is replayed" in repr(done)) == (3, False, True), done
+        script = f'link=$(curl -fsS "$HOOK" | {read}); curl -fsS "$link"'
+        done = record(script)
+        assert (done.exit, "made up the value of `HOOK`" in repr(done)) == (0, True), done
+        done = record(script, env={"HOOK": f"http://{host}/dummy"})
+        assert (done.exit, "replayed" in repr(done)) == (0, False), done
+        server.shutdown()
+    assert not [text for text in ("3bq7x9k", "583920174", "DUMMY1") if text in recording.read_text()]
+    assert by_agent or run_all(repo).exit == 0
 
 
 @slow

@@ -46,6 +46,14 @@ def test_a_program_answers_from_its_entries(trials, mode):
     assert missed.nearest == "`pr view 12` (eval.config:4)"
 
 
+@on(EVERY)
+def test_a_program_does_not_break_the_pipe_into_it(trials, mode):
+    sandbox = trials.open(mode, case=faking(PROGRAMS))
+    held_open = "import subprocess as s; s.Popen('uname', stdin=s.PIPE).wait()"
+    done = sandbox.sh(f'set -o pipefail; seq 99999 | uname; echo $?; python -c "{held_open}"')
+    assert done.output.split() == ["Faked", "0", "Faked"]
+
+
 @on(CONFINED)
 def test_no_way_of_calling_a_program_reaches_the_real_one(trials, mode):
     sandbox = trials.open(mode, case=faking(PROGRAMS))

@@ -29,6 +29,7 @@ from aeval.examine.contracts.spellings import (
     text_of,
     texts_of,
 )
+from aeval.fakes.made_up import made_up
 from aeval.paths import ancestors, is_within, parent, relative
 from aeval.records.contract import Case, Contract, Requires
 from aeval.records.result import Tier
@@ -183,8 +184,7 @@ class ContractReader:
         if path in self.snapshot.entries and (data := self.snapshot.follow(path)):
             case = replace(case, fakes=joined(case.fakes + read_fakes(load_document(data, path))))
         if case.fakes:
-            made_up = {name: f"fake-{name.lower()}" for name in contract.credentials}
-            case = replace(case, env=made_up | case.env)
+            case = replace(case, env=made_up(contract.credentials) | case.env)
         return written._replace(case=case)
 
     def _add_cases(

@@ -3,11 +3,21 @@
 import importlib.util
 import posixpath
 import re
+import signal
 from collections.abc import Collection
 
 from aeval.documented.manual import Manual
 from aeval.fakes.judging import unanswered
-from aeval.grade.observed.complaints import complaint_in, missing_module, missing_program, package_for
+from aeval.fakes.made_up import FILLER, made_up_in, may_not_suit
+from aeval.grade.observed.complaints import (
+    EXCEPTION,
+    NO_INPUT_CAUSES,
+    USAGE,
+    complaint_in,
+    missing_module,
+    missing_program,
+    package_for,
+)
 from aeval.grade.observed.lacks import (
     absent_interpreter,
     git_lack,
@@ -47,9 +57,9 @@ def blocked(contacts: Collection[Contact]) -> str:
 
 def obstacle_in(step: Step, manual: Manual, policy: Policy) -> str:
     """Why the machine, and not the skill, may have made this step go wrong; empty if nothing shows."""
-    if reason := blocked(step.contacts):
+    if reason := _made_up_value(step, policy) or blocked(step.contacts):
         return reason
-    if missed := unanswered([step]):
+    if missed := unanswered([step]) or _unread_input(step):
         return missed
     if step.denied:
         return f"This sandbox has no private {step.denied[0]} to give. Install bubblewrap, which has."
@@ -59,6 +69,37 @@ def obstacle_in(step: Step, manual: Manual, policy: Policy) -> str:
         return f"The sandbox denied a path outside the workspace ({complaint_in(step.output)})."
     lack = step.lacks or lack_in(step.output, manual) or unstarted(step, manual)
     return lack or absent_interpreter(step, manual) or git_lack(step, policy)
+
+
+def _made_up_value(step: Step, policy: Policy) -> str:
+    """The step failed on a value that is aeval's own, and shows it."""
+    if not policy.fakes or not (step.exit_code or any(each.exit_code for each in step.processes)):
+        return ""
+    complaint = complaint_in(step.output)
+    if NO_INPUT_CAUSES.search(complaint) or USAGE.search(complaint):
+        return ""
+    shown = " ".join([complaint, *(contact.host for contact in step.contacts)])
+    if names := [name for name, value in made_up_in(policy.env).items() if value in shown]:
+        return may_not_suit(names)
+    if FILLER in shown:
+        return f"A fake answered {FILLER} for `[masked]` ({complaint}). Put a fitting dummy there."
+    return ""
+
+
+def _unread_input(step: Step) -> str:
+    """A fake leaves alone a pipe that its caller shares, where the real program may have read it."""
+    faked = [call.fake for call in step.calls if call.kind == "command"]
+    ended = {step.exit_code, *(each.exit_code for each in step.processes)}
+    if not faked or not any(ended):
+        return ""
+    killed = {posixpath.basename(each.program) for each in step.processes if each.signal == signal.SIGPIPE}
+    has_broken = (
+        128 + signal.SIGPIPE in ended or killed - {*faked} or re.search("Broken pipe|EPIPE", step.output)
+    )
+    # A reader that crashes breaks its pipe too.
+    if has_broken and not {*EXCEPTION.findall(step.output)} - {"BrokenPipeError", "Exception", "Error"}:
+        return f"A pipe broke, and `{faked[-1]}` is faked. If it reads input, give its entry `stdin: true`."
+    return ""
 
 
 def lack_in(output: str, manual: Manual) -> str:
