@@ -104,5 +104,4 @@ def command_blocks(node: Node, file: str, lines_above: int = 0) -> Iterator[Bloc
     for fields in commands_in(node):
         words = [text_of(each) for each in fields["args"].items()] if "args" in fields else []
         text = " ".join([text_of(fields["command"]), *map(shlex.quote, words)])
-        line, unplaced = lines_above + fields["command"].line, (-1,) * (text.count("\n") + 1)
-        yield Block(file=file, line=line, text=text, language=HOOK, offsets=unplaced)
+        yield Block(file=file, line=lines_above + fields["command"].line, text=text, language=HOOK)

@@ -127,7 +127,7 @@ def _as_if_documented(name: str, runner: str, with_help: bool) -> Documented:
     command = parse(text)[0]
     call = split_call(command.words)
     assert call
-    block = Block(file=name, line=1, text=text, language="bash", offsets=(-1,))
+    block = Block(file=name, line=1, text=text, language="bash")
     return Documented(block=block, command=command, call=call, place=Place("relative", name), path=name)
 
 

@@ -37,8 +37,8 @@ class Block(Struct, kw_only=True):
         return self.line + self.text.count("\n", 0, position)
 
     def offset_of(self, position: int) -> int | None:
-        """Where a position in `text` is in the file's text."""
-        start = self.offsets[self.text.count("\n", 0, position)]
+        """Where a position in `text` is in the file's text. A block that no page has is nowhere."""
+        start = self.offsets[self.text.count("\n", 0, position)] if self.offsets else -1
         return None if start < 0 else start + position - (self.text.rfind("\n", 0, position) + 1)
 
 

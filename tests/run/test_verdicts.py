@@ -138,3 +138,13 @@ def test_a_cost_is_unknown_if_any_call_was_unpriced(repo):
     assert priced.case["usage"]["cost"] == pytest.approx(priced.result["usage"]["cost"])
     assert not any("cost" in each["usage"] for each in (mixed.result, mixed.case, *mixed.case["trials"]))
     assert "price unknown" in mixed.stdout
+
+
+def test_a_crash_under_a_command_that_no_page_has_fails_with_no_rewording(repo):
+    own = {key: value for key, value in case().items() if key not in ("follow", "values")}
+    own["commands"] = ["python3 .agents/skills/tally/scripts/other.py"]
+    add_skill(repo, own, files={"scripts/other.py": "open('absent/' + 'x')"})
+
+    done = run_all(repo)
+
+    assert (done.exit, done.skill["verdict"]) == (1, "fail"), done
