@@ -188,7 +188,8 @@ class Pipeline:
             confirm(mender, findings)
         proposer.keep()
         skill.kept.save(manual, findings, tuple(mender.secrets))
-        return [describe(manual, finding) for finding in (*not_loading(manual), *findings)]
+        findings = [*not_loading(manual), *findings]
+        return [replace(describe(manual, each), harmful=mender.harmful(each)) for each in findings]
 
     def beside_others(self, skill: UnderTest, case: Case) -> Bundle:
         """Whether a skill is chosen depends on the others that the agent could choose."""

@@ -166,6 +166,13 @@ class Explanation(Struct, kw_only=True):
     replay: str = ""
 
 
+class HarmfulPatch(Struct, frozen=True):
+    """One that was tried, and made a case worse."""
+
+    patch: str
+    reason: str
+
+
 class Suggestion(Struct, kw_only=True):
     level: Level
     path: str
@@ -198,6 +205,8 @@ class Suggestion(Struct, kw_only=True):
     """Advice that is repeated is given once for a repository. This many other skills need it too."""
     not_validated: str = ""
     """Why its patch isn't validated."""
+    harmful: list[HarmfulPatch] = []
+    """Kept so that a merge doesn't offer one of these on the word of a result that never ran that case."""
     pre_existing: bool = False
     """It is found at the base too."""
 

@@ -1,11 +1,11 @@
 """A result's suggestions, each once, however many runs or commands found it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from aeval.records.result import Result, SkillResult, Suggestion
+from aeval.records.result import HarmfulPatch, Result, SkillResult, Suggestion
 
 
 class ReportedFinding(Struct):
@@ -13,18 +13,54 @@ class ReportedFinding(Struct):
     suggestion: Suggestion
 
 
+def weighed(suggestions: Sequence[Suggestion], everyones: Sequence[Suggestion]) -> list[Suggestion]:
+    """With what any result saw go wrong with their patches, which outweighs all that went well."""
+    harmful = [harm for each in everyones for harm in each.harmful]
+    failed = {each.patch for each in everyones if each.patch and each.fresh_trials is False}
+    copies = [structs.replace(each) for each in suggestions]
+    doubted = []
+    for each in copies:
+        if each.patch in failed:
+            each.fresh_trials = False
+        if each.validated and (harm := next((harm for harm in harmful if _does(each, harm)), None)):
+            each.validated, each.not_validated = False, harm.reason
+            doubted.append(each)
+    for needed in doubted:  # which grows
+        for each in copies:
+            if each.validated and each.source == needed.source and needed.fingerprint in each.needs:
+                each.validated = False
+                each.not_validated = "It works only with another fix, which isn't validated."
+                doubted.append(each)
+    return copies
+
+
+def _does(suggestion: Suggestion, harm: HarmfulPatch) -> bool:
+    """A run has tried what more its own patch does on the cases, and `check` hasn't."""
+    own, harmful = _changes(suggestion.patch or ""), _changes(harm.patch)
+    return harmful <= own if suggestion.source == "check" else harmful == own
+
+
+def _changes(patch: str) -> set[str]:
+    return {line for line in patch.splitlines() if not line.startswith((" ", "@@"))}
+
+
 def distinct(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
     """One per fingerprint or identical patch: the gravest, then the validated one, then a run's."""
     kept: list[Suggestion] = []
     by_fingerprint: dict[str, str] = {}
     by_patch: dict[str, str] = {}
-    for each in sorted(suggestions, key=lambda each: (each.level, not each.validated, each.source != "run")):
+    found = list(suggestions)
+    found = weighed(found, found)
+    for each in sorted(found, key=lambda each: (each.level, not each.validated, each.source != "run")):
         same = by_fingerprint.get(each.fingerprint) or by_patch.get(each.patch or "")
         by_fingerprint[each.fingerprint] = same or each.fingerprint
         if not same:
             kept.append(each)
             if each.patch:
                 by_patch[each.patch] = each.fingerprint
+        else:  # a merged result may be merged again
+            first = next(other for other in kept if other.fingerprint == same)
+            first.harmful = list(dict.fromkeys(first.harmful + each.harmful))
     return [renamed(each, by_fingerprint) for each in kept]
 
 

@@ -10,10 +10,10 @@ from msgspec import Struct, structs
 from aeval import store
 from aeval.config.ci import in_ci
 from aeval.errors import Unavailable, UsageError
-from aeval.records.result import Result, SkillResult
+from aeval.records.result import Result, SkillResult, Suggestion
 from aeval.records.transcript import Usage
 from aeval.report.figures import WORST_FIRST
-from aeval.report.findings import distinct
+from aeval.report.findings import distinct, weighed
 from aeval.report.trials import gather_trials
 
 
@@ -94,8 +94,12 @@ def _require_every_shard(parts: list[Part]) -> None:
 def _join_results(results: list[Result]) -> Result:
     ran: dict[tuple[str, str], list[SkillResult]] = {}
     checked: dict[str, list[SkillResult]] = {}
+    everyones: dict[str, list[Suggestion]] = {}
+    for skill in (skill for result in results for skill in result.skills):
+        everyones.setdefault(skill.path, []).extend(skill.suggestions)
     for result in results:
         for skill in result.skills:
+            skill.suggestions = weighed(skill.suggestions, everyones[skill.path])
             if result.command != "check":
                 ran.setdefault((skill.path, skill.pool), []).append(skill)
             else:

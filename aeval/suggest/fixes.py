@@ -16,6 +16,7 @@ from aeval.grade.observed.complaints import package_for
 from aeval.grade.symptoms import Symptom
 from aeval.records.contract import Case
 from aeval.records.layout import TRIAL
+from aeval.records.result import HarmfulPatch
 from aeval.records.skill import Bundle
 from aeval.sandbox.masking import mask
 from aeval.suggest import doubts, evident
@@ -58,6 +59,20 @@ class Mender(Struct, kw_only=True, dict=True):
         self._validate_together([each for each in causes if each.fix and not each.validated])
         return causes
 
+    def harmful(self, finding: Finding) -> list[HarmfulPatch]:
+        """What was tried for it and made a case worse, unless that was validated after all, with others."""
+        validated = [each.fix for each, _, _ in self._harms if each.validated]
+        return [
+            HarmfulPatch(patch_text(self.manual.bundle, fix) or "", harm)
+            for each, fix, harm in self._harms
+            if each is finding and harm and fix not in validated
+        ]
+
+    @cached_property
+    def _harms(self) -> list[tuple[Finding, Fix, str]]:
+        """Each fix that was tried, with the harm that it did, if any."""
+        return []
+
     @cached_property
     def _history(self) -> History:
         return History(self.manual, self.base, self.examination)
@@ -80,10 +95,15 @@ class Mender(Struct, kw_only=True, dict=True):
             is_founded = not candidate.is_a_guess or self._follows_the_change(fix)
             if not is_founded and not finding.cases and self._doubt(finding, candidate, fix):
                 continue  # with no case to mend, it wouldn't be offered even if it worked
-            alone = not self._untried(finding, fix) and self._passes(finding, fix)
-            if alone or (others and not self._untried(finding, fix) and self._passes(finding, fix + others)):
-                whole = fix if alone else fix + others
-                doubt = self._doubt(finding, candidate, whole) or self._harm(finding, whole)
+            untried = self._untried(finding, fix)
+            alone = not untried and self._passes(finding, fix)
+            together = bool(others) and not (untried or alone) and self._passes(finding, fix + others)
+            whole = fix + others if together else fix
+            # Even of one that won't be offered here: `check` runs no case, and may validate it.
+            harm = "" if untried else self._harm(finding, whole)
+            self._harms.append((finding, fix, harm))
+            if alone or together:
+                doubt = self._doubt(finding, candidate, whole) or harm
                 if not doubt and (alone or all(each.validated for each in earlier)):
                     finding.fix, finding.validated, finding.not_validated = fix, True, ""
                     finding.needs = [] if alone else earlier
@@ -91,10 +111,8 @@ class Mender(Struct, kw_only=True, dict=True):
                 doubt = doubt or "It works only with another fix, which isn't validated."
                 worth_reading = is_founded or self._mends_a_case(finding, fix + others)
             else:
-                doubt = self._untried(finding, fix) or "With it, the reproduction still fails."
-                worth_reading = not candidate.is_a_guess and bool(
-                    self._untried(finding, fix) or fix in finding.cures
-                )
+                doubt = untried or "With it, the reproduction still fails."
+                worth_reading = not candidate.is_a_guess and bool(untried or fix in finding.cures)
             if (
                 worth_reading
                 and not finding.fix

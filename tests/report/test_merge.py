@@ -3,8 +3,10 @@ import json
 import pytest
 
 from aeval import store
-from aeval.records.result import Shard, Suppressed
+from aeval.records.result import HarmfulPatch, Shard, Suppressed
 from aeval.records.transcript import Usage
+from aeval.report.findings import findings
+from tests.support.repos import Repo
 from tests.support.results import (
     PIXEL,
     case,
@@ -15,6 +17,8 @@ from tests.support.results import (
     skill,
     suggestion,
 )
+from tests.support.runs import COUNTED, add_skill, manifest
+from tests.support.runs import case as followed
 
 
 @pytest.fixture
@@ -178,3 +182,40 @@ def test_a_result_cannot_make_merge_copy_or_replace_anything_outside_its_trials(
     assert [each.trials[0].folder for each in joined.skills[0].cases] == [None] * len(folders)
     assert not (tmp_path / ".aeval" / "trials").exists()
     assert (tmp_path / "private" / "key").read_text() == "secret"
+
+
+def test_what_one_result_saw_go_wrong_with_a_patch_holds_for_every_copy(merge):
+    harm = HarmfulPatch("-a\n+b\n", "The case `basic` gets worse with it.")
+    wider = suggestion("wider", source="check", patch="-a\n+b\n-c\n+d\n")
+    needing = suggestion("needing", source="check", patch="-e\n", needs=[wider.fingerprint])
+    first = [suggestion("typo", patch=harm.patch), suggestion("tried", patch="-f\n", fresh_trials=True)]
+    second = [suggestion("typo", harmful=[harm]), suggestion("tried", patch="-f\n", fresh_trials=False)]
+    runs = [result(skill(*first), model="openai/a"), result(skill(*second), model="openai/b")]
+    _, joined = merge(result(skill(wider, needing, cases=[]), command="check"), *runs)
+    offered = [each for entry in joined.skills for each in entry.suggestions if each.validated]
+    assert [(each.title, each.fresh_trials) for each in offered] == [("tried", False)] * 2
+    # As an earlier release merged them.
+    read = {
+        each.suggestion.title: each.suggestion for each in findings(result(skill(*first), skill(*second)))
+    }
+    assert (read["tried"].fresh_trials, read["typo"].not_validated) == (False, harm.reason)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", ["", "; raise SystemExit(1)"])
+def test_checks_fix_is_not_offered_once_a_run_has_seen_it_do_harm(tmp_path, then):
+    repo = add_skill(Repo(tmp_path), followed(assertions=[COUNTED, {"file_exists": "in.txt"}]))
+    tidy = f"""
+        import argparse, os
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--remove-temp", action="store_true")
+        if parser.parse_args().remove_temp and os.path.exists("in.txt"):
+            os.remove("in.txt"){then}
+    """
+    text = manifest("python3 scripts/tally.py count in.txt\npython3 scripts/tidy.py --remove_temp")
+    repo.write({"SKILL.md": text, "scripts/tidy.py": tidy}, "skills/tally").commit()
+    assert "Fix, validated" in repo.aeval("check", "--all", "--out", ".aeval/check").stdout
+    repo.aeval("run", "--all", "--runtime", "literal", "--out", ".aeval/run")
+    assert repo.aeval("merge", ".aeval/check", ".aeval/run").returncode == 1
+    repo.aeval("apply")
+    assert repo.git("status", "--short") == ""
