@@ -4,11 +4,13 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterable
-from typing import Any
+from itertools import dropwhile, pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 
 from aeval.documented.manual import Manual
+from aeval.documented.shell import parse
 from aeval.examine.contracts.snippets import as_written
 from aeval.execute.skills_used import skills_in
 from aeval.grade.observed.scripts import script_runs, within_skill
@@ -19,9 +21,21 @@ from aeval.paths import stem
 from aeval.records.contract import Assertion
 from aeval.records.reproduction import Reproduction
 from aeval.records.result import Suggestion
-from aeval.records.transcript import Step
+from aeval.records.transcript import Process, Step
+from aeval.text import one_line
 
 _RULES = ("file_exists", "file_contains", "json", "output_contains", "command_succeeds", "pytest", "called")
+_MOST_WORDS = 8
+_NO_MORE_WORDS = r"""[/'"]* *(?:$|\d?[<>]|[|;&)])"""
+
+
+class _Use(NamedTuple):
+    """A process that ran the skill's code."""
+
+    step: Step
+    process: Process
+    words: list[str]
+    """The name of its script, or of the interpreter that imported one, and then its arguments."""
 
 
 class NotKept(Exception):
@@ -74,8 +88,11 @@ def from_reproduction(
     }
 
 
-def commands_of_trial(steps: list[Step], manual: Manual) -> list[str]:
-    """The steps that ran the skill's code, and those before them that wrote something."""
+def from_trial(steps: list[Step], manual: Manual) -> tuple[list[str], list[Document]]:
+    """The steps that ran the skill's code, and those before them that wrote something.
+
+    With them come the checks that this code works, where a step's own status wouldn't tell.
+    """
     runs = script_runs(steps, manual.package)
     failed = {run.step.number for run in runs if run.failed}
     sound = [
@@ -89,7 +106,62 @@ def commands_of_trial(steps: list[Step], manual: Manual) -> list[str]:
     edited = (within_skill(f"/{change.path}", manual.package) for step in kept for change in step.changes)
     if name := next((name for name in edited if name in manual.package.files), None):
         raise NotKept(f"Its steps change the skill's {name}, so they can't be a test of it.")
-    return _as_an_agent_runs(as_commands(kept), manual)
+    uses = [
+        _Use(run.step, run.process, [posixpath.basename(run.call.script.value), *run.arguments])
+        for run in runs
+        if run.is_a_use and run.worked and run.step.number in using
+    ]
+    uses += [
+        _Use(step, process, [name, *process.arguments[1:]])
+        for step in kept
+        if _imports(step, manual) and step.number not in ran
+        for process in step.processes
+        if process.parent is None and process.exit_code == 0
+        if (name := posixpath.basename(process.program)).startswith(("python", "node"))
+    ]
+    hidden = dict.fromkeys(_sought(use, kept) for use in uses if not _decides_its_step(use))
+    return _as_an_agent_runs(as_commands(kept), manual), [
+        {"type": "ran", key: value} for key, value in hidden
+    ]
+
+
+def _decides_its_step(use: _Use) -> bool:
+    """Only `&&` may follow it: a step has its last command's status, as with `| head` or `; echo $?`."""
+    text, commands = use.step.command, parse(use.step.command)
+    onward = list(dropwhile(lambda each: use.words[0] not in text[each.start : each.end], commands))
+    gaps = (text[before.end : after.start].strip() for before, after in pairwise(onward))
+    chained = all(gap.endswith("&&") and not re.search(r"[|;\n]", gap) for gap in gaps)
+    return use.process.parent is None and bool(onward) and chained
+
+
+def _sought(use: _Use, kept: list[Step]) -> tuple[str, str]:
+    """A `ran` holds if any program that matches worked, so it must fit this use and no different one.
+
+    It passes over a program that is given `-c`.
+    """
+    line = " ".join(use.words)
+    loosely = r"\W+".join(re.findall(r"\w+", line))  # past quotes and line breaks
+    starts = [" ".join(use.words[:count]) for count in range(min(len(use.words) - 1, _MOST_WORDS), 0, -1)]
+    for key, sought in (
+        ("text", line),
+        ("pattern", loosely + _NO_MORE_WORDS),
+        *(("text", s) for s in starts),
+    ):
+        fits = re.compile(sought if key == "pattern" else re.escape(sought), re.MULTILINE).search
+        seen = (each for step in kept if fits(step.command) for each in step.processes)
+        matching = [each for each in seen if fits(_line(each)) and each.arguments[1:2] != ("-c",)]
+        # A wrapper's line, such as `timeout`'s, ends as that of what it runs.
+        alike = all(_line(each).endswith(line) for each in matching)
+        if fits(use.step.command) and use.process in matching and alike:
+            return key, sought
+    raise NotKept(
+        f"Step {use.step.number} would exit 0 even if `{one_line(line)}` failed. "
+        "Write a case whose `commands` run that by itself."
+    )
+
+
+def _line(process: Process) -> str:
+    return " ".join(process.arguments)
 
 
 def rules_among(assertions: Iterable[Assertion]) -> list[Assertion]:

@@ -153,9 +153,9 @@ class Keeper:
         timeline = read_timeline(self._folder.resolve(), passed)
         if not timeline.transcript:
             raise NotKept(timeline.missing)
-        commands = drafts.commands_of_trial(timeline.transcript.steps, self._manual)
+        commands, hidden = drafts.from_trial(timeline.transcript.steps, self._manual)
         document = {"id": id} | contract.surroundings(source, []) | {"commands": commands}
-        exits = [{"type": "ran", "step": step} for step, _ in enumerate(commands, 1)]
+        exits = [{"type": "ran", "step": step} for step, _ in enumerate(commands, 1)] + hidden
         checks = list(map(drafts.as_check, drafts.rules_among(source.case.assertions)))
 
         trial = self._run(
@@ -166,7 +166,7 @@ class Keeper:
             for check, each in zip(checks, trial.assertions, strict=False)
             if each.final_verdict == "pass"
         ]
-        document = _tidy(document | {"assertions": met + exits if met else []})
+        document = _tidy(document | {"assertions": met + exits if met or hidden else []})
         if met != checks:
             trial = self._run(contract.read(document), self._manual.bundle)
         if trial.verdict != "pass":

@@ -117,6 +117,39 @@ def test_a_passing_trial_is_kept_with_the_assertions_that_its_steps_meet(tmp_pat
         assert repo.aeval("run", "used", "--runtime", "literal").returncode == code
 
 
+@pytest.mark.slow
+def test_a_kept_trial_fails_with_its_script_however_the_agent_hid_the_status(tmp_path):
+    broken = "total sales.csv"
+    imports = """python -c 'import sys; sys.path[0] = ".agents/skills/imported/scripts"; import more'"""
+    ways = {
+        "piped": [f"TALLY {broken} 2>&1 | head -20"],
+        "echoed": [f'TALLY {broken}; echo "exit: $?"'],
+        "excused": ['F=sales.csv; timeout 9 TALLY total "$F" || true'],
+        "nested": [f"bash -c 'TALLY {broken} | cat'"],
+        "twice": ['TALLY total "sales.csv" | head', f"TALLY {broken} --out r.json | cat"],
+        "imported": [f"{imports} 2>/dev/null && echo done"],
+        "inline": [f"{imports.replace('imported', 'inline')} | cat"],
+        "looped": ["cp sales.csv b.csv; for f in *.csv; do TALLY total $f; done | cat"],
+    }
+    files, script = {}, {}
+    for name, commands in ways.items():
+        files |= skill(name, assertions=[{"type": "file_exists", "path": "sales.csv"}])
+        files[f"skills/{name}/scripts/more.py"] = ""
+        script |= steps(name, *(f"$ {command}" for command in commands))
+    repo, _ = run_all(tmp_path, files, script, "--grader", "none")
+    done = repo.aeval("keep", "--case", "total")
+    assert done.stdout.count("would exit 0 even if") == 2, done.stdout
+    del ways["looped"], ways["inline"]
+
+    for name in ways:
+        stop = f"import sys\nif sys.argv[1:] in ([], {broken.split()}): sys.exit('error: unsupported')\n"
+        repo.write({"tally.py": stop + SCRIPT, "more.py": stop}, f"skills/{name}/scripts")
+    repo.aeval("run", *ways, "--runtime", "literal")
+    cases = {each["name"]: each["cases"][-1] for each in repo.result()["skills"]}
+    seen = {name: (case["id"], case["verdict"]) for name, case in cases.items()}
+    assert seen == dict.fromkeys(ways, ("kept-total", "fail"))
+
+
 NEW = {"id": "new", "commands": ["cat <<EOF\n é\n\nEOF\n\n", "true"]}
 
 
