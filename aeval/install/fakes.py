@@ -24,7 +24,8 @@ _ADDRESS = {"AEVAL_FAKES": f"127.0.0.1:{FAKES_PORT}"}
 
 # See `aeval/fakes/programs.py` for the other end. With -p, bash reads no BASH_ENV.
 _FIND_US = f"address=${{AEVAL_FAKES:-127.0.0.1:{FAKES_PORT}}}\n"
-_PROGRAM = r"""[ -z "$AEVAL_IN_CLI" ] || exit 127  # an agent CLI's own look at `git` or `gh` is no step
+# An agent CLI's own look at `git` or `gh` is no step. Its hooks inherit its mark, but get a project's folder.
+_PROGRAM = r"""[ "$AEVAL_IN_CLI" != "in:$CLAUDE_PROJECT_DIR" ] || exit 127
 exec 3<>"/dev/tcp/${address/://}" || exit 126
 printf '%s\0' command "${0##*/}" $# "$@" >&3
 while read -r size <&3 && LC_ALL=C IFS= read -r -N "$size" script <&3; do eval "$script"; done

@@ -10,7 +10,7 @@ from aeval.records.contract import Assertion, Contract
 from aeval.records.settings import Grants
 from tests.support.agent_clis import DIALECTS
 from tests.support.executions import SKILL, changed, recording
-from tests.support.model_server import KEY, Fault, Say, run
+from tests.support.model_server import KEY, Fault, Say, call, run
 from tests.support.trials import unavailable
 
 pytestmark = pytest.mark.slow
@@ -180,3 +180,12 @@ def test_a_denied_command_doesnt_run(cli, monkeypatch):
     transcript = cli.run(script, settings={"approve": "ask"}, approve=lambda step: step.command == "ls")
     assert [(step.refused, step.output) for step in transcript.steps][1:] == [(False, "artifacts\n")]
     assert transcript.steps[0].refused
+
+
+@pytest.mark.parametrize("cli", ["codex"], indirect=True)
+def test_codex_is_observed_in_any_shell_and_keeps_its_own_rules(cli):
+    named = [call("exec_command", cmd=f"sh {SCRIPT} 'A B'; exit 3", shell=name) for name in ("sh", "fish")]
+    *steps, removal = cli.run([*named, run("rm -rf artifacts"), "Done."]).steps
+    seen = [(step.exit_code, step.output, step.processes[0].arguments) for step in steps]
+    assert seen == [(3, "Hello, A B\n", ("sh", SCRIPT, "A B"))] * 2
+    assert (removal.command, removal.refused) == ("rm -rf artifacts", True)

@@ -130,3 +130,67 @@ def test_a_package_that_the_plugin_lists_is_not_blamed_on_its_skill(repo):
 
     done = repo.aeval("run", "--all", "--runtime", "literal")
     assert (done.returncode, "List it under the contract's `requires`" in done.stdout) == (3, True), done
+
+
+def run_under(repo, runtime, script, *options):
+    if not shutil.which(DIALECTS[runtime].program):
+        pytest.skip(f"{runtime} isn't installed; run .ci/install-agents")
+    with ModelServer(script) as server:
+        options += ("--runtime", runtime, "--grader", "none", "--trials", "1")
+        repo.aeval("run", "kit/skills/pack", *options, env=server.env(DIALECTS[runtime].provider))
+    return repo.result()["skills"][0], server.requests
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["builtin", "claude-code"])
+@pytest.mark.parametrize("prompt", ["Pack it.", "/kit:pack"])
+@pytest.mark.parametrize(
+    ("command", "then", "judged"),
+    [
+        ("python3 ${CLAUDE_SKILL_DIR}/look.py 'a b'", "echo packed without > packed", ("fail", "skill")),
+        ("helm list", "true", ("error", "environment")),
+    ],
+)
+def test_a_command_that_fails_as_the_skill_loads_is_a_step(repo, runtime, prompt, command, then, judged):
+    if shutil.which("helm"):
+        pytest.skip("this machine has helm")
+    text = f"---\nname: pack\ndescription: Packs.\n---\nState: !`{command}`\n"
+    plugin(repo, prompt=prompt).write({"SKILL.md": text, "look.py": ""}, under="kit/skills/pack")
+    repo.commit()
+    repo.git("switch", "-qc", "change")
+    repo.write({"kit/skills/pack/look.py": "{}['style']"}).commit()
+    load = DIALECTS[runtime]().load("kit:pack" if runtime == "claude-code" else "pack")
+    skill, _ = run_under(repo, runtime, [load] * (prompt[0] != "/") + [run(then), "Done."])
+    assert (skill["cases"][0]["verdict"], skill["cases"][0]["cause"]) == judged, skill
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+def test_a_plugins_hooks_and_servers_get_the_fakes(repo, runtime, sandbox):
+    hooks = [
+        {"type": "command", "command": 'eval "gh mine" >> hooked'},
+        {"type": "command", "command": "sh", "args": ["-c", "gh mine >> hooked"]},
+    ]
+    files = {
+        "hooks/hooks.json": json.dumps({"hooks": {"SessionStart": [{"hooks": hooks}]}}),
+        "servers/depot.py": SERVER.replace('"nine crates"', "__import__('os').popen('gh mine').read()"),
+        "skills/pack/eval.config": "fakes: {commands: {gh: [{pattern: ^mine, stdout: PR12}]}}" + CONTRACT,
+    }
+    tool = "mcp__plugin_kit_depot" + (".stock" if runtime == "codex" else "__stock")
+    script = [call(tool), run("cat hooked"), "Done."]
+    _, chats = run_under(plugin(repo).write(files, under="kit"), runtime, script, "--sandbox", sandbox)
+    assert [each.count("PR12") for each in chats[-1].results] == [1, 2 * (runtime == "claude-code")]
+    transcript = json.loads(next(repo.root.glob(".aeval/trials/*/*/transcript.json")).read_text())
+    assert [step["tool"] for step in transcript["steps"]] == ["mcp_tool", "run_command"]
+    assert all(each["matched"] for step in transcript["steps"] for each in step.get("calls", ()))
+
+
+@pytest.mark.slow
+def test_a_command_at_loading_is_admitted_like_any_step(repo):
+    contract = CONTRACT.replace("PROMPT", "Pack it.\n    max_steps: 1")
+    plugin(repo).write({"kit/skills/pack/eval.config": contract})
+    run_under(repo, "claude-code", [call("Skill", skill="kit:pack"), "Done."])
+    transcript = json.loads(next(repo.root.glob(".aeval/trials/*/*/transcript.json")).read_text())
+    step = transcript["steps"][0]
+    assert (transcript["ending"], step["command"], step["refused"]) == ("step_limit", "echo loaded-now", True)

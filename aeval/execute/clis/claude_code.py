@@ -5,15 +5,16 @@ import shlex
 import msgspec
 
 from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch, crashed, events, hooks
-from aeval.execute.clis.reporter import SAVED
+from aeval.execute.clis.reporter import IN_CLI, SAVED
 from aeval.models.loop import TurnEnd
 from aeval.text import one_line
 
-# Claude Code starts hooks through this too.
+# Claude Code starts hooks and MCP servers through this too.
 _PREFIX = f"""#!/bin/sh
 case $1 in {HOOK}*) exec {HOOK};; esac
-# A skill's hook is no step of the agent's. Only a hook gets this variable, and it isn't wrapped in `eval`.
-case ${{CLAUDE_PROJECT_DIR:+hook}}:$1 in *"eval "*) ;; hook:*) exec bash -c "$1";; esac
+unset {IN_CLI}
+# A hook or an MCP server is no step. Only those get this variable, and they aren't wrapped as a command is.
+case ${{CLAUDE_PROJECT_DIR:+hook}}:$1 in *"eval "*"pwd -P"*) ;; hook:*) exec bash -c "$1";; esac
 exec {REPORTER} "$1"
 """
 _MODEL_VARIABLES = [f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("HAIKU", "SONNET", "OPUS")]

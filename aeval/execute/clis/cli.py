@@ -55,6 +55,8 @@ class Cli(Struct, frozen=True, kw_only=True):
     """Reads what the command printed."""
     mention: str
     """A pattern for a skill's `{name}` in a prompt, which loads it with no tool call."""
+    reporting: Callable[[str], str] = lambda command: ""
+    """The JSON, if any, with which the hook makes a command go through the reporter."""
 
     def locate(self, model: str | None) -> tuple[Path, Path]:
         if not model or model == CALLER or provider_of(model).sdk != self.provider:

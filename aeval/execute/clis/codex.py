@@ -8,13 +8,29 @@ from aeval.execute.clis.cli import HOOK, REPORTER, STATE, Cli, Launch, crashed, 
 from aeval.models.loop import TurnEnd
 from aeval.text import one_line
 
+_LONGEST_ARGUMENT = 131_000
+_TO_BASH = "exec env bash -c"
 # Every bash that Codex starts reads this first, its hooks' included.
-_BASH_ENV = f"""unset BASH_ENV
+_BASH_ENV = f"""case $BASH_EXECUTION_STRING in '{_TO_BASH}'*) return;; esac
+unset BASH_ENV
 case $BASH_EXECUTION_STRING in
     ''|{HOOK}*) ;;
     *) exec {REPORTER} "$BASH_EXECUTION_STRING";;
 esac
 """
+
+
+def _reporting(command: str) -> str:
+    """The model may name any shell, which no hook tells, and only bash reads BASH_ENV."""
+    text = f"{_TO_BASH} {shlex.quote(command)}\n{command}"  # again, for Codex's own rules to read
+    if "*** Begin Patch" in command or len(text.encode()) > _LONGEST_ARGUMENT:
+        return ""  # Codex must still know it for a patch, or be able to start it.
+    decision = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "allow",
+        "updatedInput": {"command": text},
+    }
+    return json.dumps({"hookSpecificOutput": decision})
 
 
 def _native(found: Path) -> tuple[Path, Path]:
@@ -104,5 +120,6 @@ CLI: Cli = Cli(
     files=_files,
     command=_command,
     outcome=_outcome,
+    reporting=_reporting,
     mention=r"\${name}(?![\w-])",
 )

@@ -54,16 +54,25 @@ class ReportedCall:
     output: bytearray = field(default_factory=bytearray)
     before: dict[str, str | None] = field(default_factory=dict)
     """The files that it is about to edit."""
+    loads: bool = False
+    """It loads a skill, whose own commands no hook announces."""
 
 
 class Observer:
-    def __init__(self, recorder: Recorder, allowance: Allowance, admit: Callable[[Step], str]) -> None:
-        """`admit` says why a step mustn't run, or nothing."""
+    def __init__(
+        self,
+        recorder: Recorder,
+        allowance: Allowance,
+        admit: Callable[[Step], str],
+        reporting: Callable[[str], str],
+    ) -> None:
+        """`admit` says why a step mustn't run, or nothing. `reporting` is the `Cli`'s."""
         self.hooked = False
         self.said = ""
         self._recorder = recorder
         self._allowance = allowance
         self._admit = admit
+        self._reporting = reporting
         self._calls: dict[str, ReportedCall] = {}
         self._lock = threading.Lock()
 
@@ -76,11 +85,12 @@ class Observer:
                 answer = ""
                 with self._lock:
                     if report.hook:
-                        answer = self._hook(report.hook)
+                        answer = self._hook(report.hook) or self._to_report(line)
                     elif report.shell is not None:
-                        if call := self._shell(report.shell, report.cwd):
+                        call, denial = self._shell(report.shell, report.cwd)
+                        if call:
                             call.log = self._recorder.sandbox.expect_command(report.pid, helpers=STATE)
-                        answer = str(self._allowance.command_seconds)
+                        answer = f"{self._allowance.command_seconds} {denial}"
                     elif call and len(call.output) < 2 * MAX_OUTPUT:
                         call.output += report.output.encode("latin-1", errors="replace")
                     if call and report.status is not None:
@@ -105,6 +115,13 @@ class Observer:
     def _as_recorded(self, line: bytes) -> bytes:
         return line.replace(msgspec.json.encode(str(self._recorder.installation.root))[1:-1], TRIAL.encode())
 
+    def _to_report(self, line: bytes) -> str:
+        """From the line as it came, since the command is to run with the trial's real paths."""
+        event = msgspec.json.decode(line, type=Report).hook
+        if event and (event.hook_event_name, event.tool_name) == ("PreToolUse", "Bash"):
+            return self._reporting(event.argument("command"))
+        return ""
+
     def _hook(self, event: Event) -> str:
         self.hooked = True
         if event.hook_event_name == "PreToolUse":
@@ -125,13 +142,21 @@ class Observer:
         step.said, self.said = self.said, ""
         paths = edited_paths(event.arguments, event.cwd) if step.tool in ("write_file", "edit_file") else []
         step.path = step.path or ", ".join(map(relative, paths))
+        if denial := self._open(event.tool_use_id, step):
+            return denial
+        call = self._calls[event.tool_use_id]
+        call.before = {relative(path): self._text(path) for path in paths}
+        call.loads = event.tool_name == "Skill"
+        return ""
+
+    def _open(self, name: str, step: Step) -> str:
+        """Adds the call, or says why it mustn't run."""
         if denial := self._admit(step):
             self._recorder.refuse(step, denial)
             return denial
         if not self._calls:
             self._recorder.sandbox.denied()  # what the CLI was refused for itself is no step's
-        before = {relative(path): self._text(path) for path in paths}
-        self._calls[event.tool_use_id] = ReportedCall(step, len(self._recorder.steps), before=before)
+        self._calls[name] = ReportedCall(step, len(self._recorder.steps))
         return ""
 
     def _end(self, call: ReportedCall, event: Event) -> None:
@@ -147,7 +172,7 @@ class Observer:
         if step.tool == "run_command":  # It ran in a shell that doesn't report to us.
             step.exit_code = 1 if failed else None
             step.changes, step.contacts = self._recorder.changes(), self._recorder.sandbox.contacts()
-        elif event.tool_name == "Skill" and not failed:
+        elif call.loads and not failed:
             step.output = self._recorder.mask(self._text(step.path) or "")
         self._recorder.record(step)
 
@@ -173,18 +198,27 @@ class Observer:
         except FileToolError:
             return None
 
-    def _shell(self, text: str, cwd: str) -> ReportedCall | None:
-        """Finds the announced command that this shell runs. Claude Code wraps it in an `eval`."""
-        commands = [call for call in self._calls.values() if call.step.tool == "run_command"]
-        if not (waiting := [call for call in commands if not call.running]):
-            return None
+    def _shell(self, text: str, cwd: str) -> tuple[ReportedCall | None, str]:
+        """Finds the command that this shell runs, or why it mustn't. Claude Code wraps it in an `eval`."""
         words = [text]
         with suppress(ValueError):
             words += shlex.split(text)
+        waiting = [each for each in self._calls.values() if not each.running]
+        waiting = [each for each in waiting if each.loads or each.step.tool == "run_command"]
         # It may also have moved a redirection, and then only the order tells.
-        call = next((call for call in waiting if call.step.command in words), waiting[-1])
+        exact = (each for each in waiting if not each.loads and each.step.command in words)
+        call = next(exact, waiting[-1] if waiting else None)
+        if not call or call.loads:  # It is a !`command` of a skill that a tool or a `/name` loads.
+            wrapped = [words[at] for at in range(2, len(words)) if words[at - 2 : at] == ["&&", "eval"]]
+            if not wrapped:
+                return None, ""
+            agent = call.step.agent if call else ""
+            step = Step(number=0, tool="run_command", command=wrapped[-1], agent=agent)
+            if denial := self._open(name := str(id(step)), step):
+                return None, denial
+            call = self._calls[name]
         call.running, call.step.cwd = True, relative(cwd)
-        return call
+        return call, ""
 
     def _end_command(self, call: ReportedCall, status: int | None) -> None:
         if call not in self._calls.values():

@@ -47,13 +47,16 @@ def shell(observer: ObserverLink, text: str) -> int:
         if value := os.environ.pop(name):
             os.environ[name.removeprefix(SAVED)] = value
     os.environ.pop(IN_CLI, None)
-    seconds = float(observer.ask(shell=text, cwd=os.getcwd(), pid=os.getpid()))
+    seconds, _, denial = observer.ask(shell=text, cwd=os.getcwd(), pid=os.getpid()).partition(b" ")
+    if denial.strip():
+        os.write(2, denial)
+        return 1
     _signal.signal(_signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the command.
     output, sink = os.pipe()
     pid = spawn(["bash", "-c", text], {1: sink, 2: sink})
     os.close(sink)
     _signal.signal(_signal.SIGALRM, lambda *_: stop(pid))
-    _signal.setitimer(_signal.ITIMER_REAL, seconds)
+    _signal.setitimer(_signal.ITIMER_REAL, float(seconds))
     size, tail, ended, piped = 0, b"", 0, True
     while not ended:
         # Once the shell has ended, the pipe is read one last time: background jobs may keep it open.

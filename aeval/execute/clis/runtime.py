@@ -34,13 +34,13 @@ from aeval.sandbox import Policy
 CLIS: dict[str, Cli] = {cli.runtime: cli for cli in (claude_code.CLI, codex.CLI)}
 RELAY_PORT, OBSERVER_PORT = 61082, 61083
 OVER = "The evaluation has ended."
-# Passes the event on as one line, and exits 2 if the answer denies the step. It runs twice for every step,
-# and bash starts in a fraction of Python's time.
+# Passes the event on as one line. An answer is JSON for the CLI, or else a denial, for which it exits 2.
+# It runs twice for every step, and bash starts in a fraction of Python's time.
 _HOOK = f"""address=127.0.0.1:{OBSERVER_PORT}
 exec 3<>"/dev/tcp/${{address/://}}" || exit 1
 {{ printf '{{"hook":'; LC_ALL=C command -p tr -d '\\r\\n'; echo '}}'; }} >&3
-read -r denial <&3 || exit 1
-[ -z "$denial" ] || {{ printf %s "$denial" >&2; exit 2; }}
+read -r answer <&3 || exit 1
+case $answer in ''|'{{'*) printf %s "$answer";; *) printf %s "$answer" >&2; exit 2;; esac
 """
 
 Handler = Callable[[BufferedIOBase, BufferedIOBase], None]
@@ -77,7 +77,7 @@ class CliRuntime(Runtime):
 
     def run(self, recorder: Recorder) -> TurnEnd:
         self._recorder = recorder
-        self._observer = Observer(recorder, self._allowance, self._admit)
+        self._observer = Observer(recorder, self._allowance, self._admit, self._cli.reporting)
         turn = partial(self._turn, self._prepare())
         with self._keeping_time():
             outcome = converse(turn, self._task.case.prompt, self._task.case.replies)
@@ -120,9 +120,9 @@ class CliRuntime(Runtime):
                 self._recorder.skills_used.append(skill.name)
         command = self._cli.command(launch, self._has_asked)
         done = self._recorder.sandbox.run(
-            command,
+            f'export {reporter.IN_CLI}="in:$CLAUDE_PROJECT_DIR"; {command}',
             stdin=message.encode(),
-            env={reporter.IN_CLI: "1", **self._recorder.as_on_a_host},
+            env=self._recorder.as_on_a_host,
             timeout=math.inf,
             output_limit=4_000_000,
         )
