@@ -15,6 +15,7 @@ from aeval.examine.contracts.fixtures import Fixtures
 from aeval.examine.contracts.spellings import CASE, read_fields
 from aeval.examine.examination import Examination
 from aeval.examine.generated import SAVED
+from aeval.fakes.made_up import made_up_in
 from aeval.keep.drafts import NotKept
 from aeval.keep.insertion import Document, as_yaml, with_cases
 from aeval.records.contract import Case, Target
@@ -63,7 +64,7 @@ class GrowingContract:
             "env": {
                 name: value
                 for name, value in case.env.items()
-                if shared.env.get(name) != value and not (case.fakes and name in contract.credentials)
+                if shared.env.get(name) != value and name not in made_up_in(case.env)
             },
             "setup": list(case.setup[len(shared.setup) :]),
             "teardown": [] if asks else list(case.teardown[: len(case.teardown) - len(shared.teardown)]),

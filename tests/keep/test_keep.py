@@ -19,6 +19,7 @@ AWK = "awk -F, 'NR>2 {t+=$2} END {print t}' <file>"
 COMMENTED = """\
 # Ours.
 setup: touch top
+credentials: [UNIT]
 evals:
 - id: total   # the usual one
   prompt: Add up in/sales.csv. [script]
