@@ -30,7 +30,7 @@ def as_user():
     with tempfile.TemporaryDirectory() as home:
         checkout = Path(home, "checkout")
         options = {"cwd": checkout, "env": {"HOME": home, "PATH": os.defpath, "LANG": "C.UTF-8"}, **USER}
-        for folder in ("aeval", "tests"):
+        for folder in ("aeval", "schemas", "tests"):
             shutil.copytree(PROJECT / folder, checkout / folder)
         shutil.copy(PROJECT / "pyproject.toml", checkout)
         subprocess.run(["chown", "-R", f"{UID}:{UID}", home], check=True)
