@@ -1,7 +1,6 @@
 """Which lines two versions of a text share, in time that is close to linear in their length."""
 
 import os
-import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -10,10 +9,10 @@ from pathlib import Path
 
 from aeval.errors import Unavailable
 from aeval.git import TIMEOUT
+from aeval.unified import read_hunks
 
 _MOST_FOR_DIFFLIB = 400
 """Lines of both versions. Where many are alike, difflib's time is cubic."""
-_HUNK = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
 class Alignment(SequenceMatcher[str]):
@@ -30,15 +29,13 @@ class Alignment(SequenceMatcher[str]):
 
 def _shared(old: list[str], new: list[str]) -> Iterator[Match]:
     i = j = 0
-    for hunk in _HUNK.finditer(_git_diff(old, new)):
-        removed, added = int(hunk[2] or 1), int(hunk[4] or 1)
-        size = int(hunk[1]) - bool(removed) - i  # With no lines, a header names the line above.
-        yield Match(i, j, size)
-        i, j = i + size + removed, j + size + added
+    for hunk in read_hunks(_git_diff(old, new)):
+        yield Match(i, j, hunk.old.start - 1 - i)
+        i, j = hunk.old.stop - 1, hunk.new.stop - 1
     yield Match(i, j, len(old) - i)
 
 
-def _git_diff(old: list[str], new: list[str]) -> bytes:
+def _git_diff(old: list[str], new: list[str]) -> str:
     """Git is given a number for each line and none of the user's settings, so only equality counts."""
     numbers: dict[str, int] = {}
     with tempfile.TemporaryDirectory(prefix="aeval-") as folder:
@@ -53,4 +50,4 @@ def _git_diff(old: list[str], new: list[str]) -> bytes:
             raise Unavailable(f"git diff failed: {error}") from None
     if done.returncode != bool(done.stdout):
         raise Unavailable(f"git diff failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+    return done.stdout.decode()

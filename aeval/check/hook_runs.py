@@ -85,10 +85,8 @@ def started(subject: Subject) -> Iterator[Probe]:
 
 def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Finding]:
     errors, is_whole, printed = outcome.output.rpartition(_STDOUT)
-    said, sure = (
-        f"It exits {outcome.status}: {complaint_in(errors).replace(_NEW_HOME, '~') or 'no message'}.",
-        False,
-    )
+    complaint, sure = complaint_in(errors), False
+    said = f"It exits {outcome.status}: {complaint.replace(_NEW_HOME, '~') or 'no message'}."
     if not is_whole:
         return
     if outcome.status and f"${{{PLUGIN_ROOT}}}/" in errors and f"'${{{PLUGIN_ROOT}" in hook.command:
@@ -99,7 +97,7 @@ def _judge(subject: Subject, hook: Hook, outcome: ProbeResult) -> Iterator[Findi
         )
     elif _SHELLS_COMPLAINT.search(errors):
         what, advice = "fails where `sh` isn't bash", f"{said} Move it to a script."
-    elif outcome.status and (absent := _IN_THE_HOME.search(complaint_in(errors))):
+    elif outcome.status and (absent := _IN_THE_HOME.search(complaint)):
         what = f"needs `~/{absent[1] or absent[2]}`, which a new user doesn't have"
         advice = f"It exits {outcome.status} from the first session, before any set-up."
     elif (

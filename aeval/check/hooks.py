@@ -9,7 +9,7 @@ from aeval.check.loading import frontmatter_of
 from aeval.check.manuals import command_blocks, fields_of, settings_files
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
-from aeval.check.used import reached_from
+from aeval.check.used import reached_from, without_comments
 from aeval.config.nodes import Node, nearest
 from aeval.examine.plugins import mapping_of, text_of
 from aeval.grade.findings import Finding
@@ -116,7 +116,7 @@ def misread_protocol(subject: Subject) -> Iterator[Finding]:
     for hook in hooks_of(subject):
         texts = _texts(subject, hook)
         for name, text in texts.items():
-            code = re.sub(r"(?m)^[ \t]*(#|//|\*).*", "", text)
+            code = without_comments(text)
             has_input = "--arg" in code or re.search(r"stdin|\bjq\b|\bcat\b ?(\)|-|2>)|\bread\b", code)
             if (
                 (use := _NEVER_SET.search(code))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from aeval.check.sightings import line_at
-from aeval.check.used import Script, python_nodes
+from aeval.check.used import Script, python_nodes, without_comments
 from aeval.hosts import PLUGIN_ROOT
 
 Use = tuple[int, str]
@@ -19,7 +19,6 @@ _SHELL_STEPS = (
     (re.compile(r"\$\(dirname (?:-- )?(\0[\w./-]*)\)"), r"\1/.."),
     (re.compile(r"\$\( ?cd (?:-[P-] )*(\0[\w./-]*) *(?:[&2]?> ?/dev/null *)?&& pwd(?: -P)? ?\)"), r"\1"),
 )
-_COMMENT = re.compile(r"(?m)^[ \t]*(#|//|\*).*")
 _SENTENCE = re.compile(r'(?<= )"[A-Za-z-][^" \n]{0,99}+ [^"\n]{0,300}+"')
 _CALL = re.compile(
     r"(?:^ *|[(|&;] ?|\b(?:if|then|exec|python3?|bash|sh|node|uv run) )\0([\w./-]++)((?: ++[\w${}./=:-]++)*+)"
@@ -36,7 +35,7 @@ _IMPORTED = re.compile(
 
 def own_paths(script: Script, plugin_root: str = "") -> Iterator[Use]:
     """`plugin_root` is what the host's variable stands for, where the script gets it."""
-    code = _COMMENT.sub("", script.text)
+    code = without_comments(script.text)
     if script.language == "python":
         yield from _in_python(script) if "__file__" in code else ()
     elif script.language == "shell":
@@ -50,7 +49,7 @@ def own_paths(script: Script, plugin_root: str = "") -> Iterator[Use]:
 
 def own_calls(script: Script, plugin_root: str = "") -> Iterator[tuple[int, str, list[str]]]:
     """Where a shell script runs such a path: the line, the path and the plain words after it."""
-    code = _COMMENT.sub("", script.text) if script.language == "shell" else ""
+    code = without_comments(script.text) if script.language == "shell" else ""
     # Quotes are dropped from paths, so a quoted sentence is blanked first, or it would read as words.
     for number, line in _worked_out(script.name, _SENTENCE.sub("'", code), plugin_root):
         yield from ((number, call[1], call[2].split()) for call in _CALL.finditer(line))

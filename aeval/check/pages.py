@@ -8,7 +8,7 @@ from aeval.check.manuals import fields_of, pages_of
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
 from aeval.config.nodes import Node
-from aeval.examine.frontmatter import read_frontmatter
+from aeval.examine.frontmatter import Flaw, read_frontmatter
 from aeval.examine.plugins import mapping_of, text_of
 from aeval.grade.findings import Finding
 from aeval.hosts import LARGEST_PAGE, PLUGIN_PARTS, TOOLS
@@ -38,6 +38,7 @@ def _pages(subject: Subject) -> dict[str, str]:
 
 
 def unloadable_pages(subject: Subject) -> Iterator[Finding]:
+    unread: dict[str, dict[str, Flaw]] = {"command": {}, "agent": {}}
     for name, kind in _pages(subject).items():
         file = subject.files[name]
         if len(file.data) > LARGEST_PAGE:
@@ -45,20 +46,20 @@ def unloadable_pages(subject: Subject) -> Iterator[Finding]:
             yield fault_at(
                 (name, 1), "host", title, "Move most of it to other files.", key=f"{name}: size", sure=True
             )
+        if kind == "skill":
+            continue
+        front = read_frontmatter(file.data)
+        for flaw in (each for each in front.flaws if each.kind in {"not YAML", "late start", "no end"}):
+            if "claude-code" in flaw.broken_on:  # nothing else reads it
+                unread[kind].setdefault(name, flaw)
         if kind == "agent":
-            yield from _unusable_agent(name, file.text, read_frontmatter(file.data).fields)
-    yield from (*_unread(subject, "command"), *_unread(subject, "agent"))
+            yield from _unusable_agent(name, file.text, front.fields)
+    for kind, flaws in unread.items():
+        yield from _unread(subject, kind, flaws)
 
 
-def _unread(subject: Subject, kind: str) -> Iterator[Finding]:
-    """Those of a kind become one finding, so each has the fix for all. Only Claude Code reads them."""
-    flaws = {
-        name: flaw
-        for name, each in _pages(subject).items()
-        if each == kind
-        for flaw in reversed(read_frontmatter(subject.files[name].data).flaws)
-        if flaw.kind in {"not YAML", "late start", "no end"} and "claude-code" in flaw.broken_on
-    }
+def _unread(subject: Subject, kind: str, flaws: dict[str, Flaw]) -> Iterator[Finding]:
+    """Those of a kind become one finding, so each has the fix for all."""
     cure = [part for name in flaws for part in frontmatter_fix(name, subject.files[name])]
     for name, flaw in flaws.items():
         yield fault_at(

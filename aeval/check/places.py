@@ -181,11 +181,7 @@ def unrooted_in_pages(subject: Subject) -> Iterator[Finding]:
             file = (shipped_suffix(path.partition(".claude/")[2], shipped) or ("", ""))[1]
         else:
             file = relative(path, root) if is_within(path, root) else path
-        if (
-            file not in shipped
-            and (meant := f"{file.removesuffix('.md')}/SKILL.md") in shipped
-            and file[-3:] == ".md"
-        ):
+        if file.endswith(".md") and file not in shipped and (meant := f"{file[:-3]}/SKILL.md") in shipped:
             title, advice = f"`{use.path}` isn't in the plugin", f"That skill's text is `{meant}`."
             yield fault_at((use.page, use.line), "path", title, advice, key=f"link {file}", slip="flat")
         if file not in shipped or not is_within(file, *_OF_A_PLUGIN) or not use.page.endswith(".md"):

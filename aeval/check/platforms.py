@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aeval.check.sightings import fault_at, line_at
 from aeval.check.subject import Subject
-from aeval.check.used import Language, Script, reached_from, scripts_in_use, shell_commands
+from aeval.check.used import Language, Script, reached_from, scripts_in_use, shell_commands, without_comments
 from aeval.documented.manual import HOOK
 from aeval.documented.shell import Command
 from aeval.grade.findings import Finding
@@ -144,7 +144,7 @@ def is_far_fetched(subject: Subject, platform: str) -> bool:
 
 def in_code(subject: Subject) -> Iterator[Finding]:
     for script in scripts_in_use(subject, *_CODE):
-        code = re.sub(r"(?m)^[ \t]*(#|//|\*).*", "", script.text)
+        code = without_comments(script.text)
         for lack in () if _ASKS_WHERE.search(code) else _CODE[script.language]:
             if use := re.search(lack.use, code):
                 yield from _lacking(subject, lack, (script.name, line_at(code, use.start(1))), use[1], code)

@@ -92,6 +92,11 @@ def python_calls(source: str) -> Iterator[tuple[str, ast.Call]]:
                     yield f"{getattr(owner, 'id', '')}.{name}", node
 
 
+def without_comments(source: str) -> str:
+    """Empties the lines that are only a comment, so that the rest keep their numbers."""
+    return re.sub(r"(?m)^[ \t]*(#|//|\*).*", "", source)
+
+
 def is_shell_throughout(source: str) -> bool:
     """Whether `sh -n` can read it: it changes no syntax on the way, and doesn't end before other text."""
     return "extglob" not in source and not _HANDS_OVER.search(source)

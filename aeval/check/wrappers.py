@@ -23,7 +23,7 @@ def unknown_words(subject: Subject) -> Iterator[Finding]:
             continue  # the skill that holds it is told
         for line, path, words in own_calls(caller, "." * subject.skill.is_plugin):
             callee = scripts.get(posixpath.normpath(path))
-            if callee and callee != caller and (word := _unknown(subject, caller, callee, words)):
+            if words and callee and callee != caller and (word := _unknown(subject, caller, callee, words)):
                 title = f"`{caller.name}` calls `{callee.name}` with `{word}`, which it doesn't seem to have"
                 advice, key = "Nothing in its code has that name.", f"{callee.name}: {word}"
                 yield fault_at((caller.name, line), "interface", title, advice, key=key)
@@ -32,7 +32,7 @@ def unknown_words(subject: Subject) -> Iterator[Finding]:
 def _unknown(subject: Subject, caller: Script, callee: Script, words: list[str]) -> str:
     used = (each.text for each in reached_from(subject, callee.text) if each != caller)
     code = "\n".join([callee.text, *used])
-    if not words or _MAKES_NAMES.search(code):
+    if _MAKES_NAMES.search(code):
         return ""
     names = {}
     if _HAS_ACTIONS.search(callee.text) and re.fullmatch(r"[a-z][a-z_-]+", words[0]):

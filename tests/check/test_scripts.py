@@ -119,11 +119,6 @@ CASES = {
         "install folder",
     ),
     "bsd-first": (shell("bsd-first", "age=$(stat -f %m . || stat -c %Y .)"), "LV2 crash", "`stat -f` first"),
-    "by-its-name": (
-        skill("by-its-name", fenced("python3 by-its-name/scripts/check.py"), {}),
-        "LV1 path",
-        "check.py",
-    ),
     "rootless": (
         plugged(
             "rootless", "", beside={"commands/go.md": COMMAND + fenced("sh bin/a.sh"), "bin/a.sh": SAYS_OK}
@@ -169,7 +164,7 @@ def test_each_gives_one_finding(checked, name):
     found = checked[name]["suggestions"]
     assert [f"{each['level']} {each['defect']}" for each in found] == [expected], found
     assert part in found[0]["title"]
-    assert found[0]["validated"] or found[0]["level"] == "LV2" or name == "by-its-name"
+    assert found[0]["validated"] or found[0]["level"] == "LV2"
 
 
 def test_nothing_else_gives_any(checked):
@@ -183,3 +178,9 @@ def test_a_readme_that_asks_for_the_program_ends_the_advice(repo):
     assert "needs-jq" in check(repo, "--all")[1]
     repo.write({"README.md": "Install jq."})
     assert "needs-jq" not in check(repo, "--all")[1]
+
+
+def test_a_script_that_is_missing_under_the_skills_own_name_blocks(repo):
+    repo.write(skill("by-its-name", fenced("python3 by-its-name/scripts/check.py"), {})).commit()
+    (found,) = check(repo, "--all")[1]["by-its-name"]["suggestions"]
+    assert (found["level"], found["defect"]) == ("LV1", "path") and "check.py" in found["title"]

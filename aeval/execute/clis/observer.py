@@ -85,7 +85,7 @@ class Observer:
                 answer = ""
                 with self._lock:
                     if report.hook:
-                        answer = self._hook(report.hook) or self._to_report(line)
+                        answer = self._hook(report.hook) or self._to_report(report.hook, line)
                     elif report.shell is not None:
                         call, denial = self._shell(report.shell, report.cwd)
                         if call:
@@ -115,12 +115,12 @@ class Observer:
     def _as_recorded(self, line: bytes) -> bytes:
         return line.replace(msgspec.json.encode(str(self._recorder.installation.root))[1:-1], TRIAL.encode())
 
-    def _to_report(self, line: bytes) -> str:
+    def _to_report(self, event: Event, line: bytes) -> str:
         """From the line as it came, since the command is to run with the trial's real paths."""
-        event = msgspec.json.decode(line, type=Report).hook
-        if event and (event.hook_event_name, event.tool_name) == ("PreToolUse", "Bash"):
-            return self._reporting(event.argument("command"))
-        return ""
+        if (event.hook_event_name, event.tool_name) != ("PreToolUse", "Bash"):
+            return ""
+        as_it_came = msgspec.json.decode(line, type=Report).hook
+        return self._reporting(as_it_came.argument("command")) if as_it_came else ""
 
     def _hook(self, event: Event) -> str:
         self.hooked = True

@@ -106,10 +106,11 @@ def lack_in(output: str, manual: Manual) -> str:
     """What the system or the checkout lacks, or a package that the text names and nothing installed."""
     if pointer := unfetched(output, manual):
         return pointer
-    if "cross-device link" in complaint_in(output).lower():
+    complaint = complaint_in(output)
+    if "cross-device link" in complaint.lower():
         return (
             "The sandbox mounts /tmp apart from the workspace, so nothing can be renamed or linked between "
-            f"them ({complaint_in(output)}). Use $TMPDIR, or a move that can copy, such as `shutil.move`."
+            f"them ({complaint}). Use $TMPDIR, or a move that can copy, such as `shutil.move`."
         )
     program = missing_program(output)
     if program and "\r" not in output and is_outside_program(program, manual):
@@ -119,7 +120,7 @@ def lack_in(output: str, manual: Manual) -> str:
         return ""
     if module and not is_shipped_module(module, manual) and names_package(manual, module):
         return f"The package for `{module}` isn't installed. List it under the contract's `requires`."
-    return system_lack(output, manual) or too_old(complaint_in(output), output, manual)
+    return system_lack(output, manual) or too_old(complaint, output, manual)
 
 
 def names_package(manual: Manual, module: str) -> bool:
